@@ -1,0 +1,40 @@
+// Bundles each program into dist/. Bundles start several times faster than a tree of modules.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type BuildOptions, build } from "esbuild";
+
+const root = join(import.meta.dirname, "..");
+
+const shared: BuildOptions = {
+  absWorkingDir: root,
+  bundle: true,
+  platform: "node",
+  format: "esm",
+  target: "node24",
+  outdir: "dist",
+  logLevel: "warning",
+};
+
+const onNode: BuildOptions = {
+  ...shared,
+  // These load native addons from beside their own files.
+  external: ["koffi", "ssh2"],
+  // Bundled CommonJS packages call require() for Node's own modules.
+  banner: {
+    js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url);',
+  },
+};
+
+const programs: Record<string, BuildOptions> = {
+  // Split, so that a command loads only what it uses.
+  cli: { ...onNode, splitting: true, chunkNames: "chunks/[name]-[hash]" },
+  server: onNode,
+  gateway: onNode,
+  guest: { ...shared, external: ["bun", "bun:*"] },
+};
+
+await Promise.all(
+  Object.entries(programs)
+    .filter(([name]) => existsSync(join(root, `src/${name}/main.ts`)))
+    .map(([name, options]) => build({ ...options, entryPoints: { [name]: `src/${name}/main.ts` } })),
+);

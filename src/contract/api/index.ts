@@ -1,0 +1,18 @@
+import { accessRoutes } from "./access.ts";
+import { commandRoutes } from "./commands.ts";
+import { diffRoutes } from "./diff.ts";
+import { fileRoutes } from "./files.ts";
+import { machineRoutes } from "./machines.ts";
+import { snapshotRoutes } from "./snapshots.ts";
+import { storageRoutes } from "./storage.ts";
+
+/** The whole REST API, by the tags of its OpenAPI document. */
+export const routeGroups = {
+  machines: machineRoutes,
+  commands: commandRoutes,
+  files: fileRoutes,
+  snapshots: snapshotRoutes,
+  diff: diffRoutes,
+  storage: storageRoutes,
+  access: accessRoutes,
+} as const;

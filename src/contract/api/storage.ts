@@ -1,0 +1,60 @@
+import { z } from "zod";
+import type { Routes } from "./route.ts";
+import { PageQuery, page, Time } from "./values.ts";
+
+export const Image = z
+  .object({ name: z.string(), digest: z.string(), bytes: z.int(), createdAt: Time })
+  .meta({ id: "Image" });
+export type Image = z.output<typeof Image>;
+
+const Garbage = z.object({
+  kind: z.enum(["snapshot", "image", "logs", "leftover"]),
+  name: z.string(),
+  bytes: z.int().describe("An estimate: data that something else shares stays."),
+});
+export type Garbage = z.output<typeof Garbage>;
+
+export const StorageReport = z
+  .object({
+    pool: z.object({
+      size: z.int(),
+      used: z.int(),
+      free: z.int(),
+      onHost: z.int().describe("What the pool takes of the host's disk."),
+    }),
+    areas: z.array(
+      z.object({
+        kind: z.enum(["images", "machines", "snapshots", "overhead", "logs", "database", "tools"]),
+        count: z.int(),
+        bytes: z.int(),
+      }),
+    ),
+    machines: z.array(
+      z.object({ id: z.string(), name: z.string(), project: z.string(), bytes: z.int(), limit: z.int() }),
+    ),
+    freeable: z.array(Garbage).describe("What `prune` would remove."),
+  })
+  .meta({ id: "StorageReport", description: "All sizes are bytes." });
+export type StorageReport = z.output<typeof StorageReport>;
+
+export const PruneResult = z
+  .object({ removed: z.array(Garbage), freed: z.int().describe("Bytes given back to the host.") })
+  .meta({ id: "PruneResult" });
+export type PruneResult = z.output<typeof PruneResult>;
+
+export const storageRoutes = {
+  listImages: { method: "GET", path: "/v1/images", summary: "List images", query: PageQuery, response: page(Image) },
+  getStorage: {
+    method: "GET",
+    path: "/v1/storage",
+    summary: "Where the host's space is. For the operator",
+    response: StorageReport,
+  },
+  pruneStorage: {
+    method: "POST",
+    path: "/v1/storage/prune",
+    summary: "Free what has expired or is unused. For the operator",
+    body: z.strictObject({ dryRun: z.boolean().default(false) }),
+    response: PruneResult,
+  },
+} as const satisfies Routes;

@@ -1,0 +1,16 @@
+import { defineConfig } from "vitest/config";
+
+const alias = { "@berth/sdk": new URL("./sdk/typescript/src/index.ts", import.meta.url).pathname };
+
+export default defineConfig({
+  test: {
+    projects: [
+      // Beside the code that they test. They boot no machine.
+      { resolve: { alias }, test: { name: "unit", include: ["{src,sdk}/**/*.test.ts"], testTimeout: 30_000 } },
+      {
+        resolve: { alias },
+        test: { name: "machines", include: ["test/**/*.test.ts"], testTimeout: 180_000, hookTimeout: 180_000 },
+      },
+    ],
+  },
+});
