@@ -1,20 +1,12 @@
 import { z } from "zod";
 import { LIMITS } from "../limits.ts";
+import { signalNumber } from "../signals.ts";
 import { bytes, lines, type Routes } from "./route.ts";
 import { Count, duration, Flag, GuestPath, PageQuery, page, size, Time, text, UserName, Variables } from "./values.ts";
 
-export const SIGNALS = [
-  ...["SIGHUP", "SIGINT", "SIGQUIT", "SIGILL", "SIGTRAP", "SIGABRT", "SIGBUS", "SIGFPE", "SIGKILL", "SIGUSR1"],
-  ...["SIGSEGV", "SIGUSR2", "SIGPIPE", "SIGALRM", "SIGTERM", "SIGSTKFLT", "SIGCHLD", "SIGCONT", "SIGSTOP", "SIGTSTP"],
-  ...["SIGTTIN", "SIGTTOU", "SIGURG", "SIGXCPU", "SIGXFSZ", "SIGVTALRM", "SIGPROF", "SIGWINCH", "SIGIO", "SIGPWR"],
-  "SIGSYS",
-];
-
-/** Linux's number for `SIGTERM`, `TERM`, `term` or `15`. */
 const Signal = z.union([z.string(), z.int()]).transform((value, context) => {
-  const name = String(value).toUpperCase();
-  const number = /^\d+$/.test(name) ? Number(name) : SIGNALS.indexOf(name.replace(/^(SIG)?/, "SIG")) + 1;
-  if (number >= 1 && number <= 64) return number;
+  const number = signalNumber(String(value));
+  if (number !== undefined) return number;
   context.addIssue({ code: "custom", message: "must be a signal such as SIGTERM, INT or 9" });
   return z.NEVER;
 });
