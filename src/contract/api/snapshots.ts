@@ -22,7 +22,7 @@ export const Snapshot = z
     cause: SnapshotCause,
     labels: z.record(z.string(), z.string()),
     image: z.string(),
-    bytes: z.int().describe("Written since its parent."),
+    bytes: z.int().nullable().describe("Written since its parent. Null only in the answer that creates it."),
     createdAt: Time,
     lastUsedAt: Time,
     expiresAt: Time.nullable().describe("Null if it is named, or a machine stands on it."),

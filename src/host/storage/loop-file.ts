@@ -1,0 +1,47 @@
+// The default pool: btrfs in a sparse file.
+import { open, realpath, rename, stat, truncate } from "node:fs/promises";
+import { run } from "../../lib/programs.ts";
+import { unless } from "../../lib/system-errors.ts";
+import { listMounts, mount } from "../linux/mounts.ts";
+
+export async function formatLoopFile(file: string, size: number): Promise<void> {
+  const draft = `${file}.new`;
+  {
+    await using handle = await open(draft, "w", 0o600);
+    await handle.truncate(size);
+  }
+  await run("mkfs.btrfs", ["--quiet", "--force", "--label", "berth", "--metadata", "single", "--nodiscard", draft]);
+  await rename(draft, file);
+}
+
+/** The device that is mounted on `target`, if any. */
+export async function deviceAt(target: string): Promise<string | undefined> {
+  const path = await unless("ENOENT", realpath(target));
+  return (await listMounts()).findLast((entry) => entry.target === path && entry.type === "btrfs")?.source;
+}
+
+export async function mountLoopFile(file: string, target: string): Promise<string> {
+  // Two devices on one file would be two file systems writing over each other, hence --nooverlap.
+  const device = (await run("losetup", ["--find", "--show", "--nooverlap", file])).trim();
+  try {
+    // Spares a second copy of every page in the host's cache. Some file systems, such as older ZFS, cannot.
+    await run("losetup", ["--direct-io=on", device]).catch(() => run("losetup", ["--direct-io=off", device]));
+    await mount({ type: "btrfs", source: device, target, data: "discard=async" });
+    return device;
+  } finally {
+    // A device in use is only marked, and then goes away by itself with the last unmount.
+    await run("losetup", ["--detach", device]);
+  }
+}
+
+export async function growLoopFile(options: {
+  file: string;
+  device: string;
+  target: string;
+  size: number;
+}): Promise<void> {
+  const { file, device, target, size } = options;
+  if (size > (await stat(file)).size) await truncate(file, size);
+  await run("losetup", ["--set-capacity", device]);
+  await run("btrfs", ["filesystem", "resize", "max", target]);
+}

@@ -1,0 +1,88 @@
+import { createHash } from "node:crypto";
+import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { isErrno, unless } from "../../lib/system-errors.ts";
+import { describeSubvolume, fileSystemUuid, request, struct } from "./btrfs.ts";
+
+const ENABLE_FULL = 1;
+const ENABLE_SIMPLE = 4;
+const MAX_REFERENCED = 1;
+const LEVEL = 48n;
+
+export interface Account {
+  machineId: string;
+  /** The machine's present disk. */
+  disk: string;
+}
+
+/**
+ * Disk limits. Simple quotas (Linux 6.7) charge data to the subvolume that wrote it for as long as anything holds it,
+ * so all the disks that a machine has had share one group. Full quotas, the fallback, lose count when a snapshot joins a
+ * group, so there the limit is on what the present disk refers to.
+ */
+export interface Quotas {
+  mode: "simple" | "full";
+  /** The group that a new disk of this machine must join. */
+  groupFor(machineId: string): Promise<bigint | undefined>;
+  limit(account: Account, bytes: number): Promise<void>;
+  used(account: Account): Promise<number>;
+  /** Notes that a subvolume is about to be deleted. Its group must stay for as long as its data does. */
+  retireSubvolume(path: string): Promise<void>;
+  retireMachine(machineId: string): Promise<void>;
+  /** Removes the retired groups whose data is gone. Others are left alone: the file system may not be ours alone. */
+  sweep(): Promise<void>;
+}
+
+function groupOf(machineId: string): bigint {
+  return (1n << LEVEL) | BigInt(createHash("sha256").update(machineId).digest().readUIntBE(0, 6));
+}
+
+export async function openQuotas(root: string): Promise<Quotas> {
+  const groups = join("/sys/fs/btrfs", await fileSystemUuid(root), "qgroups");
+  if (!(await unless("ENOENT", readdir(groups)))) {
+    if (!(await unless("EINVAL", request(root, "controlQuota", struct(16, ENABLE_SIMPLE))))) {
+      await request(root, "controlQuota", struct(16, ENABLE_FULL));
+    }
+  }
+  const simple = (await unless("ENOENT", readFile(join(groups, "mode"), "utf8")))?.trim() === "squota";
+
+  const accountId = async ({ machineId, disk }: Account): Promise<bigint> =>
+    simple ? groupOf(machineId) : (await describeSubvolume(disk)).id;
+  const counter = async (id: bigint, name: string): Promise<number> =>
+    Number(await unless("ENOENT", readFile(join(groups, `${id >> LEVEL}_${BigInt.asUintN(48, id)}`, name), "utf8"))) ||
+    0;
+  const retired = join(root, "retired-quotas");
+  await mkdir(retired, { recursive: true });
+  const retire = (id: bigint): Promise<void> => writeFile(join(retired, String(id)), "");
+
+  return {
+    mode: simple ? "simple" : "full",
+    async groupFor(machineId) {
+      if (!simple) return undefined;
+      await unless("EEXIST", request(root, "createGroup", struct(16, 1, groupOf(machineId))));
+      return groupOf(machineId);
+    },
+    async limit(account, bytes) {
+      await request(root, "limitGroup", struct(48, await accountId(account), MAX_REFERENCED, bytes));
+    },
+    async used(account) {
+      const id = await accountId(account);
+      // Reserved data is written but not yet on disk.
+      return (await counter(id, "referenced")) + (await counter(id, "rsv_data"));
+    },
+    retireSubvolume: async (path) => retire((await describeSubvolume(path)).id),
+    retireMachine: (machineId) => retire(groupOf(machineId)),
+    async sweep() {
+      // Members before the groups that they belong to.
+      for (const id of (await readdir(retired)).map(BigInt).sort((a, b) => Number(a - b))) {
+        if ((await counter(id, "referenced")) > 0) continue;
+        try {
+          await unless("ENOENT", request(root, "createGroup", struct(16, 0, id)));
+          await rm(join(retired, String(id)), { force: true });
+        } catch (error) {
+          if (!isErrno(error, "EBUSY")) throw error;
+        }
+      }
+    },
+  };
+}
