@@ -1,25 +1,21 @@
-import type { TerminalSize } from "../../contract/api/commands.ts";
 import type { FileEvent, FileInfo } from "../../contract/api/files.ts";
 import type { Page } from "../../contract/api/values.ts";
+import { BerthError } from "../../contract/errors.ts";
+import type { Place, ProcessEnd } from "../../contract/guest/calls.ts";
+
+export type {
+  DialTarget,
+  GuestSettings,
+  ListeningPort,
+  ListenTarget,
+  Place,
+  ProcessEnd,
+  ProcessSpec,
+  ServiceSpec,
+  ServiceStatus,
+} from "../../contract/guest/calls.ts";
 
 export type ByteStream = AsyncIterable<Uint8Array>;
-
-export interface ProcessSpec {
-  /** The command's id. */
-  id: string;
-  /** With neither `argv` nor `shell`, the user's login shell runs. */
-  argv?: string[];
-  shell?: string;
-  cwd?: string;
-  /** Laid over the user's HOME, USER, LOGNAME, SHELL, PATH, LANG and, in a terminal, TERM. */
-  env: Record<string, string>;
-  /** `NAME`, `UID`, or either with `:GROUP`. */
-  user: string;
-  timeoutMs?: number;
-  tty?: TerminalSize;
-  /** Otherwise stdin is empty. */
-  openStdin: boolean;
-}
 
 export interface OutputChunk {
   type: "output";
@@ -27,22 +23,13 @@ export interface OutputChunk {
   data: Uint8Array;
 }
 
-export type ProcessEnd =
-  /** One of `code` and `signal` is set. A program that cannot be run ends 126 or 127, with the cause on stderr. */
-  | { type: "exit"; code: number | null; signal: number | null; timedOut: boolean }
-  | { type: "interrupted"; reason: string };
+export type ProcessEvent = { type: "started" } | OutputChunk | ProcessEnd;
 
 export interface ProcessInput {
   data: Uint8Array;
   close: boolean;
   /** With these, bytes that this writer already delivered are dropped, so a retry is safe. */
   from?: { writer: string; offset: number };
-}
-
-/** A path in a machine. A relative one starts at the home of `user`, who owns whatever is created. */
-export interface Place {
-  path: string;
-  user?: string;
 }
 
 /** A machine's files. Failures are BerthErrors that name the path. */
@@ -61,4 +48,19 @@ export interface GuestFiles {
   /** A tar stream of a directory's contents. */
   readTree(at: Place, signal?: AbortSignal): Promise<ByteStream>;
   writeTree(at: Place, tar: ByteStream, signal?: AbortSignal): Promise<void>;
+}
+
+export interface ServiceLogChunk {
+  /** Stdout and stderr together. */
+  data: Uint8Array;
+  /** Where to read on from. It jumps ahead where old output was dropped. */
+  cursor: number;
+}
+
+/** Nothing in the machine took the connection. The machine itself is well. */
+export class ConnectionRefusedError extends BerthError {
+  constructor(message: string) {
+    super("guest_error", message, { hint: "Start the program that listens there, and try again." });
+    this.name = "ConnectionRefusedError";
+  }
 }

@@ -1,0 +1,123 @@
+// What the host may ask of a guest agent. Types alone: the agent trusts the host, and the host checks every answer.
+import type { TerminalSize } from "../api/commands.ts";
+import type { FileInfo } from "../api/files.ts";
+import type { Page } from "../api/values.ts";
+
+export interface GuestSettings {
+  hostname: string;
+  /** 32 hexadecimal digits. */
+  machineId: string;
+  /** Each is written only if it differs, and replaces a link at its path. The mode is 0o644 unless told. */
+  files: { path: string; content: string; mode?: number }[];
+  /** Start systemd at once, and hold commands until the boot has finished. */
+  waitForBoot: boolean;
+}
+
+export interface Invocation {
+  /** With neither `argv` nor `shell`, the user's login shell runs. */
+  argv?: string[];
+  shell?: string;
+  cwd?: string;
+  /** Laid over the user's HOME, USER, LOGNAME, SHELL, PATH, LANG and, in a terminal, TERM. */
+  env: Record<string, string>;
+  /** `NAME`, `UID`, or either with `:GROUP`. */
+  user: string;
+}
+
+export interface ProcessSpec extends Invocation {
+  /** The command's id. */
+  id: string;
+  timeoutMs?: number;
+  tty?: TerminalSize;
+  /** Otherwise stdin is empty. */
+  openStdin: boolean;
+}
+
+export type ProcessEnd =
+  /** One of `code` and `signal` is set. A program that cannot be run ends 126 or 127, with the cause on stderr. */
+  | { type: "exit"; code: number | null; signal: number | null; timedOut: boolean }
+  | { type: "interrupted"; reason: string };
+
+/** A path in a machine. A relative one starts at the home of `user`, who owns whatever is created. */
+export interface Place {
+  path: string;
+  user?: string;
+}
+
+/** With no host: 127.0.0.1, then ::1, then the machine's own addresses. A name is resolved in the machine. */
+export type DialTarget = { host?: string; port: number } | { path: string };
+
+/** Port 0 takes a free one. The host "" or "*" means every address. */
+export type ListenTarget = { host: string; port: number } | { unix: true; user: string };
+
+export interface ListeningPort {
+  address: string;
+  port: number;
+}
+
+export interface ServiceSpec extends Invocation {
+  name: string;
+  /** It is ready once this port takes a connection. With no port, once it has started. */
+  port?: number;
+  /** It is ready once a GET of this path on `port` answers with a status below 400. */
+  readyPath?: string;
+}
+
+export interface ServiceStatus {
+  name: string;
+  state: "starting" | "ready" | "backoff";
+  pid: number | null;
+  /** In this boot, since its spec last changed. */
+  restarts: number;
+  /** `error` says why it could not be started, where that is how the last try ended. */
+  lastExit: { code: number | null; signal: number | null; error: string | null; at: string } | null;
+}
+
+/** Why a call failed: a BerthError's fields. */
+export interface Fault {
+  code: string;
+  message: string;
+  hint: string;
+  field?: string;
+}
+
+/** Each call's parameters, and the last message of its channel. docs/guest-agent.md has what flows in between. */
+export interface Calls {
+  configure(params: GuestSettings): void;
+  shutdown(params: { reason: string }): void;
+  powerOff(params: object): void;
+
+  run(params: ProcessSpec): ProcessEnd;
+  follow(params: { id: string; offset: number }): ProcessEnd;
+  input(params: { id: string; close: boolean; from?: { writer: string; offset: number } }): { open: boolean };
+  resize(params: { id: string; size: TerminalSize }): void;
+  signal(params: { id: string; signal: number }): void;
+  kill(params: { id: string }): void;
+  forget(params: { id: string }): void;
+  list(params: object): string[];
+
+  readFile(params: Place & { offset?: number; length?: number }): void;
+  writeFile(params: Place & { mode?: number }): FileInfo;
+  statFile(params: Place & { follow: boolean }): FileInfo;
+  listFiles(params: Place & { cursor?: string; limit: number }): Page<FileInfo>;
+  makeDirectory(params: Place & { mode?: number }): FileInfo;
+  moveFile(params: { from: string; to: string; user?: string }): FileInfo;
+  removeFile(params: Place & { recursive: boolean }): void;
+  watchFiles(params: Place & { recursive: boolean }): void;
+  readTree(params: Place): void;
+  writeTree(params: Place): void;
+
+  dial(params: DialTarget): void;
+  listen(params: ListenTarget): void;
+  accept(params: { connection: number }): void;
+  ports(params: object): ListeningPort[];
+
+  setServices(params: { specs: ServiceSpec[] }): void;
+  services(params: object): ServiceStatus[];
+  restartService(params: { name: string }): void;
+  serviceLogs(params: { name: string; cursor: number; follow: boolean }): void;
+}
+
+export type Method = keyof Calls;
+export type Params<M extends Method> = Parameters<Calls[M]>[0];
+export type Result<M extends Method> = ReturnType<Calls[M]>;

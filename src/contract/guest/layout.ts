@@ -1,0 +1,16 @@
+/** Where the host mounts the agent and its tools, read-only, in every machine. */
+export const TOOLS_DIRECTORY = "/.berth";
+
+export const BUSYBOX = `${TOOLS_DIRECTORY}/busybox`;
+
+/** The listening socket that PID 1 inherits from the host, and hands to the agent. */
+export const LISTENER_FD = 3;
+
+/** Where systemd is, in an image that has it. */
+export const SYSTEMD_PATHS = ["/usr/lib/systemd/systemd", "/lib/systemd/systemd"];
+
+/** Tells the init script to become systemd: SIGUSR1. */
+export const BOOT_SIGNAL = 10;
+
+/** Tells systemd, or the init script, to halt: SIGRTMIN+4. */
+export const POWER_OFF_SIGNAL = 38;

@@ -1,0 +1,45 @@
+import { hasCode } from "../../contract/errors.ts";
+import type { GuestFiles, GuestSettings } from "../interface/guest.ts";
+import { Nothing } from "./answers.ts";
+import { type GuestCommands, guestCommands } from "./commands.ts";
+import { guestFiles } from "./files.ts";
+import { type LinkOptions, openLink } from "./link.ts";
+import { type GuestServices, guestServices } from "./services.ts";
+import { type GuestSockets, guestSockets } from "./sockets.ts";
+
+export interface GuestConnection extends GuestCommands, GuestSockets, GuestServices {
+  /** Idempotent. The first one releases the boot, and commands wait for it. */
+  configure(settings: GuestSettings): Promise<void>;
+  files: GuestFiles;
+  /** Stops commands and services within about 2 s. Commands, and any that come later, end `interrupted`. */
+  shutdown(reason: string): Promise<void>;
+  /** Asks PID 1 to halt. It resolves when the agent has heard, or is gone; PID 1 exits afterwards. */
+  powerOff(): Promise<void>;
+  close(): void;
+}
+
+/**
+ * Connects to a machine's agent. It returns at once, and calls queue until the agent listens. Once the connection
+ * has ended, every call fails with `unavailable`: connect again.
+ *
+ * @example
+ * const guest = connectGuest({ socketPath, onClose: reconnect });
+ * await guest.configure({ hostname: "dev", machineId, files: [], waitForBoot: false });
+ * for await (const event of guest.run({ id, argv: ["true"], env: {}, user: "root", openStdin: false })) store(event);
+ */
+export function connectGuest(options: LinkOptions): GuestConnection {
+  const link = openLink(options);
+  return {
+    ...guestCommands(link),
+    ...guestSockets(link),
+    ...guestServices(link),
+    files: guestFiles(link),
+    configure: (settings) => link.ask("configure", settings, Nothing),
+    shutdown: (reason) => link.ask("shutdown", { reason }, Nothing),
+    powerOff: () =>
+      link.ask("powerOff", {}, Nothing).catch((error: unknown) => {
+        if (!hasCode(error, "unavailable")) throw error;
+      }),
+    close: () => link.close(),
+  };
+}

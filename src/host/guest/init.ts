@@ -1,0 +1,72 @@
+// The scripts that start a machine. They run under the bundled busybox, so an image needs no shell of its own.
+import {
+  BOOT_SIGNAL,
+  BUSYBOX,
+  LISTENER_FD,
+  POWER_OFF_SIGNAL,
+  SYSTEMD_PATHS,
+  TOOLS_DIRECTORY,
+} from "../../contract/guest/layout.ts";
+
+/** The argv of a machine's PID 1. */
+export const GUEST_INIT: string[] = [BUSYBOX, "sh", `${TOOLS_DIRECTORY}/init`];
+
+/** A bundled program, under a copy of the loader whose name is what `ps` shows. */
+function bundled(name: string, program: string): string[] {
+  const libraries = `${TOOLS_DIRECTORY}/lib`;
+  return [`${libraries}/${name}`, "--inhibit-cache", "--library-path", libraries, `${libraries}/${program}`];
+}
+
+export const LOADER_NAMES = ["berth-agent", "berth-sftp"];
+
+/** The argv of an SFTP server on stdin and stdout, for any image. */
+export const SFTP_SERVER: string[] = bundled("berth-sftp", "sftp-server");
+
+const AGENT_VARIABLES = [
+  // Bun looks for its settings in the home and working directories.
+  `HOME=${TOOLS_DIRECTORY}`,
+  "BUN_RUNTIME_TRANSPILER_CACHE_PATH=0",
+  "BUN_ENABLE_CRASH_REPORTING=0",
+  "DO_NOT_TRACK=1",
+  // The engine starts these threads on demand, and aborts if the machine is at its limit on processes.
+  "BUN_JSC_useConcurrentJIT=0",
+  "BUN_JSC_useConcurrentGC=0",
+  "BUN_JSC_numberOfGCMarkers=1",
+  "UV_THREADPOOL_SIZE=4",
+];
+
+// Nothing here is called "bun", so that a user's `pkill -f bun` spares the agent.
+const AGENT = [...bundled("berth-agent", "engine"), "--smol", "--no-env-file", "--no-install", "./agent.js"];
+
+const INIT = `# PID 1. It reaps orphans until the agent tells it to become systemd, or to halt.
+boot() {
+  export container="\${container:-berth}"
+  for systemd in ${SYSTEMD_PATHS.join(" ")}; do
+    [ -x $systemd ] && exec $systemd ${LISTENER_FD}<&-
+  done
+}
+trap 'wanted=1' ${BOOT_SIGNAL}
+trap 'exit 0' ${POWER_OFF_SIGNAL}
+umask 022
+wanted= keeper=
+while :; do
+  [ -n "$wanted" ] && boot
+  wanted=
+  if ! kill -0 "$keeper" 2>/dev/null; then
+    ${BUSYBOX} sh ${TOOLS_DIRECTORY}/keep &
+    keeper=$!
+  fi
+  [ -n "$wanted" ] || wait $keeper
+done
+`;
+
+const KEEP = `# Starts the agent again whenever it ends. A shell that cannot fork exits, so this one then starts over.
+trap 'exec ${BUSYBOX} sh ${TOOLS_DIRECTORY}/keep' EXIT
+cd ${TOOLS_DIRECTORY}
+while :; do
+  ${BUSYBOX} env -i ${AGENT_VARIABLES.join(" ")} ${AGENT.join(" ")}
+  ${BUSYBOX} usleep 50000
+done
+`;
+
+export const SCRIPTS = { init: INIT, keep: KEEP };
