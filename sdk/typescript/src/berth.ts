@@ -1,0 +1,67 @@
+import { type Keys, keysOf, type Projects, projectsOf } from "./access.ts";
+import { type Commands, commandsOf } from "./commands.ts";
+import { type ConnectionOptions, findCredentials, headersFor, thisProcess } from "./credentials.ts";
+import { type Machines, machinesOf } from "./machines.ts";
+import { type Snapshots, snapshotsOf } from "./snapshots.ts";
+import { type Images, imagesOf, type Storage, storageOf } from "./storage.ts";
+import type { Identity } from "./types/access.ts";
+import type { CallOptions } from "./types/values.ts";
+import { type Api, createApi } from "./wire/api.ts";
+import type { RetryOptions } from "./wire/backoff.ts";
+import { nodeTransport } from "./wire/node-transport.ts";
+import type { Transport } from "./wire/transport.ts";
+
+export interface BerthOptions extends ConnectionOptions {
+  retry?: RetryOptions;
+  /** Carries requests in place of `node:http`. */
+  transport?: Transport;
+}
+
+/**
+ * A client of one Berth server. It connects when first used, and never keeps a process from exiting.
+ *
+ * @example
+ * const berth = new Berth();
+ * const { machine } = await berth.machines.getOrCreate({ name: "dev" });
+ * console.log((await machine.exec("uname -a")).stdout);
+ */
+export class Berth {
+  /** The server's URL, or the path of its socket. */
+  readonly address: string;
+  readonly machines: Machines;
+  readonly commands: Commands;
+  readonly snapshots: Snapshots;
+  readonly images: Images;
+  readonly storage: Storage;
+  readonly keys: Keys;
+  readonly projects: Projects;
+  readonly #api: Api;
+  readonly #transport: Transport;
+
+  constructor(options: BerthOptions = {}) {
+    const around = thisProcess();
+    const { apiKey, ...server } = findCredentials(options, around);
+    const headers = headersFor({ apiKey, project: options.project ?? around.env.BERTH_PROJECT });
+    this.address = "url" in server ? server.url : server.socketPath;
+    this.#transport = options.transport ?? nodeTransport(server);
+    this.#api = createApi({ transport: this.#transport, address: this.address, headers, retry: options.retry });
+
+    this.machines = machinesOf(this.#api);
+    this.commands = commandsOf(this.#api);
+    this.snapshots = snapshotsOf(this.#api);
+    this.images = imagesOf(this.#api);
+    this.storage = storageOf(this.#api);
+    this.keys = keysOf(this.#api);
+    this.projects = projectsOf(this.#api);
+  }
+
+  /** This key's project and scope, and the server's version. */
+  whoAmI({ signal }: CallOptions = {}): Promise<Identity> {
+    return this.#api.json("whoAmI", { signal });
+  }
+
+  /** Closes the connections that are kept for reuse. A later call opens a new one. */
+  close(): void {
+    this.#transport.close();
+  }
+}

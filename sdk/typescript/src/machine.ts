@@ -1,0 +1,157 @@
+import { type Exec, type MachineCommands, machineCommands, machineExec } from "./commands.ts";
+import { BerthError } from "./errors.ts";
+import { type Files, machineFiles } from "./files.ts";
+import { handle } from "./handle.ts";
+import { type SnapshotFilter, snapshotId, snapshotsOf } from "./snapshots.ts";
+import type { Change } from "./types/files.ts";
+import type { MachineChanges, MachineInfo, MachineStats } from "./types/machines.ts";
+import type { ForkSettings, NewSnapshot, Snapshot, SnapshotReference } from "./types/snapshots.ts";
+import type { CallOptions, Listing } from "./types/values.ts";
+import { type Api, listing } from "./wire/api.ts";
+import { errorFromProblem, type Problem } from "./wire/problem.ts";
+import type { RouteName } from "./wire/routes.ts";
+
+export interface DiffOptions extends CallOptions {
+  /** By default the machine's latest snapshot, or its image if it has none. */
+  from?: SnapshotReference;
+  /** By default the machine as it is now. */
+  to?: SnapshotReference;
+  /** Only this path and what is under it. */
+  path?: string;
+  /** Include a unified diff of each text file. */
+  patch?: boolean;
+}
+
+export interface RollbackOptions extends CallOptions {
+  /** Snapshot the present first, so that the rollback can be undone. On by default. */
+  snapshotFirst?: boolean;
+}
+
+/** What can be done to a machine. A command or a file call wakes it first, unless its `autoResume` is off. */
+export interface MachineRef {
+  /**
+   * Runs a command to its end, however long that takes, and across restarts of the server.
+   * A non-zero exit code is a result, not an error.
+   *
+   * @example
+   * const { exitCode, stdout } = await machine.exec("npm test", { cwd: "/root/app", timeout: "10m" });
+   */
+  readonly exec: Exec;
+  readonly commands: MachineCommands;
+  readonly files: Files;
+  /** Fetches its fields again. */
+  refresh(options?: CallOptions): Promise<Machine>;
+  /** Changes its settings in place. */
+  update(changes: MachineChanges & CallOptions): Promise<Machine>;
+  /** Freezes it, keeping its memory. */
+  sleep(options?: CallOptions): Promise<Machine>;
+  /** Shuts it down, keeping its disk (and with `live`, its memory). */
+  archive(options?: { live?: boolean } & CallOptions): Promise<Machine>;
+  resume(options?: CallOptions): Promise<Machine>;
+  restart(options?: CallOptions): Promise<Machine>;
+  /** Deletes it, with its disk and its unnamed snapshots. */
+  delete(options?: CallOptions): Promise<void>;
+  /** What it is using now. This does not wake it. */
+  stats(options?: CallOptions): Promise<MachineStats>;
+  /** Saves its disk as it is at this instant. A string is the snapshot's name. */
+  snapshot(options?: string | (NewSnapshot & CallOptions)): Promise<Snapshot>;
+  /** Oldest first. */
+  snapshots(filter?: Omit<SnapshotFilter, "machine">): Listing<Snapshot>;
+  /** Makes independent copies. If only some can be made, it throws a `ForkError` that holds those. */
+  fork(options?: ForkSettings & CallOptions): Promise<Machine[]>;
+  /** Puts its disk back to a snapshot. `undo` is the disk as it was just before. */
+  rollback(to: SnapshotReference, options?: RollbackOptions): Promise<{ machine: Machine; undo: Snapshot | null }>;
+  /** The paths that differ between two snapshots, or a snapshot and now. */
+  diff(options?: DiffOptions): Listing<Change>;
+  /** Saves it and its image as one local file, for `machines.import`. The file appears only once it is whole. */
+  export(file: string, options?: CallOptions): Promise<void>;
+  /** The bytes that `export` would save. */
+  exportStream(options?: CallOptions): AsyncGenerator<Uint8Array>;
+}
+
+/** A Linux computer. Its fields are as last seen: each call that returns a Machine updates this one and returns it. */
+export interface Machine extends Readonly<MachineInfo>, MachineRef {}
+
+/** Some forks were made and some were not. Those that were made are running, and are yours to use or delete. */
+export class ForkError extends BerthError {
+  override name = "ForkError";
+  readonly forks: Machine[];
+  readonly failures: { name: string; error: BerthError }[];
+
+  constructor(forks: Machine[], failures: { name: string; error: BerthError }[]) {
+    const first = failures[0]?.error;
+    super("partial_fork", `only ${forks.length} of ${forks.length + failures.length} forks were made`, {
+      hint: first?.hint ?? "fork again for the rest",
+      cause: first,
+    });
+    this.forks = forks;
+    this.failures = failures;
+  }
+}
+
+export interface ForkAnswer {
+  forks: { name: string; machine: MachineInfo | null; error: Problem | null }[];
+}
+
+export function machineFrom(api: Api, info: MachineInfo): Machine {
+  const machine: Machine = handle(
+    info,
+    machineRef(api, info.id, (latest) => Object.assign(machine, latest)),
+  );
+  return machine;
+}
+
+export function machineRef(
+  api: Api,
+  machine: string,
+  adopt = (info: MachineInfo) => machineFrom(api, info),
+): MachineRef {
+  const params = { machine };
+  const plain =
+    (route: RouteName) =>
+    async ({ signal }: CallOptions = {}) =>
+      adopt(await api.json(route, { params, signal }));
+
+  return {
+    exec: machineExec(api, machine),
+    commands: machineCommands(api, machine),
+    files: machineFiles(api, machine),
+    refresh: plain("getMachine"),
+    update: async ({ signal, ...json }) => adopt(await api.json("updateMachine", { params, json, signal })),
+    sleep: plain("sleepMachine"),
+    archive: async ({ signal, ...json } = {}) => adopt(await api.json("archiveMachine", { params, json, signal })),
+    resume: plain("resumeMachine"),
+    restart: plain("restartMachine"),
+    delete: ({ signal } = {}) => api.json("deleteMachine", { params, signal }),
+    stats: ({ signal } = {}) => api.json("getMachineUsage", { params, signal }),
+    snapshot(options = {}) {
+      const { signal, ...json } = typeof options === "string" ? { name: options } : options;
+      return api.json("createSnapshot", { params, json, signal });
+    },
+    snapshots: (filter) => snapshotsOf(api).list({ ...filter, machine }),
+    async fork({ signal, ...json } = {}) {
+      const answer = await api.json<ForkAnswer>("forkMachine", { params, json, signal });
+      const forks = answer.forks.flatMap((fork) => (fork.machine ? [machineFrom(api, fork.machine)] : []));
+      const failures = answer.forks.flatMap(({ name, error }) =>
+        error ? [{ name, error: errorFromProblem(error) }] : [],
+      );
+      if (failures.length > 0) throw new ForkError(forks, failures);
+      return forks;
+    },
+    async rollback(to, { signal, ...settings } = {}) {
+      const call = { params, json: { snapshot: snapshotId(to), ...settings }, signal };
+      const answer = await api.json<{ machine: MachineInfo; undo: Snapshot | null }>("rollbackMachine", call);
+      return { machine: adopt(answer.machine), undo: answer.undo };
+    },
+    diff({ from, to, signal, ...rest } = {}) {
+      const query = { from: from && snapshotId(from), to: to && snapshotId(to), ...rest };
+      return listing(api.lines("diffMachine", { params, query, signal }));
+    },
+    async export(file, { signal } = {}) {
+      const { saveLocal } = await import("./local/disk.ts");
+      // It holds the machine's whole disk, so it is its owner's alone.
+      await saveLocal(file, { mode: 0o600 }, (write) => api.download("exportMachine", { params, signal }, write));
+    },
+    exportStream: ({ signal } = {}) => api.bytes("exportMachine", { params, signal }),
+  };
+}

@@ -1,0 +1,94 @@
+import type { Duration, Labels, Size, Timestamp } from "./values.ts";
+
+/** `asleep` is frozen with its memory kept; `archived` keeps only the disk. `starting` and `stopping` are brief. */
+export type MachineState = "starting" | "running" | "asleep" | "stopping" | "archived" | "failed";
+
+export type Isolation = "container" | "gvisor" | "microvm";
+
+export interface MachineInfo {
+  id: string;
+  /** Also its hostname. */
+  name: string;
+  state: MachineState;
+  /** Why it failed, or what put it in this state if no request did. */
+  reason: string | null;
+  image: string;
+  imageDigest: string;
+  isolation: Isolation;
+  cpus: number;
+  /** Bytes. */
+  memory: number;
+  /** Bytes that the machine and its snapshots may write, beyond the image. */
+  disk: number;
+  /** The most processes and threads. */
+  pids: number;
+  env: Record<string, string>;
+  autoResume: boolean;
+  /** Idle seconds until it sleeps; null for never. */
+  sleepAfter: number | null;
+  /** Idle seconds until it is archived; null for never. */
+  archiveAfter: number | null;
+  /** Seconds from archiving until it is deleted; null for never. */
+  deleteAfter: number | null;
+  /** Seconds between automatic snapshots; null for none. */
+  snapshotEvery: number | null;
+  snapshotBeforeCommand: boolean;
+  labels: Labels;
+  /** The snapshot that its disk was last saved as, or started from. */
+  snapshotId: string | null;
+  /** The id of the machine that it is a fork of. */
+  forkedFrom: string | null;
+  createdAt: Timestamp;
+  /** When its `ttl` ends, and it is deleted. */
+  expiresAt: Timestamp | null;
+  archivedAt: Timestamp | null;
+}
+
+/** What can be set at creation and changed later. For a duration, null means never. */
+export interface MachineSettings {
+  cpus?: number;
+  memory?: Size;
+  disk?: Size;
+  pids?: number;
+  /** Whether a command or a file call wakes it. On by default. */
+  autoResume?: boolean;
+  /** Wall-clock life, counted from this call. */
+  ttl?: Duration | null;
+  sleepAfter?: Duration | null;
+  archiveAfter?: Duration | null;
+  /** Counted from archiving. */
+  deleteAfter?: Duration | null;
+  snapshotEvery?: Duration | null;
+  snapshotBeforeCommand?: boolean;
+}
+
+export interface NewMachine extends MachineSettings {
+  /** Made up if left out. */
+  name?: string;
+  image?: string;
+  /** A snapshot's id, or `MACHINE@NAME`. Its machine's size and variables carry over. */
+  from?: string;
+  isolation?: Isolation;
+  /** Variables for every command. */
+  env?: Record<string, string>;
+  labels?: Labels;
+  /** Delete it when its first command ends, or after a minute if it is given none. */
+  ephemeral?: boolean;
+}
+
+export interface MachineChanges extends MachineSettings {
+  /** Merged in; null removes one. Commands started afterwards see it. */
+  env?: Record<string, string | null>;
+  /** Merged in; null removes one. */
+  labels?: Record<string, string | null>;
+}
+
+export interface MachineStats {
+  /** Since this boot. */
+  cpuSeconds: number;
+  /** Bytes, without cache that can be dropped. */
+  memory: number;
+  /** Bytes that count against the machine's `disk`. */
+  disk: number;
+  pids: number;
+}

@@ -1,0 +1,36 @@
+import type { Timestamp } from "./values.ts";
+
+export interface Image {
+  name: string;
+  digest: string;
+  bytes: number;
+  createdAt: Timestamp;
+}
+
+/** Something that has expired, or that nothing uses. */
+export interface Garbage {
+  kind: "snapshot" | "image" | "logs" | "leftover";
+  name: string;
+  /** An estimate: data that something else shares stays. */
+  bytes: number;
+}
+
+/** All sizes are bytes. */
+export interface StorageReport {
+  /** `onHost` is what the pool takes of the host's disk. */
+  pool: { size: number; used: number; free: number; onHost: number };
+  areas: {
+    kind: "images" | "machines" | "snapshots" | "overhead" | "logs" | "database" | "tools";
+    count: number;
+    bytes: number;
+  }[];
+  machines: { id: string; name: string; project: string; bytes: number; limit: number }[];
+  /** What `prune` would remove. */
+  freeable: Garbage[];
+}
+
+export interface PruneResult {
+  removed: Garbage[];
+  /** Bytes given back to the host. */
+  freed: number;
+}
