@@ -1,0 +1,100 @@
+import { appendFileSync } from "node:fs";
+import { mkdtempDisposable, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { BerthError } from "../../../contract/errors.ts";
+import { run } from "../../../lib/programs.ts";
+import { messageOf } from "../../../lib/system-errors.ts";
+import { allEnded } from "../../../lib/waiting.ts";
+import { configureDebian } from "./configure.ts";
+import { fetchKeyring, HOST_KEYRING, keyringAge } from "./keyring.ts";
+import { hostMirrors, sourcesList, transportSettings, withoutCredentials } from "./mirrors.ts";
+import { followProgress, mmdebstrap } from "./mmdebstrap.ts";
+import { BUILD_DPKG_OPTIONS, PACKAGES, SUITE } from "./recipe.ts";
+
+export interface DebianBuild {
+  /** Empty; becomes the root. */
+  directory: string;
+  /** Gets all that the build prints. */
+  logFile: string;
+  /** Unpacks Node and npm under a prefix. */
+  fetchNode(prefix: string): Promise<void>;
+  onProgress: (stage: string, detail?: string) => void;
+}
+
+/** Makes the base image's root file system. */
+export async function buildDebian(build: DebianBuild): Promise<void> {
+  await writeFile(build.logFile, "", { mode: 0o600 });
+  // Packages and the recipe count on the usual mask, whatever the operator's is.
+  const mask = process.umask(0o022);
+  try {
+    await assemble(build);
+  } catch (cause) {
+    appendFileSync(build.logFile, `${messageOf(cause)}\n`);
+    throw new BerthError("unavailable", `cannot build the base image: ${messageOf(cause)}`, {
+      hint: `the full log is ${build.logFile}; check that \`apt-get update\` and \`npm ping\` work, and run this again`,
+      cause,
+    });
+  } finally {
+    process.umask(mask);
+  }
+}
+
+async function assemble(build: DebianBuild): Promise<void> {
+  const { directory, logFile, onProgress } = build;
+  const log = (line: string) => appendFileSync(logFile, `${line}\n`);
+  await using scratch = await mkdtempDisposable(join(tmpdir(), "berth-image-"));
+
+  const mirrors = await hostMirrors();
+  onProgress(
+    `using ${mirrors ? `the host's mirror, ${withoutCredentials(mirrors.main)}` : "mmdebstrap's default mirror"}`,
+  );
+  // mmdebstrap copies this into the tree, and configureDebian takes it out again.
+  const aptSettings = join(scratch.path, "apt.conf");
+  await writeFile(aptSettings, await aptConfiguration());
+  const options = [`--aptopt=${aptSettings}`];
+
+  let keyring = HOST_KEYRING;
+  if ((await keyringAge()) !== "current") {
+    onProgress("fetching a current Debian keyring, as the host's is too old");
+    const into = join(scratch.path, "keyring");
+    keyring = await fetchKeyring({ trusted: HOST_KEYRING, mirrors, directory: into, options, onLine: log });
+  }
+
+  const node = join(scratch.path, "node");
+  const follow = followProgress(onProgress);
+  await allEnded([
+    mmdebstrap({
+      suite: SUITE,
+      target: directory,
+      sources: mirrors && sourcesList(mirrors, SUITE),
+      options: [
+        ...options,
+        ...BUILD_DPKG_OPTIONS.map((option) => `--dpkgopt=${option}`),
+        `--keyring=${keyring}`,
+        "--variant=minbase",
+        `--include=${PACKAGES.join(",")}`,
+      ],
+      onLine(line) {
+        log(line);
+        follow(line);
+      },
+    }),
+    build.fetchNode(node),
+  ]);
+
+  onProgress("adding Node, and configuring");
+  await run("cp", ["--archive", "--no-target-directory", node, join(directory, "usr/local")]);
+  await configureDebian(directory);
+}
+
+async function aptConfiguration(): Promise<string> {
+  const lines = [
+    'Acquire::Languages "none";',
+    'Acquire::Retries "3";',
+    'Dir::Etc::netrc "/etc/apt/auth.conf";',
+    'Dir::Etc::netrcparts "/etc/apt/auth.conf.d";',
+    ...transportSettings(await run("apt-config", ["dump"])),
+  ];
+  return `${lines.join("\n")}\n`;
+}

@@ -1,0 +1,45 @@
+import { chmod, mkdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { run } from "../../../lib/programs.ts";
+import { withoutCredentials } from "./mirrors.ts";
+import { DISABLED_UNITS, FILES, MASKED_UNITS, ON_DEMAND_UNITS, REMOVED_PATHS, USER } from "./recipe.ts";
+
+const ENVIRONMENT = { PATH: "/usr/sbin:/usr/bin:/sbin:/bin", LC_ALL: "C.UTF-8" };
+
+/** Turns a tree that mmdebstrap has just made into a machine's root. No guest has written to it, so its paths are safe. */
+export async function configureDebian(root: string): Promise<void> {
+  const inside = (...argv: string[]) => run("chroot", [root, ...argv], { env: ENVIRONMENT });
+  const write = async (path: string, text: string, mode = 0o644) => {
+    const file = join(root, path);
+    await mkdir(dirname(file), { recursive: true, mode: 0o755 });
+    // It may be a link, which would lead out of the tree.
+    await rm(file, { force: true });
+    await writeFile(file, text);
+    await chmod(file, mode);
+  };
+
+  for (const path of REMOVED_PATHS) await rm(join(root, path), { force: true });
+  for (const [path, { text, mode }] of Object.entries(FILES)) await write(path, text, mode);
+  await write("etc/apt/sources.list", withoutCredentials(await readFile(join(root, "etc/apt/sources.list"), "utf8")));
+
+  const account = ["--uid", String(USER.id), "--groups", USER.groups.join(","), "--shell", "/bin/bash"];
+  await inside("useradd", "--create-home", "--user-group", ...account, USER.name);
+
+  await inside("systemctl", "--root=/", "disable", ...DISABLED_UNITS);
+  await inside("systemctl", "--root=/", "enable", "docker.socket");
+  await inside("systemctl", "--root=/", "mask", ...MASKED_UNITS);
+  const wanted = join(root, "etc/systemd/system/multi-user.target.wants");
+  await mkdir(wanted, { recursive: true });
+  for (const unit of ON_DEMAND_UNITS) {
+    // A link to /dev/null here cancels the dependency, and leaves the unit itself usable.
+    await symlink("/dev/null", join(wanted, unit));
+  }
+  for (const path of ["var/lib/docker", "var/lib/containerd"]) {
+    await mkdir(join(root, path), { recursive: true, mode: 0o711 });
+  }
+
+  // Last, so that they are newer than /usr: otherwise each machine rebuilds its caches when it first boots.
+  await inside("journalctl", "--update-catalog");
+  await write("etc/.updated", "");
+  await write("var/.updated", "");
+}

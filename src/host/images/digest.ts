@@ -1,0 +1,94 @@
+import { createHash } from "node:crypto";
+import type { Stats } from "node:fs";
+import { lstat, open, readdir, readlink } from "node:fs/promises";
+import { bindSync } from "../linux/libc.ts";
+
+const llistxattr = bindSync("long llistxattr(const uint8_t *path, uint8_t *list, size_t size)");
+const lgetxattr = bindSync("long lgetxattr(const uint8_t *path, const uint8_t *name, uint8_t *value, size_t size)");
+
+const NUL = Buffer.from([0]);
+const SLASH = Buffer.from("/");
+/** The kernel's bound on one attribute's value, and on the list of names. */
+const scratch = Buffer.alloc(65_536);
+/** These describe the host that holds the tree. */
+const HOST_ATTRIBUTE = /^(security\.selinux$|btrfs\.)/;
+const READ_BYTES = 1 << 20;
+const FILES_AT_ONCE = 16;
+
+/** Each extended attribute's name and value, in order of name. */
+function attributes(path: Buffer): Buffer[] {
+  const terminated = Buffer.concat([path, NUL]);
+  const what = `reading the attributes of ${path.toString()}`;
+  const names = scratch.toString("latin1", 0, llistxattr(what, terminated, scratch, scratch.length));
+  const value = (name: Buffer) =>
+    Buffer.from(scratch.subarray(0, lgetxattr(what, terminated, name, scratch, scratch.length)));
+  return names
+    .split("\0")
+    .filter((name) => name !== "" && !HOST_ATTRIBUTE.test(name))
+    .sort()
+    .map((name) => Buffer.from(`${name}\0`, "latin1"))
+    .flatMap((name) => [name, value(name)]);
+}
+
+/** Each part goes in behind its length, so that no two lists hash alike. */
+function hashParts(parts: Buffer[]): Buffer {
+  const hash = createHash("sha256");
+  for (const part of parts) hash.update(`${part.length}:`).update(part);
+  return hash.digest();
+}
+
+async function hashFile(path: Buffer, size: number): Promise<Buffer> {
+  const hash = createHash("sha256");
+  const buffer = Buffer.allocUnsafe(Math.min(size, READ_BYTES));
+  await using file = await open(path);
+  for (let done = 0; done < size; ) {
+    const { bytesRead } = await file.read(buffer);
+    if (bytesRead === 0) throw new Error(`${path.toString()} shrank while it was read`);
+    hash.update(buffer.subarray(0, bytesRead));
+    done += bytesRead;
+  }
+  return hash.digest();
+}
+
+/**
+ * A SHA-256 over a tree's names, types, modes, owners, extended attributes, link targets, device numbers and contents.
+ * Times and inode numbers are left out, so a faithful copy has the same digest. It follows no link.
+ */
+export async function digestTree(root: string): Promise<{ digest: string; bytes: number }> {
+  const counted = new Set<number>();
+  let bytes = 0;
+
+  async function content(path: Buffer, stats: Stats): Promise<Buffer> {
+    if (stats.isDirectory()) return hashDirectory(path);
+    if (stats.isSymbolicLink()) return readlink(path, "buffer");
+    if (!stats.isFile()) return Buffer.from(String(stats.rdev));
+    if (!counted.has(stats.ino)) bytes += stats.size;
+    counted.add(stats.ino);
+    return hashFile(path, stats.size);
+  }
+
+  async function hashEntry(path: Buffer): Promise<Buffer> {
+    const stats = await lstat(path);
+    const header = Buffer.from(`1 ${stats.mode} ${stats.uid} ${stats.gid}`);
+    return hashParts([header, await content(path, stats), ...attributes(path)]);
+  }
+
+  async function hashDirectory(path: Buffer): Promise<Buffer> {
+    const entries = await readdir(path, { encoding: "buffer", withFileTypes: true });
+    entries.sort((a, b) => Buffer.compare(a.name, b.name));
+    const hashes: Buffer[] = [];
+    let batch: Promise<Buffer>[] = [];
+    for (const [index, entry] of entries.entries()) {
+      batch.push(hashEntry(Buffer.concat([path, SLASH, entry.name])).then((hash) => hashParts([entry.name, hash])));
+      // One directory at a time keeps the number of open files small.
+      if (entry.isDirectory() || batch.length === FILES_AT_ONCE || index === entries.length - 1) {
+        hashes.push(...(await Promise.all(batch)));
+        batch = [];
+      }
+    }
+    return hashParts(hashes);
+  }
+
+  const digest = (await hashEntry(Buffer.from(root))).toString("hex");
+  return { digest, bytes };
+}
