@@ -1,0 +1,31 @@
+import type { Command } from "commander";
+import type { SetupOptions } from "./setup.ts";
+
+const withPoolOptions = (command: Command) =>
+  command
+    .option("--pool-size <size>", "the most that the storage pool may grow to, such as 200G")
+    .option("--pool-dir <directory>", "keep the pool in this btrfs directory, in place of a loop file");
+
+/** The commands that act on this host, not through the API. Each loads its code only when it runs. */
+export function registerOperatorCommands(program: Command): void {
+  withPoolOptions(program.command("setup"))
+    .description("install host packages, make the storage pool and build the base image; safe to repeat")
+    .option("-y, --yes", "install host packages without asking")
+    .option("--with <parts>", "optional parts, separated by commas (this version has none)")
+    .action(async (options: SetupOptions) => (await import("./setup.ts")).setupCommand(options));
+
+  // The server reads its own flags, so that they are declared once.
+  program
+    .command("serve")
+    .description("run the server in the foreground; `serve --help` lists its flags")
+    .helpOption(false)
+    .allowUnknownOption()
+    .argument("[flags...]")
+    .action(async (flags: string[]) => (await import("./serve.ts")).serve(flags));
+
+  program
+    .command("doctor")
+    .description("check this host and its Berth, and say how to mend each finding")
+    .option("--json", "print the findings as JSON")
+    .action(async (options: { json?: boolean }) => (await import("./doctor.ts")).doctor(options));
+}

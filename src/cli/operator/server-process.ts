@@ -1,0 +1,84 @@
+// The server as a process: finding it, starting it in the background and stopping it.
+import { spawn } from "node:child_process";
+import { open, readFile, readlink, realpath, stat } from "node:fs/promises";
+import { get } from "node:http";
+import { resolve } from "node:path";
+import { BerthError } from "../../contract/errors.ts";
+import { DEFAULT_HOME, type Home } from "../../lib/home.ts";
+import { isErrno, unless } from "../../lib/system-errors.ts";
+import { eventually } from "../../lib/waiting.ts";
+import { inClone } from "./installation.ts";
+
+const START_MS = 60_000;
+const STOP_MS = 120_000;
+const GONE = ["ENOENT", "ESRCH"];
+
+export const serverProgram = (): string => inClone("dist/server.js");
+
+/** A pid file outlives a crash or a reboot, and its number may be another program's by then. */
+async function servesHome(pid: number, home: Home): Promise<boolean> {
+  const list = async (name: string) =>
+    (await unless(GONE, readFile(`/proc/${pid}/${name}`, "utf8")))?.split("\0") ?? [];
+  if (!(await list("cmdline")).some((word) => /(^|\/)(dist\/server\.js|src\/server\/main\.ts)$/.test(word)))
+    return false;
+  const named = (await list("environ")).find((entry) => entry.startsWith("BERTH_HOME="))?.slice("BERTH_HOME=".length);
+  const directory = (await unless(GONE, readlink(`/proc/${pid}/cwd`))) ?? "/";
+  return (await unless("ENOENT", realpath(resolve(directory, named || DEFAULT_HOME)))) === (await realpath(home.root));
+}
+
+/** The pid of this home's server, if it runs. */
+export async function findServer(home: Home): Promise<number | undefined> {
+  const pid = Number(await unless("ENOENT", readFile(home.pidFile, "utf8")));
+  return Number.isInteger(pid) && pid > 0 && (await servesHome(pid, home)) ? pid : undefined;
+}
+
+export function isHealthy(home: Home): Promise<boolean> {
+  return new Promise((answer) => {
+    const options = { socketPath: home.socket, path: "/healthz", agent: false, signal: AbortSignal.timeout(5000) };
+    get(options, (response) => answer(response.resume().statusCode === 200)).on("error", () => answer(false));
+  });
+}
+
+/** Whether the build or the settings have changed since the running server started. */
+export async function isOutdated(home: Home): Promise<boolean> {
+  const changed = async (path: string) => (await unless("ENOENT", stat(path)))?.mtimeMs ?? 0;
+  return Math.max(await changed(serverProgram()), await changed(home.config)) > (await changed(home.pidFile));
+}
+
+/** Resolves once it answers. It is in a session of its own, so it outlives this terminal. */
+export async function startServer(home: Home): Promise<void> {
+  await using log = await open(home.serverLog, "a", 0o600);
+  const logStart = (await log.stat()).size;
+  const server = spawn(process.execPath, [serverProgram()], {
+    cwd: "/",
+    detached: true,
+    stdio: ["ignore", log.fd, log.fd],
+    env: { ...process.env, BERTH_HOME: home.root },
+  });
+  server.unref();
+  const exited = () => server.exitCode !== null || server.signalCode !== null;
+  if ((await eventually(async () => exited() || isHealthy(home), START_MS)) && !exited()) return;
+
+  const said = (await readFile(home.serverLog)).subarray(logStart).toString().trim().split("\n").slice(-5);
+  const what = exited() ? "the server stopped as it started" : `the server has not answered in ${START_MS / 1000}s`;
+  throw new BerthError("unavailable", [`${what}:`, ...said].join("\n  "), {
+    hint: `its log is ${home.serverLog}; if its port is taken, choose another with --listen HOST:PORT`,
+  });
+}
+
+/** Asks the server to exit, with or without its machines. False if it did not in time, and had to be killed. */
+export async function stopServer(home: Home, pid: number, machines: "keep" | "shut down"): Promise<boolean> {
+  const send = (signal: NodeJS.Signals) => {
+    try {
+      process.kill(pid, signal);
+    } catch (error) {
+      if (!isErrno(error, "ESRCH")) throw error;
+    }
+  };
+  const ended = async () => !(await servesHome(pid, home));
+  send(machines === "keep" ? "SIGTERM" : "SIGUSR2");
+  if (await eventually(ended, STOP_MS)) return true;
+  send("SIGKILL");
+  await eventually(ended, 10_000);
+  return false;
+}

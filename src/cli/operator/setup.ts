@@ -1,0 +1,125 @@
+import { dirname, join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { BerthError } from "../../contract/errors.ts";
+import { formatDuration, formatSize, GiB } from "../../contract/units.ts";
+import { buildDebian } from "../../host/images/debian/build.ts";
+import { BASE_IMAGE, openImages } from "../../host/images/store.ts";
+import { readHostFacts } from "../../host/requirements/facts.ts";
+import { type Finding, judgeHost } from "../../host/requirements/findings.ts";
+import { installPackages, missingPackages, planPackages } from "../../host/requirements/packages.ts";
+import { openPool, type Pool } from "../../host/storage/pool.ts";
+import { type Home, homeAt } from "../../lib/home.ts";
+import { run } from "../../lib/programs.ts";
+import { type Config, type ConfigInput, readConfig, updateConfig } from "../../server/config.ts";
+import { claimHome, classifyHome, lockHome, notAHome } from "./home-directory.ts";
+import { COMMAND_LINK, commandName, inClone, linkCommand } from "./installation.ts";
+import { choosePool, type PoolOptions } from "./pool-choice.ts";
+import { requireRoot } from "./privilege.ts";
+import { note, requireConsent, showProgress, step, warning } from "./terminal.ts";
+
+export interface SetupOptions extends PoolOptions {
+  yes?: boolean;
+  with?: string;
+}
+
+/** What the base image's build needs of the pool, at its peak. */
+const BUILD_BYTES = 2 * GiB;
+
+export async function setupCommand(options: SetupOptions): Promise<void> {
+  requireRoot("setup");
+  const home = homeAt();
+  await using _prepared = await setUp(home, options);
+  step(`${home.root} is ready. Start the server with: sudo ${await commandName()} serve`);
+}
+
+/** Does whatever is still to do. The home stays locked until the result is disposed. */
+export async function setUp(
+  home: Home,
+  options: SetupOptions,
+  settings: ConfigInput = {},
+): Promise<{ config: Config } & AsyncDisposable> {
+  // All that can be refused comes before the first change.
+  if (options.with !== undefined) {
+    throw new BerthError("unsupported", `--with ${JSON.stringify(options.with)}: this version has no optional parts`, {
+      hint: "leave --with out; machines use the container tier",
+      field: "--with",
+    });
+  }
+  if ((await classifyHome(home)) === "foreign") throw notAHome(home);
+  const before = await readConfig(home, settings);
+  const directory = (await choosePool(home, before, options))?.directory ?? before.pool.directory;
+  requireFit(judgeHost(await readHostFacts(directory ?? home.root), { poolInFile: !directory }));
+  await bringPackages(options);
+
+  await claimHome(home);
+  await using held = new AsyncDisposableStack();
+  held.use(await lockHome(home));
+  // Again, as another set-up may have run while this one waited.
+  const stored = await readConfig(home);
+  const pool = await choosePool(home, stored, options);
+  // The file's age tells quickstart whether a running server has these settings, so it is written only to change it.
+  const unchanged = !pool && isDeepStrictEqual(stored, await readConfig(home, settings));
+  const config = unchanged ? stored : await updateConfig(home, { ...settings, pool });
+  step(`Storage pool: ${config.pool.directory ?? home.poolFile}`);
+  await bringBaseImage(home, await openPool({ home, settings: config.pool }));
+  if (await linkCommand()) step(`Linked ${COMMAND_LINK} to ${inClone("berth")}`);
+  return Object.assign(held.move(), { config });
+}
+
+function requireFit(findings: Finding[]): void {
+  // Missing packages are the next step.
+  const faults = findings.filter((finding) => finding.status !== "ok").filter(({ check }) => check !== "packages");
+  const fatal = faults.find(({ status }) => status === "fail");
+  if (fatal) throw new BerthError("unsupported", `this host cannot run Berth: ${fatal.message}`, { hint: fatal.fix });
+  for (const { message } of faults) warning(message);
+  if (faults.length > 0) note("`berth doctor` says how to mend that");
+}
+
+async function bringPackages(options: SetupOptions): Promise<void> {
+  const missing = missingPackages();
+  if (missing.length === 0) return;
+  step(`Installing host packages with apt: ${missing.join(", ")}`);
+  const extra = (await planPackages(missing, warning)).filter((name) => !missing.includes(name));
+  if (extra.length > 0) note(`and what they depend on: ${extra.join(", ")}`);
+  if (!options.yes) await requireConsent("install these packages");
+  await installPackages(missing);
+}
+
+async function bringBaseImage(home: Home, pool: Pool): Promise<void> {
+  const images = openImages(pool.root);
+  if (await images.find(BASE_IMAGE)) return step(`Base image: ${BASE_IMAGE} is already built`);
+
+  step(`Building the base image ${BASE_IMAGE}. This happens once, and takes a few minutes`);
+  const started = performance.now();
+  const image = await images.add({
+    name: BASE_IMAGE,
+    async fill(directory) {
+      await requireRoom(pool);
+      await buildDebian({
+        directory,
+        logFile: join(home.root, "image-build.log"),
+        fetchNode,
+        onProgress: showProgress,
+      });
+      showProgress("computing its digest");
+    },
+  });
+  const took = formatDuration((performance.now() - started) / 1000);
+  note(`built ${image.digest.slice(0, 12)} (${formatSize(image.bytes)}) in ${took}`);
+}
+
+async function requireRoom(pool: Pool): Promise<void> {
+  // An interrupted build's draft has only just been deleted.
+  if ((await pool.space()).free < BUILD_BYTES) await pool.reclaim();
+  const { free } = await pool.space();
+  if (free >= BUILD_BYTES) return;
+  const message = `building the base image needs ${formatSize(BUILD_BYTES)}, and the pool has ${formatSize(free)} free`;
+  throw new BerthError("disk_full", message, {
+    hint: "free some space on the host, or raise --pool-size, and run this again",
+  });
+}
+
+async function fetchNode(prefix: string): Promise<void> {
+  const path = [inClone(".runtime/bin"), dirname(process.execPath), process.env.PATH].join(":");
+  await run(inClone("scripts/fetch-node"), [prefix], { env: { ...process.env, PATH: path } });
+}
