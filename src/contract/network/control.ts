@@ -1,0 +1,80 @@
+// What the server and its gateway say to each other: a JSON object on each line of a Unix socket.
+import type { Readable } from "node:stream";
+import { z } from "zod";
+import type { PresetRules } from "./decide.ts";
+import type { Policy } from "./policy.ts";
+
+/** Raise it only for a change that a running gateway cannot follow: replacing it breaks open connections. */
+export const GATEWAY_PROTOCOL = 1;
+
+const text = z.string().max(2048);
+
+export const Decision = z.object({
+  kind: z.enum(["allowed", "denied"]),
+  machineId: text,
+  /** When it last happened (RFC 3339). */
+  at: text,
+  /** How many equal decisions this one stands for. */
+  count: z.number(),
+  protocol: z.enum(["dns", "tcp", "tls", "http", "https"]),
+  /** `[METHOD ]HOST[:PORT][/PATH]` in printable ASCII, without the query. */
+  target: text,
+  /** The rule or preset that decided, if one did. */
+  rule: text.optional(),
+  /** The names of the secrets that were swapped in. */
+  secrets: z.array(text),
+  /** For a denial: why, and the command that would lift it. */
+  reason: text.optional(),
+  hint: text.optional(),
+});
+export type Decision = z.infer<typeof Decision>;
+
+export const NetworkEvent = z.union([
+  Decision,
+  z.object({ kind: z.literal("dropped"), machineId: text, at: text, count: z.number() }),
+]);
+export type NetworkEvent = z.infer<typeof NetworkEvent>;
+
+export interface GatewaySettings {
+  /** The authority that machines trust, as PEM. */
+  authority: { certificate: string; key: string };
+  /** The certificates that the host trusts, as PEM. */
+  trusted: string[];
+  allowPrivate: string[];
+  proxy: { http?: string | undefined; https?: string | undefined; except: string };
+}
+
+export type Call =
+  | { call: "configure"; settings: GatewaySettings }
+  /** With `sockets`, the machine's TCP and DNS sockets wait at the handover socket, under its id. */
+  | { call: "setPolicy"; machineId: string; policy: Policy; presets: PresetRules; sockets: boolean }
+  | { call: "detach"; machineId: string }
+  | { call: "traffic" }
+  | { call: "recentDenials"; machineId: string };
+
+/** The gateway reads hostile bytes, so the server checks all that it says. */
+export const GatewayMessage = z.union([
+  z.object({ type: z.literal("hello"), protocol: z.number() }),
+  z.object({ type: z.literal("result"), id: z.number(), result: z.unknown().optional(), error: text.optional() }),
+  z.object({ type: z.literal("events"), events: z.array(NetworkEvent) }),
+]);
+export type GatewayMessage = z.infer<typeof GatewayMessage>;
+
+const MAX_LINE = 32 * 1024 * 1024;
+
+/** Calls `onMessage` for each line of JSON. A line that is too long or malformed, or that it throws at, ends the stream. */
+export function readMessages(stream: Readable, onMessage: (message: unknown) => void): void {
+  let rest = "";
+  stream.setEncoding("utf8").on("data", (chunk: string) => {
+    const lines = chunk.split("\n");
+    lines[0] = rest + lines[0];
+    rest = lines.pop() ?? "";
+    try {
+      if (rest.length > MAX_LINE) throw new RangeError("line too long");
+      for (const line of lines) onMessage(JSON.parse(line));
+    } catch (error) {
+      // A parser's message would quote the line, which may hold a secret.
+      stream.destroy(new Error(`malformed control message (${error instanceof Error ? error.name : "unknown"})`));
+    }
+  });
+}

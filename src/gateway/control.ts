@@ -1,0 +1,100 @@
+import type { Server, Socket } from "node:net";
+import { type Call, GATEWAY_PROTOCOL, type GatewayMessage, readMessages } from "../contract/network/control.ts";
+import { compilePolicy } from "../contract/network/decide.ts";
+import { closeFollows } from "./faults.ts";
+import type { TakeSockets } from "./handover.ts";
+import { listenFor } from "./listen.ts";
+import { createMachine, type Machine } from "./machine.ts";
+import { createOutside, type Outside } from "./outside.ts";
+import type { StandIns } from "./stand-ins.ts";
+
+/** Decisions gather this long, so that a burst merges. */
+const REPORT_DELAY_MS = 100;
+
+/** Does what the server says, and reports decisions to it. Machines carry on while no server is connected. */
+export function serveControl(options: { listener: Server; takeSockets: TakeSockets; standIns: StandIns }): void {
+  const { listener, takeSockets, standIns } = options;
+  const machines = new Map<string, { machine: Machine; stopListening: () => Promise<void> }>();
+  let outside: Outside | undefined;
+  let server: Socket | undefined;
+  let reportTimer: NodeJS.Timeout | undefined;
+
+  const send = (socket: Socket | undefined, message: GatewayMessage) =>
+    socket?.writable && socket.write(`${JSON.stringify(message)}\n`);
+
+  function report(machine: Machine): void {
+    const events = machine.decisions.drain();
+    if (events.length > 0) send(server, { type: "events", events });
+  }
+
+  function reportSoon(): void {
+    reportTimer ??= setTimeout(() => {
+      reportTimer = undefined;
+      if (server?.writable && !server.writableNeedDrain) for (const { machine } of machines.values()) report(machine);
+    }, REPORT_DELAY_MS);
+  }
+
+  function configured(): Outside {
+    if (!outside) throw new Error("the gateway is not configured");
+    return outside;
+  }
+
+  async function detach(machineId: string): Promise<void> {
+    const known = machines.get(machineId);
+    if (!known) return;
+    machines.delete(machineId);
+    report(known.machine);
+    known.machine.close();
+    await known.stopListening();
+  }
+
+  async function perform(call: Call): Promise<unknown> {
+    switch (call.call) {
+      case "configure":
+        outside = await createOutside(call.settings);
+        for (const { machine } of machines.values()) machine.enforce(machine.policy);
+        return undefined;
+      case "setPolicy": {
+        const { machineId } = call;
+        const policy = compilePolicy(call.policy, call.presets);
+        if (call.sockets) {
+          const machine = createMachine({
+            id: machineId,
+            policy,
+            standIns,
+            outside: configured,
+            onDecision: reportSoon,
+          });
+          const stopListening = listenFor(machine, takeSockets(machineId));
+          await detach(machineId);
+          machines.set(machineId, { machine, stopListening });
+        }
+        machines.get(machineId)?.machine.enforce(policy);
+        return machines.has(machineId);
+      }
+      case "detach":
+        return detach(call.machineId);
+      case "traffic":
+        return Array.from(machines, ([id, { machine }]) => [id, machine.traffic()]);
+      case "recentDenials":
+        return machines.get(call.machineId)?.machine.decisions.recentDenials() ?? [];
+      default:
+        throw new Error("this gateway is older than the server and lacks that call");
+    }
+  }
+
+  listener.on("connection", (socket) => {
+    server?.destroy();
+    server = socket.on("error", closeFollows).on("drain", reportSoon);
+    send(socket, { type: "hello", protocol: GATEWAY_PROTOCOL });
+    reportSoon();
+    // Only root can reach this socket, so its messages are taken at their word.
+    readMessages(socket, (message) => {
+      const { id, ...call } = message as Call & { id: number };
+      perform(call).then(
+        (result) => send(socket, { type: "result", id, result }),
+        (error: Error) => send(socket, { type: "result", id, error: error.message.slice(0, 1000) }),
+      );
+    });
+  });
+}

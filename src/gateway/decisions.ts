@@ -1,0 +1,50 @@
+import type { Decision, NetworkEvent } from "../contract/network/control.ts";
+import { LIMITS } from "./limits.ts";
+
+export type NewDecision = Omit<Decision, "machineId" | "at" | "count">;
+
+export interface DecisionLog {
+  record(decision: NewDecision): void;
+  /** Takes what the server has not heard yet. */
+  drain(): NetworkEvent[];
+  recentDenials(): Decision[];
+}
+
+/** One machine's decisions. Equal ones merge, and what does not fit is counted. */
+export function createDecisionLog(machineId: string, onPending: () => void): DecisionLog {
+  const [pending, denials] = [new Map<string, Decision>(), new Map<string, Decision>()];
+  let dropped = 0;
+
+  return {
+    record(decision) {
+      const { kind, protocol, target, rule, secrets, reason } = decision;
+      const key = [kind, protocol, target, rule, reason, ...secrets].join("\n");
+      const at = new Date().toISOString();
+      const after = (earlier?: Decision) => ({ ...decision, machineId, at, count: (earlier?.count ?? 0) + 1 });
+
+      // A burst of ordinary requests must not crowd out denials and uses of secrets.
+      const room = kind === "denied" || secrets.length > 0 ? LIMITS.pendingEvents : LIMITS.pendingEvents / 2;
+      if (pending.has(key) || pending.size < room) pending.set(key, after(pending.get(key)));
+      else dropped += 1;
+      onPending();
+      if (kind !== "denied") return;
+
+      const latest = after(denials.get(key));
+      denials.delete(key);
+      // The connection says more than the look-up that led to it.
+      const host = /^(?:\S+ )?([^:]+):/.exec(target)?.[1];
+      for (const [other, denial] of denials)
+        if (denial.protocol === "dns" && denial.target === host) denials.delete(other);
+      denials.set(key, latest);
+      if (denials.size > LIMITS.recentDenials) denials.delete(denials.keys().next().value ?? key);
+    },
+    drain() {
+      const events: NetworkEvent[] = [...pending.values()];
+      if (dropped > 0) events.push({ kind: "dropped", machineId, at: new Date().toISOString(), count: dropped });
+      pending.clear();
+      dropped = 0;
+      return events;
+    },
+    recentDenials: () => [...denials.values()].reverse(),
+  };
+}

@@ -1,0 +1,202 @@
+import { existsSync } from "node:fs";
+import { mkdir, readdir, rm } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
+import { z } from "zod";
+import { BerthError } from "../../contract/errors.ts";
+import { parseRange } from "../../contract/network/addresses.ts";
+import { Decision, GATEWAY_PROTOCOL, type GatewaySettings, type NetworkEvent } from "../../contract/network/control.ts";
+import type { Policy } from "../../contract/network/policy.ts";
+import type { Home } from "../../lib/home.ts";
+import { loadAuthority } from "./authority.ts";
+import { type ControlClient, connectToGateway } from "./control-client.ts";
+import { startGateway, stopGateway } from "./gateway-process.ts";
+import { type GuestSetup, guestSetup } from "./guest-setup.ts";
+import { readHostTrust } from "./host-trust.ts";
+import { networkLayout } from "./layout.ts";
+import { createNamespace, releaseNamespace } from "./namespaces.ts";
+import { createPresets, type Presets } from "./presets.ts";
+import { handOverSockets } from "./sockets.ts";
+
+export type { Decision, NetworkEvent } from "../../contract/network/control.ts";
+export { closedPolicy, type Policy } from "../../contract/network/policy.ts";
+export type { GuestFile, GuestSetup } from "./guest-setup.ts";
+
+export interface NetworkOptions {
+  home: Home;
+  log: Logger;
+  /** The path of the gateway's bundle. */
+  gatewayProgram: string;
+  /** Ranges that machines may reach although they are not public. */
+  allowPrivate: string[];
+  onEvent: (event: NetworkEvent) => void;
+  /** Where proxies, trusted certificates and the package clients' settings come from. By default, this process's. */
+  env?: NodeJS.ProcessEnv;
+}
+
+/** Calls for one machine must not overlap. */
+export interface Network {
+  /** Gives the network namespace at `namespacePath` its `eth0`, and puts the policy in force. */
+  attach(machine: { machineId: string; namespacePath: string; policy: Policy }): Promise<void>;
+  /** Takes over a machine that an earlier server attached, without disturbing its connections. */
+  adopt(machine: { machineId: string; policy: Policy }): Promise<void>;
+  /** Resolves once the policy is in force, also for open connections. */
+  setPolicy(machineId: string, policy: Policy): Promise<void>;
+  detach(machineId: string): Promise<void>;
+  /** Bytes exchanged with upstreams, by machine. A count starts again when the machine or the gateway does. */
+  traffic(): Promise<Map<string, number>>;
+  /** Newest first. */
+  recentDenials(machineId: string): Promise<Decision[]>;
+  guestSetup(policy: Policy): Promise<GuestSetup>;
+  /** The rules that a preset stands for on this host. */
+  expandPreset(name: string): Promise<string[]>;
+  /** Leaves the gateway running. */
+  close(): Promise<void>;
+}
+
+type Resolved = Awaited<ReturnType<Presets["resolve"]>>;
+const RESTART_DELAY_MS = 1000;
+
+/** Starts this home's gateway or adopts the one that runs, and starts another whenever it dies. */
+export async function openNetwork(options: NetworkOptions): Promise<Network> {
+  const { home, log, allowPrivate, env = process.env } = options;
+  const malformed = allowPrivate.find((range) => !parseRange(range));
+  if (malformed !== undefined) {
+    throw new BerthError("invalid_argument", `--allow-private ${JSON.stringify(malformed)} is not a CIDR`, {
+      hint: "write a range such as 10.20.0.0/16",
+    });
+  }
+  const layout = networkLayout(home);
+  await mkdir(home.run, { recursive: true, mode: 0o711 });
+  for (const path of [layout.stored, layout.namespaces]) await mkdir(path, { recursive: true, mode: 0o700 });
+
+  const [authority, trust] = await Promise.all([loadAuthority(layout.authority), readHostTrust(env)]);
+  const variable = (name: string) => env[name.toLowerCase()] || env[name] || undefined;
+  const proxy = { http: variable("HTTP_PROXY"), https: variable("HTTPS_PROXY"), except: variable("NO_PROXY") ?? "" };
+  const settings: GatewaySettings = { authority, trusted: trust.all, allowPrivate, proxy };
+  const presets = createPresets(env);
+  const machines = new Map<string, Resolved>();
+  let closing = false;
+  let handovers: Promise<unknown> = Promise.resolve();
+
+  function onEvent(event: NetworkEvent): void {
+    try {
+      options.onEvent(event);
+    } catch (err) {
+      log.error({ err }, "a network event was not recorded");
+    }
+  }
+
+  /** Sends a machine's policy, and its sockets too if this gateway lacks them. */
+  async function enforce(client: ControlClient, machineId: string, resolved: Resolved, isNew = false): Promise<void> {
+    const send = (sockets: boolean) => client.call({ call: "setPolicy", machineId, ...resolved, sockets });
+    if (!isNew && (await send(false)) === true) return;
+    // One at a time: the kernel queues only ten datagrams.
+    const turn = handovers.then(() => {
+      handOverSockets({ machineId, namespace: layout.namespaceOf(machineId), handover: layout.handover });
+      return send(true);
+    });
+    handovers = Promise.allSettled([turn]);
+    await turn;
+  }
+
+  async function connect(): Promise<ControlClient> {
+    let client = await connectToGateway(layout.control, onEvent);
+    if (client?.protocol !== GATEWAY_PROTOCOL) {
+      client?.close();
+      await stopGateway(layout);
+      await startGateway({ layout, program: options.gatewayProgram, log });
+      client = await connectToGateway(layout.control, onEvent);
+      if (!client) throw new Error(`the gateway does not answer: see ${layout.log}`);
+    }
+    await client.call({ call: "configure", settings }).catch((error: unknown) => {
+      client.close();
+      throw error;
+    });
+    for (const [machineId, resolved] of machines) {
+      await enforce(client, machineId, resolved).catch((err: unknown) => {
+        log.error({ err, machineId }, "a machine's network stays closed");
+      });
+    }
+    void client.closed.then(reconnect);
+    return client;
+  }
+
+  function reconnect(err: unknown): void {
+    if (closing) return;
+    log.warn({ err }, "the gateway is gone; starting another");
+    gateway = connect();
+    gateway.catch((cause: unknown) => sleep(RESTART_DELAY_MS, cause, { ref: false }).then(reconnect));
+  }
+
+  let gateway = connect();
+  await gateway;
+
+  async function setPolicy(machineId: string, policy: Policy): Promise<void> {
+    if (!existsSync(layout.namespaceOf(machineId))) {
+      throw new BerthError("machine_not_running", `machine "${policy.machineName}" has no network`, {
+        hint: `berth restart ${policy.machineName}`,
+      });
+    }
+    const resolved = await presets.resolve(policy);
+    // Noted first, so that a gateway that is starting again never gets the older policy last.
+    machines.set(machineId, resolved);
+    await enforce(await gateway, machineId, resolved);
+  }
+
+  async function forget(machineId: string): Promise<void> {
+    machines.delete(machineId);
+    await (await gateway).call({ call: "detach", machineId });
+  }
+
+  async function detach(machineId: string): Promise<void> {
+    const pin = layout.namespaceOf(machineId);
+    // Deleting a machine must not depend on the gateway. One that has died holds no sockets.
+    await forget(machineId).catch((err: unknown) => log.warn({ err, machineId }, "the gateway missed a detach"));
+    await releaseNamespace(pin);
+  }
+
+  return {
+    async attach({ machineId, namespacePath, policy }) {
+      const pin = layout.namespaceOf(machineId);
+      if (existsSync(pin)) await forget(machineId);
+      const steps = [presets.resolve(policy), createNamespace(pin, namespacePath)] as const;
+      try {
+        const [resolved] = await Promise.all(steps);
+        await enforce(await gateway, machineId, resolved, true);
+        machines.set(machineId, resolved);
+      } catch (error) {
+        await Promise.allSettled(steps);
+        await detach(machineId);
+        throw error;
+      }
+    },
+    adopt: ({ machineId, policy }) => setPolicy(machineId, policy),
+    setPolicy,
+    detach,
+    async traffic() {
+      return new Map(z.array(z.tuple([z.string(), z.number()])).parse(await (await gateway).call({ call: "traffic" })));
+    },
+    async recentDenials(machineId) {
+      return z.array(Decision).parse(await (await gateway).call({ call: "recentDenials", machineId }));
+    },
+    guestSetup: (policy) => guestSetup(policy, { authorities: [authority.certificate, ...trust.added], presets }),
+    expandPreset: async (name) => (await presets.expand(name)).rules,
+    async close() {
+      closing = true;
+      const [last] = await Promise.allSettled([gateway]);
+      if (last.status === "rejected") return;
+      last.value.close();
+      await last.value.closed;
+    },
+  };
+}
+
+/** Ends the gateway and releases every gateway namespace. No server may be running. */
+export async function stopNetwork(home: Home): Promise<void> {
+  const layout = networkLayout(home);
+  await stopGateway(layout);
+  const pinned = existsSync(layout.namespaces) ? await readdir(layout.namespaces) : [];
+  await Promise.all(pinned.map((machineId) => releaseNamespace(layout.namespaceOf(machineId))));
+  await rm(layout.run, { recursive: true, force: true });
+}

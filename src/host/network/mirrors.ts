@@ -1,0 +1,64 @@
+// Asks the host's own package clients where they fetch from, so that no registry is named here.
+import { readFile } from "node:fs/promises";
+import { run } from "../../lib/programs.ts";
+
+export interface Mirrors {
+  /** Every URL that the client fetches from, without credentials. */
+  urls: URL[];
+  /** The lines of configuration that make a machine's client use them. */
+  settings: string[];
+}
+
+const ask = (program: string, args: string[], env: NodeJS.ProcessEnv) =>
+  run(program, args, { cwd: "/", env, signal: AbortSignal.timeout(30_000) });
+
+/** Keeps HTTP URLs, less the user, password and query, any of which may be a credential. */
+export function publicUrls(texts: string[]): URL[] {
+  return texts.flatMap((text) => {
+    const url = URL.parse(text.trim());
+    return url && /^https?:$/.test(url.protocol) ? [new URL(url.pathname.replace(/^\/+/, "/"), url.origin)] : [];
+  });
+}
+
+/** A machine's sources come with its image, which is built from the same mirrors. */
+export async function aptMirrors(env: NodeJS.ProcessEnv): Promise<Mirrors> {
+  const listed = await ask("apt-get", ["indextargets", "--no-release-info", "--format", "$(REPO_URI)"], env);
+  const uris = await Promise.all(
+    Array.from(new Set(listed.split("\n")), async (uri) => {
+      // Debian's cloud images keep their mirrors in a list.
+      const list = /^mirror\+file:(?:\/\/)?(\/.*?)\/?$/.exec(uri)?.[1];
+      return list ? (await readFile(list, "utf8")).split(/\s+/) : [uri];
+    }),
+  );
+  return { urls: publicUrls(uris.flat()), settings: [] };
+}
+
+export async function npmMirrors(env: NodeJS.ProcessEnv): Promise<Mirrors> {
+  const config: object = JSON.parse(await ask("npm", ["config", "list", "--json", "--no-update-notifier"], env));
+  const registries = Object.entries(config)
+    .filter(([key]) => /^(@[\w.-]+:)?registry$/.test(key))
+    .flatMap(([key, value]) => publicUrls([String(value)]).map((url) => ({ key, url })));
+  return { urls: registries.map(({ url }) => url), settings: registries.map(({ key, url }) => `${key}=${url.href}`) };
+}
+
+// pip's own parser applies its files, variables and defaults. A host without pip may still have the wheel for venv.
+const ASK_PIP = `
+import glob, json, sys
+sys.path += glob.glob("/usr/share/python-wheels/pip-*.whl")
+from pip._internal.commands import create_command
+from pip._internal.models.index import PyPI
+options, _ = create_command("install").parse_args([])
+default = options.index_url.rstrip("/") == PyPI.simple_url.rstrip("/")
+files = ["https://" + PyPI.file_storage_domain] if default else []
+print(json.dumps([[options.index_url], options.extra_index_urls, options.find_links + files]))
+`;
+
+export async function pipMirrors(env: NodeJS.ProcessEnv): Promise<Mirrors> {
+  const lists: string[][] = JSON.parse(await ask("python3", ["-c", ASK_PIP], env));
+  const [index = [], extra = [], files = []] = lists.map(publicUrls);
+  const plain = [...index, ...extra].filter((url) => url.protocol === "http:").map((url) => url.host);
+  const settings = Object.entries({ "index-url": index, "extra-index-url": extra, "trusted-host": plain })
+    .filter(([, values]) => values.length > 0)
+    .map(([key, values]) => `${key} = ${values.join(" ")}`);
+  return { urls: [...index, ...extra, ...files], settings };
+}

@@ -1,0 +1,98 @@
+import { BerthError } from "../../contract/errors.ts";
+import { compilePolicy, type PresetRules } from "../../contract/network/decide.ts";
+import type { Policy } from "../../contract/network/policy.ts";
+import { type Preset, parseRule } from "../../contract/network/rule.ts";
+import { aptMirrors, type Mirrors, npmMirrors, pipMirrors } from "./mirrors.ts";
+
+const SERVICES = {
+  "@docker": [
+    "registry-1.docker.io",
+    "index.docker.io",
+    "auth.docker.io",
+    "production.cloudflare.docker.com",
+    "production.cloudfront.docker.com",
+    "docker-images-prod.6aa30f8b08e16409b46e0173d6de2f56.r2.cloudflarestorage.com",
+  ],
+  "@github": [
+    "github.com",
+    "github.com:22",
+    "api.github.com",
+    "codeload.github.com",
+    "uploads.github.com",
+    "raw.githubusercontent.com",
+    "objects.githubusercontent.com",
+    "release-assets.githubusercontent.com",
+    "media.githubusercontent.com",
+    "github-cloud.githubusercontent.com",
+    "pkg-containers.githubusercontent.com",
+    "ghcr.io",
+  ],
+};
+
+const CLIENTS = {
+  "@apt": { read: aptMirrors, needs: "apt" },
+  "@npm": { read: npmMirrors, needs: "npm" },
+  "@pip": { read: pipMirrors, needs: "pip (python3-pip)" },
+};
+const MIRROR_PRESETS = ["@apt", "@npm", "@pip"] as const;
+
+export interface Expansion {
+  rules: string[];
+  /** Lines for the configuration of the machine's client. */
+  settings: string[];
+}
+
+export interface Presets {
+  expand(name: string): Promise<Expansion>;
+  /** The policy as the gateway gets it, and what its presets stand for. Throws if a rule is malformed. */
+  resolve(policy: Policy): Promise<{ policy: Policy; presets: PresetRules }>;
+}
+
+export function createPresets(env: NodeJS.ProcessEnv): Presets {
+  // Asking a client takes up to a second, so each is asked once, when first needed.
+  const asked = new Map<Preset, Promise<Mirrors | Error>>();
+
+  async function expand(name: string): Promise<Expansion> {
+    const rule = parseRule(name.startsWith("@") ? name : `@${name}`);
+    if (rule.kind !== "preset") throw new Error(`${name} is not a preset`);
+    const preset = rule.text;
+    if (preset === "@docker" || preset === "@github") return { rules: SERVICES[preset], settings: [] };
+
+    const { read, needs } = CLIENTS[preset];
+    const answer =
+      asked.get(preset) ?? read(env).catch((cause: unknown) => new Error(`cannot ask ${needs}`, { cause }));
+    asked.set(preset, answer);
+    const mirrors = await answer;
+    if (mirrors instanceof Error || mirrors.urls.length === 0) {
+      throw new BerthError(
+        "unsupported",
+        `${preset} takes its hosts from ${needs} on the server's host, which gave none`,
+        {
+          hint: `install and configure ${needs} there and restart the server, or allow the mirror by its name`,
+          cause: mirrors instanceof Error ? mirrors : undefined,
+        },
+      );
+    }
+    return { rules: [...new Set(mirrors.urls.map((url) => url.host))], settings: mirrors.settings };
+  }
+
+  async function resolve(written: Policy) {
+    // Open means at least what the presets allow, even where the host's mirrors have private addresses.
+    const wanted = written.mode === "open" ? MIRROR_PRESETS : [];
+    const outcomes = await Promise.allSettled(wanted.map(expand));
+    const implied = wanted.filter((_, i) => outcomes[i]?.status === "fulfilled");
+    const policy: Policy =
+      written.mode === "closed"
+        ? { ...written, allow: [], deny: [], secrets: [] }
+        : { ...written, allow: [...written.allow, ...implied] };
+
+    const rules = [...policy.allow, ...policy.deny, ...policy.secrets.flatMap((secret) => secret.rules)].map(parseRule);
+    const names = new Set(rules.filter((rule) => rule.kind === "preset").map((rule) => rule.text));
+    const entries = await Promise.all(Array.from(names, async (name) => [name, (await expand(name)).rules] as const));
+    const presets = Object.fromEntries(entries);
+    compilePolicy(policy, presets);
+    return { policy, presets };
+  }
+
+  return { expand, resolve };
+}
