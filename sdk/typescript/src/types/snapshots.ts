@@ -13,8 +13,8 @@ export interface Snapshot {
   cause: SnapshotCause;
   labels: Labels;
   image: string;
-  /** Written since its parent. */
-  bytes: number;
+  /** Written since its parent. Null only in the answer that creates it. */
+  bytes: number | null;
   createdAt: Timestamp;
   lastUsedAt: Timestamp;
   /** Null if it is named, or a machine stands on it. */

@@ -1,0 +1,79 @@
+import type { Garbage } from "@berth/sdk";
+import type { Command } from "commander";
+import { formatSize } from "../../contract/units.ts";
+import { connect } from "../client.ts";
+import { JSON_FLAG, type JsonFlag } from "../flags.ts";
+import { ago } from "../text/cells.ts";
+import { print, printJson } from "../text/print.ts";
+import { printListing, table } from "../text/table.ts";
+
+export function registerStorage(program: Command): void {
+  program
+    .command("image")
+    .description("the base file systems that machines start from")
+    .usage("ls")
+    .command("ls")
+    .description("list images")
+    .option(...JSON_FLAG)
+    .action(async (flags: JsonFlag) =>
+      printListing(await connect().images.list().toArray(), flags, {
+        columns: {
+          NAME: (image) => image.name,
+          DIGEST: (image) => image.digest.replace(/^sha256:/, "").slice(0, 12),
+          SIZE: (image) => formatSize(image.bytes),
+          CREATED: (image) => ago(image.createdAt),
+        },
+        none: "No images. Build the base image with: sudo berth setup",
+      }),
+    );
+
+  program
+    .command("df")
+    .description("show where Berth's disk space is, and what can be freed")
+    .option(...JSON_FLAG)
+    .action(showSpace);
+
+  program
+    .command("prune")
+    .description("free expired snapshots, unused images and old logs")
+    .option("--dry-run", "only list what would go")
+    .option(...JSON_FLAG)
+    .action(prune);
+}
+
+const totalOf = (garbage: Garbage[]) => formatSize(garbage.reduce((sum, item) => sum + item.bytes, 0));
+
+async function showSpace({ json }: JsonFlag) {
+  const report = await connect().storage.report();
+  if (json) return printJson(report);
+  const { pool, areas, machines, freeable } = report;
+  const byMachine = table(machines, {
+    MACHINE: (machine) => machine.name,
+    PROJECT: (machine) => machine.project,
+    USED: (machine) => formatSize(machine.bytes),
+    LIMIT: (machine) => formatSize(machine.limit),
+  });
+  await print([
+    `Pool: ${formatSize(pool.used)} used of ${formatSize(pool.size)}, ${formatSize(pool.free)} free. It takes ${formatSize(pool.onHost)} of the host's disk.`,
+    "",
+    ...table(areas, { KIND: (area) => area.kind, COUNT: (area) => area.count, SIZE: (area) => formatSize(area.bytes) }),
+    ...(machines.length > 0 ? ["", ...byMachine] : []),
+    "",
+    freeable.length > 0 ? `\`berth prune\` can free about ${totalOf(freeable)}.` : "There is nothing to prune.",
+  ]);
+}
+
+async function prune({ dryRun, json }: JsonFlag & { dryRun?: boolean }) {
+  const result = await connect().storage.prune({ dryRun });
+  if (json) return printJson(result);
+  const { removed, freed } = result;
+  const rows = table(removed, {
+    KIND: (item) => item.kind,
+    NAME: (item) => item.name,
+    SIZE: (item) => formatSize(item.bytes),
+  });
+  await print([
+    ...(removed.length > 0 ? [...rows, ""] : []),
+    dryRun ? `This would free about ${totalOf(removed)}.` : `Gave ${formatSize(freed)} back to the host.`,
+  ]);
+}

@@ -1,0 +1,72 @@
+import { Command } from "commander";
+import { VERSION } from "../contract/version.ts";
+import { acceptProject } from "./client.ts";
+import { registerAccess } from "./nouns/access.ts";
+import { registerCommands } from "./nouns/commands.ts";
+import { registerExec } from "./nouns/exec.ts";
+import { registerFiles } from "./nouns/files.ts";
+import { registerForks } from "./nouns/forks.ts";
+import { registerLogin } from "./nouns/login.ts";
+import { registerMachines } from "./nouns/machines.ts";
+import { registerSnapshots } from "./nouns/snapshots.ts";
+import { registerStorage } from "./nouns/storage.ts";
+import { registerOperatorCommands } from "./operator/commands.ts";
+import { print } from "./text/print.ts";
+import { printableLines } from "./text/printable.ts";
+
+/** In the order of the help. All of these load on every run, so each imports what is heavy only as it needs it. */
+const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][] = [
+  ["Machines:", registerMachines],
+  ["Commands:", registerExec],
+  ["Commands:", registerCommands],
+  ["Files:", registerFiles],
+  ["Snapshots and forks:", registerSnapshots],
+  ["Snapshots and forks:", registerForks],
+  ["Images and space:", registerStorage],
+  ["Access:", registerLogin],
+  ["Access:", registerAccess],
+];
+
+const FOOTER = `
+Get started:
+  berth create dev
+  berth exec dev -- uname -a
+  berth shell dev
+
+BERTH_URL and BERTH_API_KEY name the server and the key; \`berth login\` saves both.
+Root on the server's host needs neither. For more on a command: berth help COMMAND`;
+
+export function buildProgram(): Command {
+  const program = new Command("berth")
+    .description("A persistent Linux computer for each AI agent.")
+    .version(`berth ${VERSION}`, "-V, --version", "print the version")
+    .helpOption("-h, --help", "show this help")
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({ outputError: (text, write) => write(printableLines(text.replace(/^error:/, "berth:"))) })
+    .configureHelp({ subcommandTerm: (command) => `${command.name()} ${command.usage()}`.replace(" [options]", "") })
+    .addHelpText("after", FOOTER);
+
+  for (const [heading, register] of CLIENT_COMMANDS) register(program.commandsGroup(heading));
+  for (const command of family(program)) acceptProject(command);
+
+  registerOperatorCommands(program.commandsGroup("Running a server (as root):"));
+  program
+    .commandsGroup("About:")
+    .command("version")
+    .description("print this client's version")
+    .option("--json", "print it as JSON")
+    .action(({ json }: { json?: boolean }) => print(json ? JSON.stringify({ version: VERSION }) : `berth ${VERSION}`));
+  program.helpCommand("help [command]", "show a command's help");
+
+  for (const command of family(program)) command.showHelpAfterError(`hint: see \`${pathOf(command)} --help\``);
+  return program;
+}
+
+function family(command: Command): Command[] {
+  return [command, ...command.commands.flatMap(family)];
+}
+
+function pathOf(command: Command): string {
+  return command.parent ? `${pathOf(command.parent)} ${command.name()}` : command.name();
+}

@@ -1,0 +1,55 @@
+// The SDK writes its types by hand, so that they read well and need no zod. This file, which nothing imports,
+// fails the type check when one of them drifts from the contract.
+import type * as Sdk from "@berth/sdk";
+import type { z } from "zod";
+import type { OutputEvent } from "../../sdk/typescript/src/command.ts";
+import type { RouteName } from "../../sdk/typescript/src/wire/routes.ts";
+import type * as Access from "../contract/api/access.ts";
+import type * as Commands from "../contract/api/commands.ts";
+import type * as Diff from "../contract/api/diff.ts";
+import type * as Files from "../contract/api/files.ts";
+import type { routeGroups } from "../contract/api/index.ts";
+import type * as Machines from "../contract/api/machines.ts";
+import type * as Snapshots from "../contract/api/snapshots.ts";
+import type * as Storage from "../contract/api/storage.ts";
+import type { ErrorCode } from "../contract/errors.ts";
+
+/** Keys are compared too, since assignability alone overlooks an optional field. */
+type Same<A, B> = [A, B, keyof A, keyof B] extends [B, A, keyof B, keyof A] ? true : false;
+type Holds<Claim extends true> = Claim;
+type Groups = typeof routeGroups;
+type CommandLine = "argv" | "shell";
+
+export type Answers = [
+  Holds<Same<Sdk.MachineInfo, Machines.Machine>>,
+  Holds<Same<Sdk.MachineStats, Machines.MachineUsage>>,
+  Holds<Same<Sdk.CommandInfo, Commands.Command>>,
+  Holds<Same<Sdk.CommandResult, Commands.CommandResult>>,
+  Holds<Same<Sdk.Screen, Commands.Screen>>,
+  Holds<Same<OutputEvent, z.output<typeof Commands.OutputEvent>>>,
+  Holds<Same<Sdk.FileInfo, Files.FileInfo>>,
+  Holds<Same<Sdk.FileEvent, Files.FileEvent>>,
+  Holds<Same<Sdk.Change, Diff.Change>>,
+  Holds<Same<Sdk.Snapshot, Snapshots.Snapshot>>,
+  Holds<Same<Sdk.Lineage, Snapshots.Lineage>>,
+  Holds<Same<Sdk.Image, Storage.Image>>,
+  Holds<Same<Sdk.StorageReport, Storage.StorageReport>>,
+  Holds<Same<Sdk.PruneResult, Storage.PruneResult>>,
+  Holds<Same<Sdk.Project, Access.Project>>,
+  Holds<Same<Sdk.ApiKey, Access.ApiKey>>,
+  Holds<Same<Sdk.Identity, Access.Identity>>,
+  Holds<Same<Sdk.ServerErrorCode, ErrorCode>>,
+];
+
+export type Requests = [
+  Holds<Same<Sdk.NewMachine, Omit<z.input<typeof Machines.CreateMachine>, "ifMissing">>>,
+  Holds<Same<Sdk.MachineChanges, z.input<typeof Machines.UpdateMachine>>>,
+  Holds<Same<Sdk.StartSettings, Omit<z.input<typeof Commands.StartCommand>, CommandLine>>>,
+  Holds<Same<keyof Omit<Sdk.ExecOptions, "signal">, keyof Omit<Commands.Exec, CommandLine | "wait">>>,
+  Holds<Same<Sdk.NewSnapshot, z.input<typeof Snapshots.CreateSnapshot>>>,
+  Holds<Same<Sdk.ForkSettings, z.input<typeof Snapshots.Fork>>>,
+  Holds<Same<keyof Omit<Sdk.RollbackOptions, "signal">, keyof Omit<Snapshots.Rollback, "snapshot">>>,
+  Holds<Same<keyof Omit<Sdk.DiffOptions, "signal">, keyof Diff.DiffQuery>>,
+  Holds<Same<Sdk.NewKey, z.input<typeof Access.CreateKey>>>,
+  Holds<Same<RouteName, { [Group in keyof Groups]: keyof Groups[Group] }[keyof Groups]>>,
+];

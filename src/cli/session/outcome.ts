@@ -1,0 +1,20 @@
+import type { Command, CommandInfo, OutputOptions } from "@berth/sdk";
+import { formatSize } from "../../contract/units.ts";
+import { EXIT } from "../failure.ts";
+import { note, write } from "../text/print.ts";
+
+/** Copies a command's output, byte for byte, to this process's stdout and stderr. */
+export async function copyOutput(command: Command, options: OutputOptions): Promise<void> {
+  for await (const chunk of command.output(options)) {
+    if (chunk.cut > 0) note(`berth: ${formatSize(chunk.cut)} of output was dropped here, to bound the log`);
+    else await write(process[chunk.stream], chunk.data);
+  }
+}
+
+/** Says what a command's exit code does not, and returns the code to exit with. */
+export function reportEnd({ state, exitCode, reason, timedOut }: CommandInfo): number {
+  if (state === "interrupted") note(`berth: the command was interrupted${reason ? `: ${reason}` : ""}`);
+  else if (reason) note(`berth: ${reason}`);
+  else if (timedOut) note("berth: the command timed out");
+  return exitCode ?? EXIT.berthFailed;
+}

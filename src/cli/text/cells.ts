@@ -1,0 +1,20 @@
+import type { CommandInfo, Labels } from "@berth/sdk";
+import { formatDuration } from "../../contract/units.ts";
+
+const between = (from: number, to: number) => formatDuration(Math.max(1, Math.round((to - from) / 1000)));
+
+export const ago = (time: string) => `${between(Date.parse(time), Date.now())} ago`;
+
+export const until = (time: string | null) => time && `in ${between(Date.now(), Date.parse(time))}`;
+
+export function labelsCell(labels: Labels): string {
+  return Object.entries(labels)
+    .map(([key, value]) => `${key}=${value}`)
+    .join(",");
+}
+
+export function commandCell({ argv, shell }: Pick<CommandInfo, "argv" | "shell">): string {
+  const quoted = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
+  const line = argv?.map(quoted).join(" ") ?? shell ?? "(login shell)";
+  return line.length > 80 ? `${line.slice(0, 77).toWellFormed()}...` : line;
+}
