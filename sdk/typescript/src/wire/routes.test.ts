@@ -1,0 +1,97 @@
+import { expect, test } from "vitest";
+import type { z } from "zod";
+import { routeGroups } from "../../../../src/contract/api/index.ts";
+import type { Route } from "../../../../src/contract/api/route.ts";
+import { EXITED, line, standIn } from "../../../../test/clients/stand-in.ts";
+import { Berth } from "../index.ts";
+
+const routes: [string, Route][] = Object.values(routeGroups).flatMap((group) => Object.entries(group));
+
+async function callEverything(berth: Berth): Promise<void> {
+  const machine = await berth.machines.create({ name: "dev", memory: "2G", ttl: null });
+  const { files } = machine;
+  const command = await machine.commands.start(["cat"], { interactive: true, tty: { cols: 80, rows: 24 } });
+  await Promise.all([
+    berth.whoAmI(),
+    berth.machines.getOrCreate({ name: "dev" }),
+    berth.machines.get("dev"),
+    berth.machines.list({ labels: ["a=b", "c"], state: "running" }).toArray(),
+    berth.machines.import(new Uint8Array(1), { name: "copy" }),
+    berth.commands.get("c-1"),
+    berth.snapshots.get("dev@ready"),
+    berth.snapshots.delete({ id: "s-1" }),
+    berth.snapshots.read("s-1", "/etc/hosts"),
+    berth.snapshots.lineage({ machine: "dev" }),
+    berth.images.list().toArray(),
+    berth.storage.report(),
+    berth.storage.prune({ dryRun: true }),
+    berth.keys.create({ scope: "read" }),
+    berth.keys.list().toArray(),
+    berth.keys.delete("ci"),
+    berth.projects.create({ name: "web" }),
+    berth.projects.list().toArray(),
+    berth.projects.delete("web"),
+    machine.exec("cat", { stdin: "text", maxOutput: "1M", timeout: "1m" }),
+    machine.commands.list({ state: "running" }).toArray(),
+    machine.update({ env: { GONE: null } }),
+    machine.stats(),
+    machine.sleep(),
+    machine.archive(),
+    machine.resume(),
+    machine.restart(),
+    machine.delete(),
+    machine.snapshot("ready"),
+    machine.snapshots({ labels: { a: "b" } }).toArray(),
+    machine.fork({ count: 2 }),
+    machine.rollback("ready", { snapshotFirst: false }),
+    machine.diff({ from: "a", to: { id: "b" }, path: "/etc", patch: true }).toArray(),
+    Array.fromAsync(machine.exportStream()),
+    command.result({ encoding: "bytes", maxOutput: 10 }),
+    Array.fromAsync(command.output({ cursor: 4 })),
+    command.screen(),
+    command.write("text"),
+    command.closeStdin(),
+    command.resize({ cols: 1, rows: 1 }),
+    command.signal("TERM"),
+    command.kill(),
+    files.read("a", { offset: 1, length: 2, user: "user" }),
+    files.write("a", "text", { mode: 0o7 }),
+    files.remove("a", { recursive: true }),
+    files.stat("a", { follow: true }),
+    files.list("a").toArray(),
+    files.mkdir("a", { mode: 0o1777 }),
+    files.move("a", "b"),
+    files.watch("a", { recursive: true }).next(),
+    Array.fromAsync(files.readTree("a")),
+    files.symlink("target", "a/link"),
+  ]);
+}
+
+test("the SDK reaches every route of the API, with requests that the contract accepts", async () => {
+  const anything = { ...EXITED, items: [], nextCursor: null, forks: [], stdout: "", stderr: "", open: true };
+  const server = await standIn(async ({ body, response }) => {
+    await body();
+    response.end(line({ ...anything, type: "end", command: EXITED }));
+  });
+  await callEverything(new Berth({ url: server.url, apiKey: "key", project: "web" }));
+
+  const reached = new Set<string>();
+  for (const { request, path, query, body } of server.seen) {
+    const [name, route] =
+      routes.find(
+        ([, { method, path: pattern }]) =>
+          method === request.method && new RegExp(`^${pattern.replace(/\{\w+\}/g, "[^/]+")}$`).test(path),
+      ) ?? [];
+    if (!name || !route) throw new Error(`${request.method} ${path} is no route`);
+    reached.add(name);
+    expect(request.headers).toMatchObject({ authorization: "Bearer key", "berth-project": "web" });
+    expect("idempotency-key" in request.headers, name).toBe(route.method === "POST");
+    if (route.query) expect(route.query.safeParse(query).error, name).toBeUndefined();
+    else expect(query, name).toEqual({});
+    if (route.body && "stream" in route.body) expect(request.headers["content-type"]).toBe(route.body.mediaType);
+    else if (route.body) {
+      expect((route.body as z.ZodType).safeParse(JSON.parse(String(await body()))).error, name).toBeUndefined();
+    }
+  }
+  expect([...reached].sort()).toEqual(routes.map(([name]) => name).sort());
+});
