@@ -1,8 +1,9 @@
 // The clone that this code runs from, and the link to it in PATH.
 import { existsSync, realpathSync } from "node:fs";
-import { realpath, rm, symlink } from "node:fs/promises";
+import { realpath, rm, symlink, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { BerthError } from "../../contract/errors.ts";
+import type { Home } from "../../lib/home.ts";
 import { unless } from "../../lib/system-errors.ts";
 
 export const COMMAND_LINK = "/usr/local/bin/berth";
@@ -21,15 +22,20 @@ async function linksHere(link: string): Promise<boolean> {
   return (await unless(["ENOENT", "ELOOP", "EACCES"], realpath(link))) === inClone("berth");
 }
 
+/** Present in the one home whose set-up made the link, so that uninstalling another leaves it. */
+const receipt = (home: Home) => join(home.root, "made-command-link");
+
 /** Whether it made the link. A name that is taken is left alone. */
-export async function linkCommand(link = COMMAND_LINK): Promise<boolean> {
-  const made = symlink(inClone("berth"), link).then(() => true);
-  return (await unless(["EEXIST", "ENOENT", "EROFS"], made)) ?? false;
+export async function linkCommand(home: Home, link = COMMAND_LINK): Promise<boolean> {
+  const linking = symlink(inClone("berth"), link).then(() => true);
+  const made = (await unless(["EEXIST", "ENOENT", "EROFS"], linking)) ?? false;
+  if (made) await writeFile(receipt(home), "");
+  return made;
 }
 
-/** Whether it removed the link, which it does only if it leads to this clone. */
-export async function unlinkCommand(link = COMMAND_LINK): Promise<boolean> {
-  const ours = link !== inClone("berth") && (await linksHere(link));
+/** Whether it removed the link, which it does only if this home made it and it still leads to this clone. */
+export async function unlinkCommand(home: Home, link = COMMAND_LINK): Promise<boolean> {
+  const ours = existsSync(receipt(home)) && (await linksHere(link));
   if (ours) await rm(link);
   return ours;
 }

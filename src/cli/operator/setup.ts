@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { BerthError } from "../../contract/errors.ts";
 import { formatDuration, formatSize, GiB } from "../../contract/units.ts";
 import { buildDebian } from "../../host/images/debian/build.ts";
+import { BUNDLED_KEYS } from "../../host/images/debian/keyring.ts";
 import { BASE_IMAGE, openImages } from "../../host/images/store.ts";
 import { readHostFacts } from "../../host/requirements/facts.ts";
 import { type Finding, judgeHost } from "../../host/requirements/findings.ts";
@@ -62,7 +63,7 @@ export async function setUp(
   const config = unchanged ? stored : await updateConfig(home, { ...settings, pool });
   step(`Storage pool: ${config.pool.directory ?? home.poolFile}`);
   await bringBaseImage(home, await openPool({ home, settings: config.pool }));
-  if (await linkCommand()) step(`Linked ${COMMAND_LINK} to ${inClone("berth")}`);
+  if (await linkCommand(home)) step(`Linked ${COMMAND_LINK} to ${inClone("berth")}`);
   return Object.assign(held.move(), { config });
 }
 
@@ -98,6 +99,7 @@ async function bringBaseImage(home: Home, pool: Pool): Promise<void> {
       await buildDebian({
         directory,
         logFile: join(home.root, "image-build.log"),
+        bundledKeys: inClone(BUNDLED_KEYS),
         fetchNode,
         onProgress: showProgress,
       });

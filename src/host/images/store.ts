@@ -7,6 +7,7 @@ import { z } from "zod";
 import { BerthError } from "../../contract/errors.ts";
 import { writeAtomically } from "../../lib/atomic-file.ts";
 import { unless } from "../../lib/system-errors.ts";
+import { createTurns } from "../../lib/turns.ts";
 import { lockFile, tryLockFile } from "../linux/file-lock.ts";
 import { commit, createSubvolume, deleteSubvolume, flush, setReadOnly } from "../storage/btrfs.ts";
 import { digestTree } from "./digest.ts";
@@ -25,6 +26,9 @@ const Image = z.object({
   createdAt: z.iso.datetime(),
 });
 export type Image = z.output<typeof Image>;
+
+/** Waiting for a file lock takes one of Node's few worker threads, which the holder may need, so callers queue here. */
+const turns = createTurns();
 
 const Index = z.object({ version: z.literal(FORMAT), images: z.array(Image) });
 
@@ -79,10 +83,12 @@ export function openImages(poolRoot: string): Images {
     }
   }
 
-  async function locked<T>(work: () => Promise<T>): Promise<T> {
-    await mkdir(directory, { recursive: true });
-    await using _lock = await lockFile(join(directory, "index.lock"));
-    return await work();
+  function locked<T>(work: () => Promise<T>): Promise<T> {
+    return turns.take(directory, async () => {
+      await mkdir(directory, { recursive: true });
+      await using _lock = await lockFile(join(directory, "index.lock"));
+      return await work();
+    });
   }
 
   const list = async () => (await read()) ?? [];

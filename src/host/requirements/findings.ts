@@ -105,12 +105,10 @@ function runc({ runcVersion, missingPackages }: HostFacts): Finding[] {
   return [warn("runc", message, fix)];
 }
 
-function keyring({ keyring }: HostFacts): Finding[] {
-  if (keyring === "missing") return [];
-  if (keyring === "current") return [ok("keyring", "has Debian 13's keys")];
-  if (keyring === "old") return [ok("keyring", "predates Debian 13; set-up uses it to verify a current one")];
-  const fix = "sudo apt-get install --only-upgrade debian-archive-keyring";
-  return [warn("keyring", "the Debian keyring is too old to build the base image with", fix)];
+function keyring({ keyring }: HostFacts): Finding {
+  if (keyring === "current") return ok("keyring", "the host's Debian keyring has Debian 13's keys");
+  const lack = keyring === "old" ? "the host's Debian keyring predates Debian 13" : "the host has no Debian keyring";
+  return ok("keyring", `${lack}, so the base image is verified with the keys that Berth carries`);
 }
 
 function space({ disk }: HostFacts): Finding {
@@ -130,7 +128,7 @@ export function judgeHost(facts: HostFacts, options: { poolInFile: boolean }): F
     apparmor(facts),
     packages(facts),
     ...runc(facts),
-    ...keyring(facts),
+    keyring(facts),
     space(facts),
   ];
 }

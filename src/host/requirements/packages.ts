@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { BerthError } from "../../contract/errors.ts";
 import { run } from "../../lib/programs.ts";
 import { messageOf } from "../../lib/system-errors.ts";
-import { HOST_KEYRING } from "../images/debian/keyring.ts";
 
 /** Each Debian or Ubuntu package, with the programs and files that Berth needs of it. */
 const NEEDS: Record<string, string[]> = {
@@ -14,7 +13,6 @@ const NEEDS: Record<string, string[]> = {
   "util-linux": ["setpriv", "unshare", "nsenter", "flock", "fstrim"],
   mount: ["mount", "umount", "losetup"],
   mmdebstrap: ["mmdebstrap"],
-  "debian-archive-keyring": [HOST_KEYRING],
   zstd: ["zstd"],
   tar: ["tar"],
   "ca-certificates": ["/etc/ssl/certs/ca-certificates.crt"],

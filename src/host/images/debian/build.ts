@@ -1,5 +1,5 @@
 import { appendFileSync } from "node:fs";
-import { mkdtempDisposable, writeFile } from "node:fs/promises";
+import { chmod, mkdtempDisposable, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { BerthError } from "../../../contract/errors.ts";
@@ -7,7 +7,7 @@ import { run } from "../../../lib/programs.ts";
 import { messageOf } from "../../../lib/system-errors.ts";
 import { allEnded } from "../../../lib/waiting.ts";
 import { configureDebian } from "./configure.ts";
-import { fetchKeyring, HOST_KEYRING, keyringAge } from "./keyring.ts";
+import { gatherKeys } from "./keyring.ts";
 import { hostMirrors, sourcesList, transportSettings, withoutCredentials } from "./mirrors.ts";
 import { followProgress, mmdebstrap } from "./mmdebstrap.ts";
 import { BUILD_DPKG_OPTIONS, PACKAGES, SUITE } from "./recipe.ts";
@@ -17,6 +17,8 @@ export interface DebianBuild {
   directory: string;
   /** Gets all that the build prints. */
   logFile: string;
+  /** Debian's keys, for a host that lacks them. */
+  bundledKeys: string;
   /** Unpacks Node and npm under a prefix. */
   fetchNode(prefix: string): Promise<void>;
   onProgress: (stage: string, detail?: string) => void;
@@ -44,6 +46,8 @@ async function assemble(build: DebianBuild): Promise<void> {
   const { directory, logFile, onProgress } = build;
   const log = (line: string) => appendFileSync(logFile, `${line}\n`);
   await using scratch = await mkdtempDisposable(join(tmpdir(), "berth-image-"));
+  // apt may check signatures as a user of its own.
+  await chmod(scratch.path, 0o711);
 
   const mirrors = await hostMirrors();
   onProgress(
@@ -51,15 +55,9 @@ async function assemble(build: DebianBuild): Promise<void> {
   );
   // mmdebstrap copies this into the tree, and configureDebian takes it out again.
   const aptSettings = join(scratch.path, "apt.conf");
-  await writeFile(aptSettings, await aptConfiguration());
-  const options = [`--aptopt=${aptSettings}`];
-
-  let keyring = HOST_KEYRING;
-  if ((await keyringAge()) !== "current") {
-    onProgress("fetching a current Debian keyring, as the host's is too old");
-    const into = join(scratch.path, "keyring");
-    keyring = await fetchKeyring({ trusted: HOST_KEYRING, mirrors, directory: into, options, onLine: log });
-  }
+  await writeFile(aptSettings, await aptConfiguration(), { mode: 0o600 });
+  const keyring = join(scratch.path, "keys");
+  await gatherKeys(keyring, { bundled: build.bundledKeys });
 
   const node = join(scratch.path, "node");
   const follow = followProgress(onProgress);
@@ -69,7 +67,7 @@ async function assemble(build: DebianBuild): Promise<void> {
       target: directory,
       sources: mirrors && sourcesList(mirrors, SUITE),
       options: [
-        ...options,
+        `--aptopt=${aptSettings}`,
         ...BUILD_DPKG_OPTIONS.map((option) => `--dpkgopt=${option}`),
         `--keyring=${keyring}`,
         "--variant=minbase",

@@ -1,4 +1,4 @@
-import { chmod, mkdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
+import { chmod, glob, mkdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { run } from "../../../lib/programs.ts";
 import { withoutCredentials } from "./mirrors.ts";
@@ -21,6 +21,12 @@ export async function configureDebian(root: string): Promise<void> {
   for (const path of REMOVED_PATHS) await rm(join(root, path), { force: true });
   for (const [path, { text, mode }] of Object.entries(FILES)) await write(path, text, mode);
   await write("etc/apt/sources.list", withoutCredentials(await readFile(join(root, "etc/apt/sources.list"), "utf8")));
+
+  // pip refuses to upgrade a package that lacks a RECORD, as Debian's do. With an empty one it removes nothing,
+  // and puts the newer version in /usr/local, which comes first.
+  for await (const info of glob("usr/lib/python3/dist-packages/*.dist-info", { cwd: root })) {
+    await write(join(info, "RECORD"), "");
+  }
 
   const account = ["--uid", String(USER.id), "--groups", USER.groups.join(","), "--shell", "/bin/bash"];
   await inside("useradd", "--create-home", "--user-group", ...account, USER.name);

@@ -1,35 +1,34 @@
-import { readFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { unless } from "../../../lib/system-errors.ts";
-import { type Mirrors } from "./mirrors.ts";
-import { type Bootstrap, mmdebstrap } from "./mmdebstrap.ts";
 
 export const HOST_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg";
+const HOST_APT_KEYS = "/etc/apt/trusted.gpg.d";
 
-/** `current` has Debian 13's keys. `old` can verify Debian 12, whose keyring package has them. */
-export type KeyringAge = "current" | "old" | "unusable" | "missing";
+/** In the clone: Debian 13's three public archive keys, from debian-archive-keyring. docs/images.md lists them. */
+export const BUNDLED_KEYS = "src/host/images/debian/debian-13-keys.gpg";
 
-/** Goes by the names on the keys. That only chooses a route: apt verifies every signature on either. */
+export type KeyringAge = "current" | "old" | "missing";
+
+/** Goes by the names on the keys. That only chooses which keys apt is given: it verifies every signature itself. */
 export async function keyringAge(path = HOST_KEYRING): Promise<KeyringAge> {
   const keys = await unless("ENOENT", readFile(path));
   if (!keys) return "missing";
-  if (keys.includes("(13/trixie)")) return "current";
-  return keys.includes("(12/bookworm)") || keys.includes("(11/bullseye)") ? "old" : "unusable";
+  return keys.includes("(13/trixie)") ? "current" : "old";
 }
 
-/**
- * Unpacks Debian 12's keyring package into `directory`, and returns the keyring's path. Each release is also signed
- * with the key of the one before, so `trusted` vouches for it. The host's own keyring is not changed.
- */
-export async function fetchKeyring(
-  job: Pick<Bootstrap, "options" | "onLine"> & { trusted: string; mirrors: Mirrors | undefined; directory: string },
-): Promise<string> {
-  await mmdebstrap({
-    suite: "bookworm",
-    target: job.directory,
-    sources: job.mirrors && `deb ${job.mirrors.main} bookworm main\n`,
-    options: [...job.options, `--keyring=${job.trusted}`, "--variant=extract", "--include=debian-archive-keyring"],
-    onLine: job.onLine,
-  });
-  return join(job.directory, HOST_KEYRING);
+/** Fills a new directory with the keys for a build: the host's, and the bundled ones if it lacks Debian 13's. */
+export async function gatherKeys(directory: string, from: { bundled: string; host?: string }): Promise<void> {
+  const { bundled, host = HOST_KEYRING } = from;
+  await mkdir(directory);
+  const copy = async (source: string, name: string) => {
+    const keys = await unless(["ENOENT", "EISDIR"], readFile(source));
+    if (keys) await writeFile(join(directory, name), keys);
+  };
+  // A private mirror may sign with a key of its own.
+  for (const name of (await unless("ENOENT", readdir(HOST_APT_KEYS))) ?? [])
+    await copy(join(HOST_APT_KEYS, name), name);
+  // Even an old keyring goes in: if mmdebstrap finds one of its keys missing, it tells apt to trust that keyring alone.
+  await copy(host, "berth-host.gpg");
+  if ((await keyringAge(host)) !== "current") await copy(bundled, "berth-bundled.gpg");
 }
