@@ -1,0 +1,39 @@
+// All that core may ask of a host: plain data and byte streams, so that a host can be remote.
+import type { Isolation } from "../../contract/api/machines.ts";
+import type { HostCommands } from "./commands.ts";
+import type { HostMachines } from "./machines.ts";
+import type { HostStorage } from "./storage.ts";
+
+export interface HostCapacity {
+  cpus: number;
+  /** Bytes, as are the rest. */
+  memory: number;
+  memoryAvailable: number;
+  /** What machines can still write. */
+  diskRoom: number;
+  tiers: Isolation[];
+}
+
+export interface HostImage {
+  name: string;
+  digest: string;
+  bytes: number;
+  createdAt: string;
+}
+
+export interface HostImages {
+  /** What a machine gets unless it asks for another. */
+  defaultName: string;
+  /** Newest first. Of several with one name, the first is the one that the name means. */
+  list(): Promise<HostImage[]>;
+  find(nameOrDigest: string): Promise<HostImage | undefined>;
+  remove(digest: string): Promise<void>;
+}
+
+export interface Host {
+  capacity(): Promise<HostCapacity>;
+  images: HostImages;
+  storage: HostStorage;
+  machines: HostMachines;
+  commands: HostCommands;
+}

@@ -1,0 +1,103 @@
+import type { Duplex } from "node:stream";
+import type { Isolation } from "../../contract/api/machines.ts";
+import type { Policy } from "../../contract/network/policy.ts";
+import type {
+  DialTarget,
+  GuestFiles,
+  ListeningPort,
+  ListenTarget,
+  ServiceLogChunk,
+  ServiceSpec,
+  ServiceStatus,
+} from "./guest.ts";
+import type { DiskRef } from "./storage.ts";
+
+/** One run of a machine, from a start to a stop. A call that names an earlier one is refused. */
+export interface BootRef {
+  machineId: string;
+  generation: number;
+}
+
+export interface BootStatus extends BootRef {
+  asleep: boolean;
+}
+
+/** Sizes are bytes. */
+export interface MachineLimits {
+  cpus: number;
+  memory: number;
+  disk: number;
+  pids: number;
+}
+
+/** All that a boot should be. `limits`, `policy` and `services` can change while it runs. */
+export interface BootSpec extends BootRef, DiskRef {
+  hostname: string;
+  isolation: Isolation;
+  imageDigest: string;
+  limits: MachineLimits;
+  policy: Policy;
+  services: ServiceSpec[];
+}
+
+/**
+ * `clean` shuts the guest down. `abrupt` ends its commands, stores their last output, and cuts the power.
+ * `discard` is for a disk that is about to be deleted.
+ */
+export type StopManner = "clean" | "abrupt" | "discard";
+
+export interface BootUsage {
+  cpuSeconds: number;
+  memory: number;
+  pids: number;
+}
+
+/** Counters that rise while a machine is at work. */
+export interface BootActivity extends BootRef {
+  cpuSeconds: number;
+  trafficBytes: number;
+}
+
+export interface GuestListener {
+  port?: number;
+  path?: string;
+  close(): void;
+  closed: Promise<void>;
+}
+
+/** The inside of a running machine. Whatever comes back from it is untrusted. */
+export interface Guest {
+  files: GuestFiles;
+  dial(target: DialTarget, signal?: AbortSignal): Promise<Duplex>;
+  listen(
+    target: ListenTarget,
+    onConnection: (socket: Duplex, peer?: { address: string; port: number }) => void,
+  ): Promise<GuestListener>;
+  ports(): Promise<ListeningPort[]>;
+  services(): Promise<ServiceStatus[]>;
+  restartService(name: string): Promise<void>;
+  serviceLogs(
+    request: { name: string; cursor: number; follow: boolean },
+    signal?: AbortSignal,
+  ): AsyncIterable<ServiceLogChunk>;
+}
+
+/** Each call is idempotent. Core makes one change to a machine at a time. */
+export interface HostMachines {
+  /** What really runs, including what an earlier server started. */
+  list(): Promise<BootStatus[]>;
+  status(machineId: string): Promise<BootStatus | undefined>;
+  /** Resolves once the machine takes commands. A start that fails leaves nothing behind. */
+  start(spec: BootSpec, signal?: AbortSignal): Promise<void>;
+  /** Brings a boot that exists in line with `spec`. After a server restart, this adopts it. */
+  apply(spec: BootSpec): Promise<void>;
+  /** `reason` goes to the commands that this interrupts. `signal` cuts a clean stop short. */
+  stop(boot: BootRef, options: { manner: StopManner; reason: string; signal?: AbortSignal }): Promise<void>;
+  sleep(boot: BootRef): Promise<void>;
+  wake(boot: BootRef): Promise<void>;
+  usage(boot: BootRef): Promise<BootUsage>;
+  activity(machineIds: readonly string[]): Promise<BootActivity[]>;
+  guest(boot: BootRef): Promise<Guest>;
+  /** Called when a boot ends with no `stop`, after the host has cleaned up. */
+  onExit(listener: (boot: BootRef) => void): void;
+}

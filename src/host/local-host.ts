@@ -1,0 +1,82 @@
+import { chmod, mkdir } from "node:fs/promises";
+import { freemem, totalmem } from "node:os";
+import { dirname, join } from "node:path";
+import type { Logger } from "pino";
+import { BerthError } from "../contract/errors.ts";
+import { GiB } from "../contract/units.ts";
+import type { Home } from "../lib/home.ts";
+import { openCommands } from "./commands/commands.ts";
+import { findBun, installGuestTools } from "./guest/tools.ts";
+import { BASE_IMAGE, openImages } from "./images/store.ts";
+import type { Host } from "./interface/host.ts";
+import { cgroupAt, findCgroupLayout } from "./linux/cgroups.ts";
+import { bootsDirectory, homeCgroup } from "./machines/boot-record.ts";
+import { openBoots } from "./machines/boots.ts";
+import { openNetwork } from "./network/index.ts";
+import { openDisks } from "./storage/disks.ts";
+import { openPool, type PoolSettings } from "./storage/pool.ts";
+
+/** This Linux host. Disposing of it lets go of its machines, and leaves them running. */
+export async function openLocalHost(options: {
+  home: Home;
+  log: Logger;
+  pool: PoolSettings;
+  allowPrivate: string[];
+  /** The directory of the built guest.js and gateway.js. */
+  programs: string;
+}): Promise<Host & AsyncDisposable> {
+  const { home, log, programs } = options;
+  await using held = new AsyncDisposableStack();
+
+  const pool = await openPool({ home, settings: options.pool });
+  const images = openImages(pool.root);
+  const base = await images.find(BASE_IMAGE);
+  if (!base) throw new BerthError("not_found", `${home.root} has no base image yet`, { hint: "sudo berth setup" });
+  const tools = await installGuestTools({
+    directory: home.guestTools,
+    bundle: join(programs, "guest.js"),
+    bun: findBun(),
+    baseRoot: images.rootOf(base.digest),
+  });
+
+  // runc passes through these as a machine's root.
+  for (const directory of [dirname(home.run), home.run, bootsDirectory(home)]) {
+    await mkdir(directory, { recursive: true });
+    await chmod(directory, 0o711);
+  }
+
+  const cgroups = await findCgroupLayout();
+  const allMachines = cgroupAt(cgroups, homeCgroup(home));
+  await allMachines.create();
+  // Memory is overcommitted. When it runs out, a machine's process is killed and not one of the host's.
+  const memory = totalmem() - Math.min(GiB, Math.round(totalmem() / 8));
+  await allMachines.limitMemory(memory);
+  const cores = await allMachines.cores();
+
+  const network = await openNetwork({
+    home,
+    log,
+    gatewayProgram: join(programs, "gateway.js"),
+    allowPrivate: options.allowPrivate,
+    onEvent: (event) => log.debug({ event }, "gateway"),
+  });
+  held.defer(async () => network.close());
+  const boots = held.use(await openBoots({ home, log, pool, images, network, cgroups, tools }, cores));
+  const storage = held.use(await openDisks({ pool, log, writerOf: (machineId) => boots.find(machineId) }));
+
+  const parts = held.move();
+  return {
+    capacity: async () => ({
+      cpus: cores.length,
+      memory,
+      memoryAvailable: freemem(),
+      diskRoom: (await pool.space()).room,
+      tiers: ["container"],
+    }),
+    images: { ...images, defaultName: BASE_IMAGE },
+    storage,
+    machines: boots,
+    commands: openCommands({ boots, logs: home.commandLogs, log }),
+    [Symbol.asyncDispose]: () => parts.disposeAsync(),
+  };
+}

@@ -1,0 +1,50 @@
+// What the host knows of a boot, kept beside it under /run so that the next server can adopt it.
+import { readFile, rename, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import type { Home } from "../../lib/home.ts";
+import { unless } from "../../lib/system-errors.ts";
+
+const BootRecord = z.object({
+  version: z.literal(1),
+  machineId: z.string(),
+  generation: z.int(),
+  idBase: z.int(),
+  cores: z.array(z.int()),
+  waitForBoot: z.boolean(),
+});
+export type BootRecord = z.output<typeof BootRecord>;
+
+export function bootsDirectory(home: Home): string {
+  return join(home.run, "machines");
+}
+
+export function bootPaths(
+  home: Home,
+  machineId: string,
+): Record<"directory" | "record" | "stage" | "agentSocket" | "cgroup", string> {
+  const directory = join(bootsDirectory(home), machineId);
+  return {
+    directory,
+    record: join(directory, "boot.json"),
+    stage: join(directory, "stage"),
+    agentSocket: join(directory, "agent.sock"),
+    cgroup: `${homeCgroup(home)}/${machineId}`,
+  };
+}
+
+export function homeCgroup(home: Home): string {
+  return `berth-${home.tag}`;
+}
+
+/** Written last, so a boot without one never finished starting and has run no command. */
+export async function writeBootRecord(home: Home, record: BootRecord): Promise<void> {
+  const path = bootPaths(home, record.machineId).record;
+  await writeFile(`${path}.new`, JSON.stringify(record), { mode: 0o600 });
+  await rename(`${path}.new`, path);
+}
+
+export async function readBootRecord(home: Home, machineId: string): Promise<BootRecord | undefined> {
+  const text = await unless("ENOENT", readFile(bootPaths(home, machineId).record, "utf8"));
+  return text === undefined ? undefined : BootRecord.parse(JSON.parse(text));
+}

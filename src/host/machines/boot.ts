@@ -1,0 +1,148 @@
+// One running machine, as this server process holds it.
+import { createHash } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
+import { BerthError } from "../../contract/errors.ts";
+import { formatSize, MiB } from "../../contract/units.ts";
+import { isErrno } from "../../lib/system-errors.ts";
+import { within } from "../../lib/waiting.ts";
+import type { GuestConnection } from "../guest/connection.ts";
+import type { BootSpec, MachineLimits } from "../interface/machines.ts";
+import { type Cgroup, cgroupAt } from "../linux/cgroups.ts";
+import { showCores, showMemory } from "../runtimes/container/size-view.ts";
+import { accountOf, type Writer } from "../storage/disks.ts";
+import { type AgentLine, openAgentLine } from "./agent-line.ts";
+import { type BootRecord, bootPaths, writeBootRecord } from "./boot-record.ts";
+import type { Site } from "./site.ts";
+
+const FREEZE_DEADLINE_MS = 30_000;
+
+export interface Boot extends Writer {
+  record: BootRecord;
+  cgroup: Cgroup;
+  agent: AgentLine;
+  asleep: boolean;
+  /** Fires, with the reason as text, when it begins to stop. */
+  stopping: AbortController;
+  /** Commands whose output is still being stored. */
+  commands: Set<Promise<unknown>>;
+  /** The variables that its network needs: certificates, mirrors and placeholders for secrets. */
+  environment(): Record<string, string>;
+  /** Tells the agent who it is and what to run. */
+  greet(): Promise<void>;
+  change(spec: BootSpec, cores: number[]): Promise<void>;
+  freeze(): Promise<void>;
+  thaw(): Promise<void>;
+  refreshMemoryView(): Promise<void>;
+  diskIsFull(): Promise<boolean>;
+}
+
+export async function holdBoot(options: {
+  site: Site;
+  record: BootRecord;
+  spec: BootSpec;
+  asleep: boolean;
+  onLost(): void;
+}): Promise<Boot> {
+  const { site, record } = options;
+  const paths = bootPaths(site.home, record.machineId);
+  const cgroup = cgroupAt(site.cgroups, paths.cgroup);
+  let { spec } = options;
+  let network = await site.network.guestSetup(spec.policy);
+  let frozen = options.asleep;
+  let shownMemory = 0;
+
+  async function greet(connection: GuestConnection): Promise<void> {
+    const machineId = createHash("sha256").update(record.machineId).digest("hex").slice(0, 32);
+    await Promise.all([
+      connection.configure({
+        hostname: spec.hostname,
+        machineId,
+        files: network.files,
+        waitForBoot: record.waitForBoot,
+      }),
+      connection.setServices(spec.services.map((service) => ({ ...service, env: { ...network.env, ...service.env } }))),
+    ]);
+  }
+
+  async function resize(limits: MachineLimits, cores: number[]): Promise<void> {
+    const use = await cgroup.memory();
+    const tooSmall = (cause?: unknown): BerthError =>
+      new BerthError("conflict", `memory cannot go below the ${formatSize(use.total - use.cache)} that is in use`, {
+        hint: "stop some of the machine's processes, or archive it first",
+        field: "memory",
+        cause,
+      });
+    // cgroup v2 would make room by killing processes.
+    if (limits.memory < spec.limits.memory && use.total - use.cache > limits.memory) throw tooSmall();
+    await cgroup.limit({ ...limits, cores }).catch((error: unknown) => {
+      throw isErrno(error, "EBUSY") ? tooSmall(error) : error;
+    });
+    await site.pool.quotas.limit(accountOf(site.pool, spec), limits.disk);
+    await Promise.all([showCores(paths.directory, cores), showMemory(paths.directory, limits.memory, use)]);
+    record.cores = cores;
+    await writeBootRecord(site.home, record);
+  }
+
+  const boot: Boot = {
+    record,
+    cgroup,
+    asleep: options.asleep,
+    stopping: new AbortController(),
+    commands: new Set(),
+    agent: openAgentLine({
+      socketPath: paths.agentSocket,
+      isFrozen: () => frozen,
+      isAlive: () => cgroup.populated(),
+      greet,
+      onLost: () => options.onLost(),
+    }),
+    environment: () => network.env,
+    greet: async () => greet(await boot.agent.connection()),
+
+    async change(next, cores) {
+      await resize(next.limits, cores);
+      const before = { network, services: spec.services };
+      await site.network.setPolicy(record.machineId, next.policy);
+      spec = next;
+      network = await site.network.guestSetup(next.policy);
+      if (isDeepStrictEqual(before, { network, services: next.services })) return;
+      // The gateway already enforces the change. A frozen or stuck agent hears of it later, ahead of any command.
+      const told = boot
+        .greet()
+        .catch((err: unknown) => site.log.warn({ err, machine: record.machineId }, "cannot configure the agent"));
+      if (!frozen) await within(told, 10_000);
+    },
+
+    async freeze() {
+      frozen = true;
+      if (await cgroup.freeze(FREEZE_DEADLINE_MS)) return;
+      frozen = false;
+      throw new BerthError(
+        "deadline_exceeded",
+        "a process in the machine is stuck in the kernel and cannot be paused",
+        {
+          hint: "try again, or restart the machine",
+        },
+      );
+    },
+    async thaw() {
+      await cgroup.thaw();
+      frozen = false;
+    },
+    async holdStill() {
+      if (frozen) return new AsyncDisposableStack();
+      await boot.freeze();
+      return { [Symbol.asyncDispose]: () => boot.thaw() };
+    },
+    dirtyBytes: async () => (frozen ? 0 : (await cgroup.memory()).dirty),
+
+    async refreshMemoryView() {
+      if (frozen || Math.abs((await cgroup.memoryTotal()) - shownMemory) < MiB) return;
+      const use = await cgroup.memory();
+      await showMemory(paths.directory, spec.limits.memory, use);
+      shownMemory = use.total;
+    },
+    diskIsFull: async () => (await site.pool.quotas.used(accountOf(site.pool, spec))) > spec.limits.disk - 4 * MiB,
+  };
+  return boot;
+}

@@ -1,0 +1,206 @@
+// The boots on this host: starting, adopting and stopping them.
+import { readdir } from "node:fs/promises";
+import { BerthError } from "../../contract/errors.ts";
+import { messageOf, unless } from "../../lib/system-errors.ts";
+import { createTurns } from "../../lib/turns.ts";
+import { allEnded, repeat, within } from "../../lib/waiting.ts";
+import type { BootRef, BootSpec, BootStatus, HostMachines, StopManner } from "../interface/machines.ts";
+import { cgroupAt } from "../linux/cgroups.ts";
+import { commit } from "../storage/btrfs.ts";
+import { accountOf } from "../storage/disks.ts";
+import { bootOver } from "./agent-line.ts";
+import { type Boot, holdBoot } from "./boot.ts";
+import { type BootRecord, bootPaths, bootsDirectory, readBootRecord, writeBootRecord } from "./boot-record.ts";
+import { chooseCores } from "./cores.ts";
+import { dismantle, launch } from "./launch.ts";
+import { askToStop } from "./shut-down.ts";
+import type { Site } from "./site.ts";
+
+const LOST = "the machine stopped by itself: it was shut down or rebooted from inside, or its first process was killed";
+
+export interface Boots extends HostMachines, Disposable {
+  find(machineId: string): Boot | undefined;
+  /** Throws `unavailable` if that boot is over. */
+  get(ref: BootRef): Boot;
+}
+
+/** `availableCores` are those that machines may be given. */
+export async function openBoots(site: Site, availableCores: number[]): Promise<Boots> {
+  const boots = new Map<string, Boot>();
+  /** Found running at start-up, and waiting for core to say what they should be. */
+  const unadopted = new Map<string, { record: BootRecord; asleep: boolean }>();
+  const coresOf = new Map<string, number[]>();
+  const listeners: ((boot: BootRef) => void)[] = [];
+  // Core takes turns too, but a boot can also end by itself at any moment.
+  const turns = createTurns();
+
+  async function clear(machineId: string): Promise<void> {
+    boots.get(machineId)?.agent.close();
+    await allEnded([dismantle(site.home, site.cgroups, machineId), site.network.detach(machineId)]);
+    for (const map of [boots, unadopted, coresOf]) map.delete(machineId);
+  }
+
+  for (const machineId of await readdir(bootsDirectory(site.home))) {
+    const record = await readBootRecord(site.home, machineId);
+    const cgroup = cgroupAt(site.cgroups, bootPaths(site.home, machineId).cgroup);
+    if (record && (await cgroup.populated())) {
+      unadopted.set(machineId, { record, asleep: await cgroup.frozen() });
+      coresOf.set(machineId, record.cores);
+    } else await clear(machineId);
+  }
+
+  function assignCores({ machineId, limits }: BootSpec): number[] {
+    const keep = coresOf.get(machineId);
+    coresOf.delete(machineId);
+    const cores = chooseCores({
+      available: availableCores,
+      count: Math.ceil(limits.cpus),
+      others: coresOf.values(),
+      keep,
+    });
+    coresOf.set(machineId, cores);
+    return cores;
+  }
+
+  async function hold(spec: BootSpec, found: { record: BootRecord; asleep: boolean }): Promise<Boot> {
+    const ref = { machineId: spec.machineId, generation: spec.generation };
+    const boot = await holdBoot({
+      site,
+      spec,
+      ...found,
+      onLost() {
+        if (boot.stopping.signal.aborted) return;
+        boot.stopping.abort(LOST);
+        stop(ref, { manner: "discard", reason: LOST }).then(
+          () => listeners.forEach((listener) => listener(ref)),
+          (err: unknown) => site.log.error({ err, machine: ref.machineId }, "cannot clean up after a machine"),
+        );
+      },
+    });
+    boots.set(spec.machineId, boot);
+    unadopted.delete(spec.machineId);
+    return boot;
+  }
+
+  function status(machineId: string): BootStatus | undefined {
+    const found = boots.get(machineId) ?? unadopted.get(machineId);
+    return found && { machineId, generation: found.record.generation, asleep: found.asleep };
+  }
+
+  function get({ machineId, generation }: BootRef): Boot {
+    const boot = boots.get(machineId);
+    if (boot?.record.generation !== generation) throw bootOver();
+    return boot;
+  }
+
+  async function start(spec: BootSpec, signal?: AbortSignal): Promise<void> {
+    if (status(spec.machineId)) throw new Error(`machine ${spec.machineId} is already running on this host`);
+    try {
+      // A new disk is made durable while the machine boots.
+      const [record] = await allEnded([
+        launch(site, spec, assignCores(spec)),
+        spec.generation === 1 && commit(site.pool.root),
+      ]);
+      const boot = await hold(spec, { record, asleep: false });
+      await within(boot.greet(), undefined, signal);
+      signal?.throwIfAborted();
+      await allEnded([
+        site.pool.quotas.limit(accountOf(site.pool, spec), spec.limits.disk),
+        writeBootRecord(site.home, record),
+      ]);
+    } catch (cause) {
+      await clear(spec.machineId);
+      if (signal?.aborted || (cause instanceof BerthError && cause.code === "no_capacity")) throw cause;
+      throw new BerthError("machine_failed", `machine "${spec.hostname}" did not start: ${messageOf(cause)}`, {
+        hint: "`berth doctor` checks the host; if the machine's own files are at fault, roll it back to a snapshot",
+        cause,
+      });
+    }
+  }
+
+  async function apply(spec: BootSpec): Promise<void> {
+    const found = unadopted.get(spec.machineId);
+    if (found?.record.generation === spec.generation) {
+      await site.network.adopt({ machineId: spec.machineId, policy: spec.policy });
+      const boot = await hold(spec, found);
+      // Not awaited: a frozen or stuck agent must not hold up the server's start.
+      boot
+        .greet()
+        .catch((err: unknown) => site.log.warn({ err, machine: spec.machineId }, "cannot configure the agent"));
+    }
+    await get(spec).change(spec, assignCores(spec));
+  }
+
+  function stop(ref: BootRef, options: { manner: StopManner; reason: string; signal?: AbortSignal }): Promise<void> {
+    return turns.take(ref.machineId, async () => {
+      if (status(ref.machineId)?.generation !== ref.generation) return;
+      const boot = boots.get(ref.machineId);
+      boot?.stopping.abort(options.reason);
+      if (boot && options.manner !== "discard") {
+        await boot.thaw();
+        await askToStop({
+          ...options,
+          connection: boot.agent.connection(),
+          cgroup: boot.cgroup,
+          drained: () => Promise.allSettled(boot.commands),
+          halt: options.manner === "clean",
+        });
+      }
+      // The last process to die unmounts the overlay, which flushes the disk.
+      await clear(ref.machineId);
+    });
+  }
+
+  const setAsleep = (ref: BootRef, asleep: boolean): Promise<void> =>
+    turns.take(ref.machineId, async () => {
+      const boot = get(ref);
+      await (asleep ? boot.freeze() : boot.thaw());
+      boot.asleep = asleep;
+    });
+
+  /** A boot may end between the look at the map and the read of its cgroup. */
+  const whileItRuns = <T>(work: Promise<T>): Promise<T | undefined> => unless(["ENOENT", "ENODEV"], work);
+
+  const views = repeat(
+    1000,
+    async () => {
+      for (const boot of boots.values()) await whileItRuns(boot.refreshMemoryView());
+    },
+    (err) => site.log.warn({ err }, "cannot refresh /proc/meminfo"),
+  );
+
+  return {
+    find: (machineId) => boots.get(machineId),
+    get,
+    list: async () => [...boots.keys(), ...unadopted.keys()].flatMap((machineId) => status(machineId) ?? []),
+    status: async (machineId) => status(machineId),
+    start: (spec, signal) => turns.take(spec.machineId, () => start(spec, signal)),
+    apply: (spec) => turns.take(spec.machineId, () => apply(spec)),
+    stop,
+    sleep: (ref) => setAsleep(ref, true),
+    wake: (ref) => setAsleep(ref, false),
+    async usage(ref) {
+      const { cgroup } = get(ref);
+      const read = await whileItRuns(Promise.all([cgroup.cpuSeconds(), cgroup.memory(), cgroup.pids()]));
+      if (!read) throw bootOver();
+      const [cpuSeconds, memory, pids] = read;
+      return { cpuSeconds, memory: Math.max(0, memory.total - memory.cache), pids };
+    },
+    async activity(machineIds) {
+      const traffic = await site.network.traffic();
+      const read = machineIds.map(async (machineId) => {
+        const boot = boots.get(machineId);
+        const cpuSeconds = boot && (await whileItRuns(boot.cgroup.cpuSeconds()));
+        if (!boot || cpuSeconds === undefined) return [];
+        return { machineId, generation: boot.record.generation, cpuSeconds, trafficBytes: traffic.get(machineId) ?? 0 };
+      });
+      return (await Promise.all(read)).flat();
+    },
+    guest: async (ref) => get(ref).agent.connection(),
+    onExit: (listener) => void listeners.push(listener),
+    [Symbol.dispose]() {
+      views[Symbol.dispose]();
+      for (const boot of boots.values()) boot.agent.close();
+    },
+  };
+}

@@ -1,0 +1,37 @@
+import { readdir, rm } from "node:fs/promises";
+import type { Home } from "../lib/home.ts";
+import { unless } from "../lib/system-errors.ts";
+import { mapLimited } from "../lib/turns.ts";
+import { connectGuest } from "./guest/connection.ts";
+import { cgroupAt, findCgroupLayout } from "./linux/cgroups.ts";
+import { bootPaths, bootsDirectory, homeCgroup } from "./machines/boot-record.ts";
+import { dismantle } from "./machines/launch.ts";
+import { askToStop } from "./machines/shut-down.ts";
+import { stopNetwork } from "./network/index.ts";
+import { closePool } from "./storage/pool.ts";
+
+/** Stops all that a home has running, and unmounts its pool. Its server must be gone. It is safe to repeat. */
+export async function teardown(home: Home): Promise<void> {
+  const cgroups = await findCgroupLayout();
+  await mapLimited((await unless("ENOENT", readdir(bootsDirectory(home)))) ?? [], 16, async (machineId) => {
+    const paths = bootPaths(home, machineId);
+    const cgroup = cgroupAt(cgroups, paths.cgroup);
+    if (await cgroup.populated()) {
+      await cgroup.thaw();
+      const agent = connectGuest({ socketPath: paths.agentSocket });
+      await askToStop({
+        connection: Promise.resolve(agent),
+        cgroup,
+        reason: "Berth was shut down",
+        drained: async () => {},
+        halt: true,
+      });
+      agent.close();
+    }
+    await dismantle(home, cgroups, machineId);
+  });
+  await stopNetwork(home);
+  await cgroupAt(cgroups, homeCgroup(home)).destroy();
+  await rm(home.run, { recursive: true, force: true });
+  await closePool(home);
+}
