@@ -98,6 +98,7 @@ async function bringBaseImage(home: Home, pool: Pool): Promise<void> {
       await requireRoom(pool);
       await buildDebian({
         directory,
+        scratch: join(home.root, "image-build"),
         logFile: join(home.root, "image-build.log"),
         bundledKeys: inClone(BUNDLED_KEYS),
         fetchNode,

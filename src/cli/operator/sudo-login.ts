@@ -22,7 +22,7 @@ export async function logIn(berth: Berth, user: SudoUser, url: string): Promise<
     return run("setpriv", [...identity, ...cli, ...args], { input, cwd: "/" });
   };
   // Whatever stops this also stops the login, which then reports it.
-  const loggedIn = await asUser(["ls", "--json"]).then(
+  const loggedIn = await asUser(["whoami"]).then(
     () => true,
     () => false,
   );

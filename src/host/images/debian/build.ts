@@ -1,6 +1,5 @@
 import { appendFileSync } from "node:fs";
-import { chmod, mkdtempDisposable, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { BerthError } from "../../../contract/errors.ts";
 import { run } from "../../../lib/programs.ts";
@@ -15,6 +14,8 @@ import { BUILD_DPKG_OPTIONS, PACKAGES, SUITE } from "./recipe.ts";
 export interface DebianBuild {
   /** Empty; becomes the root. */
   directory: string;
+  /** Deleted before and after, so that an interrupted build leaves nothing for good. */
+  scratch: string;
   /** Gets all that the build prints. */
   logFile: string;
   /** Debian's keys, for a host that lacks them. */
@@ -27,6 +28,9 @@ export interface DebianBuild {
 /** Makes the base image's root file system. */
 export async function buildDebian(build: DebianBuild): Promise<void> {
   await writeFile(build.logFile, "", { mode: 0o600 });
+  const clear = () => rm(build.scratch, { recursive: true, force: true });
+  await clear();
+  await mkdir(build.scratch, { mode: 0o700 });
   // Packages and the recipe count on the usual mask, whatever the operator's is.
   const mask = process.umask(0o022);
   try {
@@ -39,27 +43,25 @@ export async function buildDebian(build: DebianBuild): Promise<void> {
     });
   } finally {
     process.umask(mask);
+    await clear();
   }
 }
 
 async function assemble(build: DebianBuild): Promise<void> {
-  const { directory, logFile, onProgress } = build;
+  const { directory, scratch, logFile, onProgress } = build;
   const log = (line: string) => appendFileSync(logFile, `${line}\n`);
-  await using scratch = await mkdtempDisposable(join(tmpdir(), "berth-image-"));
-  // apt may check signatures as a user of its own.
-  await chmod(scratch.path, 0o711);
 
   const mirrors = await hostMirrors();
   onProgress(
     `using ${mirrors ? `the host's mirror, ${withoutCredentials(mirrors.main)}` : "mmdebstrap's default mirror"}`,
   );
   // mmdebstrap copies this into the tree, and configureDebian takes it out again.
-  const aptSettings = join(scratch.path, "apt.conf");
+  const aptSettings = join(scratch, "apt.conf");
   await writeFile(aptSettings, await aptConfiguration(), { mode: 0o600 });
-  const keyring = join(scratch.path, "keys");
+  const keyring = join(scratch, "keys");
   await gatherKeys(keyring, { bundled: build.bundledKeys });
 
-  const node = join(scratch.path, "node");
+  const node = join(scratch, "node");
   const follow = followProgress(onProgress);
   await allEnded([
     mmdebstrap({
