@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import type { QuickstartOptions } from "./quickstart.ts";
 import type { SetupOptions } from "./setup.ts";
 
 const withPoolOptions = (command: Command) =>
@@ -8,6 +9,11 @@ const withPoolOptions = (command: Command) =>
 
 /** The commands that act on this host, not through the API. Each loads its code only when it runs. */
 export function registerOperatorCommands(program: Command): void {
+  withPoolOptions(program.command("quickstart"))
+    .description("set up this host, start the server, and run a command in a first machine")
+    .option("--listen <host:port>", "where the API listens (default: BERTH_URL's port, else 127.0.0.1:7420)")
+    .action(async (options: QuickstartOptions) => (await import("./quickstart.ts")).quickstart(options));
+
   withPoolOptions(program.command("setup"))
     .description("install host packages, make the storage pool and build the base image; safe to repeat")
     .option("-y, --yes", "install host packages without asking")
@@ -28,4 +34,15 @@ export function registerOperatorCommands(program: Command): void {
     .description("check this host and its Berth, and say how to mend each finding")
     .option("--json", "print the findings as JSON")
     .action(async (options: { json?: boolean }) => (await import("./doctor.ts")).doctor(options));
+
+  program
+    .command("down")
+    .description("shut down the machines, stop the server and unmount the pool; nothing is deleted")
+    .action(async () => (await import("./down.ts")).downCommand());
+
+  program
+    .command("uninstall")
+    .description("stop everything, and delete this home with all its machines, snapshots and keys")
+    .option("-y, --yes", "delete without asking")
+    .action(async (options: { yes?: boolean }) => (await import("./uninstall.ts")).uninstall(options));
 }
