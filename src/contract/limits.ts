@@ -23,4 +23,7 @@ export const LIMITS = {
   /** For each key. */
   requestsPerSecond: 1000,
   requestBurst: 5000,
+  /** For each address, of requests with a wrong key or none. */
+  refusalsPerSecond: 50,
+  refusalBurst: 500,
 } as const;

@@ -16,7 +16,7 @@ import { openNetwork } from "./network/index.ts";
 import { openDisks } from "./storage/disks.ts";
 import { openPool, type PoolSettings } from "./storage/pool.ts";
 
-/** This Linux host. Disposing of it lets go of its machines, and leaves them running. */
+/** This Linux host. It is never closed: its machines and its gateway outlive the process. */
 export async function openLocalHost(options: {
   home: Home;
   log: Logger;
@@ -24,9 +24,8 @@ export async function openLocalHost(options: {
   allowPrivate: string[];
   /** The directory of the built guest.js and gateway.js. */
   programs: string;
-}): Promise<Host & AsyncDisposable> {
+}): Promise<Host> {
   const { home, log, programs } = options;
-  await using held = new AsyncDisposableStack();
 
   const pool = await openPool({ home, settings: options.pool });
   const images = openImages(pool.root);
@@ -60,11 +59,14 @@ export async function openLocalHost(options: {
     allowPrivate: options.allowPrivate,
     onEvent: (event) => log.debug({ event }, "gateway"),
   });
-  held.defer(async () => network.close());
-  const boots = held.use(await openBoots({ home, log, pool, images, network, cgroups, tools }, cores));
-  const storage = held.use(await openDisks({ pool, log, writerOf: (machineId) => boots.find(machineId) }));
+  const boots = await openBoots({ home, log, pool, images, network, cgroups, tools }, cores);
+  const storage = await openDisks({
+    pool,
+    log,
+    tools: home.guestTools,
+    writerOf: (machineId) => boots.find(machineId),
+  });
 
-  const parts = held.move();
   return {
     capacity: async () => ({
       cpus: cores.length,
@@ -77,6 +79,5 @@ export async function openLocalHost(options: {
     storage,
     machines: boots,
     commands: openCommands({ boots, logs: home.commandLogs, log }),
-    [Symbol.asyncDispose]: () => parts.disposeAsync(),
   };
 }

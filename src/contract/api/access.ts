@@ -32,7 +32,7 @@ export const CreateKey = z
       .optional(),
     scope: Scope.default("operate"),
     project: Reference.optional().describe("Another project than the caller's. For the operator only."),
-    operator: z.boolean().optional().describe("Needs the `admin` scope. For the operator only."),
+    operator: z.boolean().optional().describe("It acts in every project, within its scope. For the operator only."),
   })
   .meta({ id: "CreateKey" });
 export type CreateKey = z.output<typeof CreateKey>;

@@ -1,6 +1,7 @@
 import { accessRoutes } from "./access.ts";
 import { commandRoutes } from "./commands.ts";
 import { diffRoutes } from "./diff.ts";
+import { exportRoutes } from "./exports.ts";
 import { fileRoutes } from "./files.ts";
 import { machineRoutes } from "./machines.ts";
 import { snapshotRoutes } from "./snapshots.ts";
@@ -13,6 +14,7 @@ export const routeGroups = {
   files: fileRoutes,
   snapshots: snapshotRoutes,
   diff: diffRoutes,
+  exports: exportRoutes,
   storage: storageRoutes,
   access: accessRoutes,
 } as const;

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { LIMITS } from "../limits.ts";
 import { Machine, MachineState } from "./machines.ts";
-import { bytes, type Routes } from "./route.ts";
+import type { Routes } from "./route.ts";
 import { duration, LabelFilter, Labels, Name, PageQuery, Problem, page, Reference, Time } from "./values.ts";
 
 export const SnapshotName = z
@@ -136,21 +136,5 @@ export const snapshotRoutes = {
     summary: "The family tree of one machine, or of all",
     query: z.strictObject({ machine: Reference.optional() }),
     response: Lineage,
-  },
-  exportMachine: {
-    method: "GET",
-    path: "/v1/machines/{machine}/export",
-    summary: "A machine and its image as one file",
-    response: bytes("application/zstd"),
-  },
-  importMachine: {
-    method: "POST",
-    path: "/v1/imports",
-    summary: "Make a machine from an exported file. It arrives archived",
-    query: z.strictObject({ name: Name.optional().describe("By default, the name that it had.") }),
-    body: bytes("application/zstd"),
-    response: Machine,
-    status: 201,
-    rejoins: true,
   },
 } as const satisfies Routes;

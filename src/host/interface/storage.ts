@@ -27,6 +27,8 @@ export interface HostStorage {
   /** The ids of all that is stored, whether or not core knows of it. */
   list(): Promise<{ disks: string[]; snapshots: string[] }>;
   space(): Promise<PoolSpace>;
+  /** `heldForDeleted` was written by machines that are gone, and lives on in snapshots and forks. */
+  breakdown(): Promise<{ used: number; heldForDeleted: number; tools: { count: number; bytes: number } }>;
   /** Resolves once the space of what was removed is back with the host. It also happens by itself, later. */
   reclaim(): Promise<void>;
 }

@@ -18,7 +18,7 @@ import type { Site } from "./site.ts";
 
 const LOST = "the machine stopped by itself: it was shut down or rebooted from inside, or its first process was killed";
 
-export interface Boots extends HostMachines, Disposable {
+export interface Boots extends HostMachines {
   find(machineId: string): Boot | undefined;
   /** Throws `unavailable` if that boot is over. */
   get(ref: BootRef): Boot;
@@ -161,7 +161,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
   /** A boot may end between the look at the map and the read of its cgroup. */
   const whileItRuns = <T>(work: Promise<T>): Promise<T | undefined> => unless(["ENOENT", "ENODEV"], work);
 
-  const views = repeat(
+  repeat(
     1000,
     async () => {
       for (const boot of boots.values()) await whileItRuns(boot.refreshMemoryView());
@@ -198,9 +198,5 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
     },
     guest: async (ref) => get(ref).agent.connection(),
     onExit: (listener) => void listeners.push(listener),
-    [Symbol.dispose]() {
-      views[Symbol.dispose]();
-      for (const boot of boots.values()) boot.agent.close();
-    },
   };
 }

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import type { Logger } from "pino";
 import { BerthError } from "../../contract/errors.ts";
 import { formatSize, MiB } from "../../contract/units.ts";
+import { bytesOnDisk } from "../../lib/bytes-on-disk.ts";
 import { isErrno, unless } from "../../lib/system-errors.ts";
 import { createTurns } from "../../lib/turns.ts";
 import { repeat } from "../../lib/waiting.ts";
@@ -53,8 +54,10 @@ function poolFull(doing: string, cause?: unknown): BerthError {
 export async function openDisks(options: {
   pool: Pool;
   log: Logger;
+  /** Where the versions of the guest agent are kept. */
+  tools: string;
   writerOf(machineId: string): Writer | undefined;
-}): Promise<HostStorage & Disposable> {
+}): Promise<HostStorage> {
   const { pool, log } = options;
   const scratch = join(pool.root, "scratch");
   for (const name of await readdir(scratch)) await removeSubvolume(pool, join(scratch, name));
@@ -67,10 +70,9 @@ export async function openDisks(options: {
       await pool.reclaim();
       await pool.quotas.sweep();
     });
-  const upkeep = new DisposableStack();
   const warn = (message: string) => (err: unknown) => log.warn({ err }, message);
-  upkeep.use(repeat(2000, () => pool.grow(), warn("cannot grow the pool")));
-  upkeep.use(repeat(20_000, async () => (removedSinceReclaim ? reclaim() : undefined), warn("cannot reclaim space")));
+  repeat(2000, () => pool.grow(), warn("cannot grow the pool"));
+  repeat(20_000, async () => (removedSinceReclaim ? reclaim() : undefined), warn("cannot reclaim space"));
 
   async function remove(path: string): Promise<void> {
     await removeSubvolume(pool, path);
@@ -132,8 +134,12 @@ export async function openDisks(options: {
       snapshots: await readdir(join(pool.root, "snapshots")),
     }),
     space: () => pool.space(),
+    async breakdown() {
+      const { size, free } = await pool.space();
+      const tools = { count: (await readdir(options.tools)).length, bytes: await bytesOnDisk(options.tools) };
+      return { used: size - free, heldForDeleted: await pool.quotas.heldForRetired(), tools };
+    },
     reclaim,
-    [Symbol.dispose]: () => upkeep.dispose(),
   };
 }
 

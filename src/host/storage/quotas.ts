@@ -29,6 +29,8 @@ export interface Quotas {
   /** Notes that a subvolume is about to be deleted. Its group must stay for as long as its data does. */
   retireSubvolume(path: string): Promise<void>;
   retireMachine(machineId: string): Promise<void>;
+  /** What deleted machines wrote that is still held. Full quotas cannot tell, and give 0. */
+  heldForRetired(): Promise<number>;
   /** Removes the retired groups whose data is gone. Others are left alone: the file system may not be ours alone. */
   sweep(): Promise<void>;
 }
@@ -72,6 +74,13 @@ export async function openQuotas(root: string): Promise<Quotas> {
     },
     retireSubvolume: async (path) => retire((await describeSubvolume(path)).id),
     retireMachine: (machineId) => retire(groupOf(machineId)),
+    async heldForRetired() {
+      const machines = (await readdir(retired)).map(BigInt).filter((id) => id >> LEVEL > 0n);
+      return (await Promise.all(machines.map((id) => counter(id, "referenced")))).reduce(
+        (sum, bytes) => sum + bytes,
+        0,
+      );
+    },
     async sweep() {
       // Members before the groups that they belong to.
       for (const id of (await readdir(retired)).map(BigInt).sort((a, b) => Number(a - b))) {

@@ -1,0 +1,101 @@
+// Waits for each command's end, and records it.
+import { setTimeout as sleep } from "node:timers/promises";
+import { signalName } from "../../contract/signals.ts";
+import { formatSize } from "../../contract/units.ts";
+import type { CommandEnd } from "../../host/interface/commands.ts";
+import { fromJson } from "../../store/json.ts";
+import { system } from "../access/caller.ts";
+import { type Core, inBackground } from "../core.ts";
+import { destroy } from "../machines/delete.ts";
+import { diskFullAdvice } from "../machines/disk-full.ts";
+import { lookUpMachine } from "../machines/rows.ts";
+import { record } from "../timeline/record.ts";
+import type { CommandRow } from "./rows.ts";
+
+const TIMEOUT_EXIT_CODE = 124;
+
+type Outcome = Pick<CommandRow, "state" | "exitCode" | "signal" | "timedOut" | "reason">;
+
+export function outcomeOf(end: CommandEnd): Outcome {
+  if (end.type === "interrupted")
+    return { state: "interrupted", exitCode: null, signal: null, timedOut: 0, reason: end.reason };
+  const signal = end.signal === null ? null : signalName(end.signal);
+  if (end.timedOut)
+    return { state: "exited", exitCode: TIMEOUT_EXIT_CODE, signal, timedOut: 1, reason: "it ran past its timeout" };
+  return {
+    state: "exited",
+    exitCode: end.signal === null ? end.code : 128 + end.signal,
+    signal,
+    timedOut: 0,
+    reason: null,
+  };
+}
+
+async function explainShortage(core: Core, row: CommandRow, shortOf: "memory" | "disk"): Promise<string | null> {
+  const machine = await lookUpMachine(core.db, row.projectId, row.machineId);
+  if (!machine) return null;
+  if (shortOf === "disk") return `out of disk: ${await diskFullAdvice(core, machine)}`;
+  const limit = formatSize(fromJson(machine.settings).memory);
+  return `out of memory: a process was killed, as the machine has ${limit}; \`berth update ${machine.name} --memory SIZE\` gives it more`;
+}
+
+async function recordEnd(core: Core, row: CommandRow, end: CommandEnd): Promise<void> {
+  const outcome = outcomeOf(end);
+  if (end.shortOf) outcome.reason = await explainShortage(core, row, end.shortOf);
+  const endedAt = Date.now();
+  await core.db.transaction().execute(async (db) => {
+    await db
+      .updateTable("commands")
+      .set({ ...outcome, outputBytes: end.outputBytes, endedAt })
+      .where("id", "=", row.id)
+      .execute();
+    const { state, exitCode, reason } = outcome;
+    const data = { commandId: row.id, state, exitCode, reason, durationMs: endedAt - row.createdAt };
+    await record(db, system(row.projectId), { kind: "command.ended", machineId: row.machineId, data });
+  });
+}
+
+/** Follows a command to its end. If `started` rejects, it never ran, and its row is taken back. */
+export function watchCommand(
+  core: Core,
+  row: CommandRow,
+  options: { started?: Promise<unknown>; ephemeral?: boolean } = {},
+): Promise<void> {
+  const boot = { machineId: row.machineId, generation: row.generation };
+  const { attach, background, tty } = fromJson(row.request);
+  // A terminal counts by what is typed in it, and by the work that it does.
+  const foreground = !background && !tty;
+
+  async function follow(): Promise<void> {
+    const [start] = await Promise.allSettled([options.started]);
+    if (start.status === "rejected") {
+      await core.db.deleteFrom("commands").where("id", "=", row.id).execute();
+      return;
+    }
+    const end = await core.host.commands.ended(boot, row.id, { attached: attach });
+    // The result exists nowhere else, so a full disk is waited out.
+    for (;;) {
+      const [attempt] = await Promise.allSettled([recordEnd(core, row, end)]);
+      if (attempt.status === "fulfilled") break;
+      core.log.error({ err: attempt.reason, command: row.id }, "cannot record a command's end; trying again");
+      await sleep(1000);
+    }
+    if (foreground) core.activity.touch(row.machineId);
+    inBackground(core, "release a command", core.host.commands.release(boot, row.id));
+    const machine = options.ephemeral && (await lookUpMachine(core.db, row.projectId, row.machineId));
+    if (machine)
+      inBackground(core, "delete a machine", destroy(core, system(row.projectId), machine, "its command ended"));
+  }
+
+  const recorded = follow();
+  core.commands.add({ id: row.id, machineId: row.machineId, foreground, recorded });
+  inBackground(core, "follow a command", recorded);
+  return recorded;
+}
+
+/** Picks up the commands that were running when the server stopped. */
+export async function adoptCommands(core: Core): Promise<void> {
+  for (const row of await core.db.selectFrom("commands").selectAll().where("endedAt", "is", null).execute()) {
+    void watchCommand(core, row);
+  }
+}

@@ -1,0 +1,111 @@
+import type { Command, CommandResult, ResultOptions, Screen } from "../../contract/api/commands.ts";
+import { BerthError } from "../../contract/errors.ts";
+import type { LogEvent } from "../../host/interface/commands.ts";
+import { within } from "../../lib/waiting.ts";
+import { fromJson } from "../../store/json.ts";
+import type { Caller } from "../access/caller.ts";
+import type { Core } from "../core.ts";
+import { type CommandRow, findCommand, lookUpCommand, presentCommand } from "./rows.ts";
+
+export type OutputEvent = LogEvent | { type: "end"; command: Command; cursor: number };
+
+/** The row once the command has ended, or as it stands after `seconds`. */
+export async function awaitEnd(
+  core: Core,
+  row: CommandRow,
+  seconds?: number,
+  signal?: AbortSignal,
+): Promise<CommandRow> {
+  if (row.state !== "running") return row;
+  const recorded = core.commands.recorded(row.id);
+  if (recorded) await within(recorded, seconds === undefined ? undefined : seconds * 1000, signal);
+  const now = await lookUpCommand(core, row.projectId, row.id);
+  if (now) return now;
+  throw new BerthError("not_found", `command ${row.id} could not be started`, { hint: "run it again" });
+}
+
+export async function getCommand(
+  core: Core,
+  caller: Caller,
+  id: string,
+  options: { wait?: number; signal?: AbortSignal },
+): Promise<Command> {
+  return presentCommand(
+    await awaitEnd(core, await findCommand(core, caller, id, "read"), options.wait ?? 0, options.signal),
+  );
+}
+
+async function* events(
+  core: Core,
+  found: CommandRow,
+  options: { cursor: number; follow: boolean; signal?: AbortSignal },
+): AsyncGenerator<OutputEvent> {
+  let { cursor } = options;
+  let row = found;
+  async function* read(follow: boolean): AsyncGenerator<OutputEvent> {
+    for await (const event of core.host.commands.read(row.id, { cursor, follow, signal: options.signal })) {
+      cursor = event.cursor;
+      yield event;
+    }
+  }
+  if (row.state === "running") {
+    yield* read(options.follow);
+    if (!options.follow) return;
+    row = await awaitEnd(core, row, undefined, options.signal);
+    if (row.state === "running") return;
+  }
+  if (cursor < row.outputBytes) yield* read(false);
+  // Retention has removed the log.
+  if (cursor < row.outputBytes) yield { type: "cut", bytes: row.outputBytes - cursor, cursor: row.outputBytes };
+  yield { type: "end", command: presentCommand(row), cursor: row.outputBytes };
+}
+
+export async function readOutput(
+  core: Core,
+  caller: Caller,
+  id: string,
+  options: Parameters<typeof events>[2],
+): Promise<AsyncIterable<OutputEvent>> {
+  return events(core, await findCommand(core, caller, id, "read"), options);
+}
+
+/** Waits for the end, and gathers the output up to `maxOutput` or the first cut. */
+export async function resultOf(
+  core: Core,
+  started: CommandRow,
+  options: ResultOptions,
+  signal?: AbortSignal,
+): Promise<CommandResult> {
+  const row = await awaitEnd(core, started, options.wait, signal);
+  const parts: Record<"stdout" | "stderr", Uint8Array[]> = { stdout: [], stderr: [] };
+  let cursor = 0;
+  let truncated = false;
+  for await (const event of events(core, row, { cursor, follow: false, signal })) {
+    if (event.type === "end") break;
+    truncated = event.type === "cut" || event.cursor > options.maxOutput;
+    if (event.type === "output") {
+      const data = event.data.subarray(0, options.maxOutput - cursor);
+      parts[event.stream].push(data);
+      cursor += data.length;
+    }
+    if (truncated) break;
+  }
+  const text = (stream: Uint8Array[]): string => Buffer.concat(stream).toString(options.encoding);
+  return { ...presentCommand(row), stdout: text(parts.stdout), stderr: text(parts.stderr), truncated, cursor };
+}
+
+export async function getResult(
+  core: Core,
+  caller: Caller,
+  id: string,
+  options: ResultOptions,
+  signal?: AbortSignal,
+): Promise<CommandResult> {
+  return resultOf(core, await findCommand(core, caller, id, "read"), options, signal);
+}
+
+export async function getScreen(core: Core, caller: Caller, id: string): Promise<Screen> {
+  const { tty } = fromJson((await findCommand(core, caller, id, "read")).request);
+  if (tty) return core.host.commands.screen(id, tty);
+  throw new BerthError("conflict", `command ${id} has no terminal`, { hint: `\`berth logs ${id}\` shows its output` });
+}

@@ -1,0 +1,35 @@
+import type { LogSummary } from "../../host/interface/commands.ts";
+import type { Core } from "../core.ts";
+
+const BATCH = 2000;
+
+/** The logs that are too old, and the oldest of the rest until they fit in `space` bytes. */
+export function logsToDrop(logs: LogSummary[], limits: { oldest: number; space: number }): LogSummary[] {
+  let total = 0;
+  return logs
+    .toSorted((a, b) => b.modifiedAt - a.modifiedAt)
+    .filter((log) => {
+      total += log.bytes;
+      return log.modifiedAt < limits.oldest || total > limits.space;
+    });
+}
+
+export async function expiredLogs(core: Core): Promise<LogSummary[]> {
+  const { commandRetention, commandLogSpace } = core.settings;
+  const ended = (await core.host.commands.listLogs()).filter((log) => !core.commands.recorded(log.id));
+  return logsToDrop(ended, { oldest: Date.now() - commandRetention * 1000, space: commandLogSpace });
+}
+
+/** A run that a key still points to keeps its row, so that it is never repeated. */
+export async function forgetOldCommands(core: Core): Promise<void> {
+  const old = core.db
+    .selectFrom("commands")
+    .select("id")
+    .where("endedAt", "<", Date.now() - core.settings.commandRetention * 1000)
+    .where("id", "not in", core.db.selectFrom("commandKeys").select("commandId"))
+    .limit(BATCH);
+  // In batches, so that requests get their turn in between.
+  while ((await core.db.deleteFrom("commands").where("id", "in", old).executeTakeFirst()).numDeletedRows > 0) {
+    await new Promise(setImmediate);
+  }
+}

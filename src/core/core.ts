@@ -1,0 +1,57 @@
+import type { Logger } from "pino";
+import type { Host } from "../host/interface/host.ts";
+import { createTurns, type Turns } from "../lib/turns.ts";
+import type { Database, Store } from "../store/store.ts";
+import { createRunningCommands, type RunningCommands } from "./commands/running.ts";
+import { type Activity, createActivity } from "./machines/activity.ts";
+import { createOperations, type Operations } from "./machines/operations.ts";
+
+/** Times are seconds, and sizes bytes. */
+export interface CoreSettings {
+  /** How many times the host's memory the limits of started machines may add up to. */
+  overcommit: number;
+  snapshotRetention: number;
+  commandRetention: number;
+  commandLogSpace: number;
+}
+
+/**
+ * What every operation stands on. An operation is a function of this and a `Caller`, in the folder of its noun.
+ * The database is the truth; all that is held here in memory is rebuilt at start-up.
+ */
+export interface Core {
+  store: Store;
+  db: Database;
+  host: Host;
+  log: Logger;
+  settings: CoreSettings;
+  operations: Operations;
+  activity: Activity;
+  commands: RunningCommands;
+  /** For short critical sections. Each key starts with its purpose, as in `name:...`. */
+  turns: Turns;
+  /** Disks, snapshots and images that exist on the host and have no row yet, which a sweep must not take for leftovers. */
+  unrecorded: Set<string>;
+}
+
+export function createCore(parts: { store: Store; host: Host; log: Logger; settings: CoreSettings }): Core {
+  return {
+    ...parts,
+    db: parts.store.db,
+    operations: createOperations(),
+    activity: createActivity(),
+    commands: createRunningCommands(),
+    turns: createTurns(),
+    unrecorded: new Set(),
+  };
+}
+
+/** For work that no request waits for. */
+export function inBackground(core: Core, what: string, work: Promise<unknown>): void {
+  work.catch((err: unknown) => core.log.error({ err }, `cannot ${what}`));
+}
+
+export function holdUnrecorded(core: Core, id: string): Disposable {
+  core.unrecorded.add(id);
+  return { [Symbol.dispose]: () => void core.unrecorded.delete(id) };
+}

@@ -1,0 +1,53 @@
+import type { FileEvent, FileInfo } from "../../contract/api/files.ts";
+import { BerthError, hasCode } from "../../contract/errors.ts";
+import type { ByteStream, GuestFiles } from "../../host/interface/guest.ts";
+import { disposingAfter } from "../../lib/streams.ts";
+import type { Caller } from "../access/caller.ts";
+import type { Core } from "../core.ts";
+import { diskFullAdvice } from "../machines/disk-full.ts";
+import { reach } from "../machines/reach.ts";
+import { record } from "../timeline/record.ts";
+
+/** A machine's files as one caller may use them: each call is authorised, wakes the machine, and is recorded if it writes. */
+export function filesOf(core: Core, caller: Caller, reference: string): GuestFiles {
+  async function look<T>(work: (files: GuestFiles) => Promise<T>): Promise<T> {
+    using here = await reach(core, caller, reference, "read");
+    return await work((await here.guest()).files);
+  }
+
+  /** The machine stays awake until the stream ends. */
+  async function download(open: (files: GuestFiles) => Promise<ByteStream>): Promise<ByteStream> {
+    using held = new DisposableStack();
+    const here = held.use(await reach(core, caller, reference, "read"));
+    return disposingAfter(await open((await here.guest()).files), held.move());
+  }
+
+  async function alter<T>(verb: string, data: object, work: (files: GuestFiles) => Promise<T>): Promise<T> {
+    using here = await reach(core, caller, reference, "operate");
+    try {
+      const result = await work((await here.guest()).files);
+      await record(core.db, caller, { kind: `file.${verb}`, machineId: here.machine.id, data });
+      return result;
+    } catch (error) {
+      if (!hasCode(error, "disk_full")) throw error;
+      throw new BerthError("disk_full", error.message, {
+        hint: await diskFullAdvice(core, here.machine),
+        cause: error,
+      });
+    }
+  }
+
+  return {
+    read: (at, signal) => download((files) => files.read(at, signal)),
+    readTree: (at, signal) => download((files) => files.readTree(at, signal)),
+    stat: (at): Promise<FileInfo> => look((files) => files.stat(at)),
+    list: (at) => look((files) => files.list(at)),
+    // Waiting for changes is not work, so a watch does not keep the machine awake.
+    watch: (at, signal): Promise<AsyncIterable<FileEvent>> => look((files) => files.watch(at, signal)),
+    write: (at, content, signal) => alter("written", at, (files) => files.write(at, content, signal)),
+    writeTree: (at, tar, signal) => alter("unpacked", at, (files) => files.writeTree(at, tar, signal)),
+    makeDirectory: (at) => alter("created", at, (files) => files.makeDirectory(at)),
+    move: (request) => alter("moved", request, (files) => files.move(request)),
+    remove: (at) => alter("removed", at, (files) => files.remove(at)),
+  };
+}

@@ -1,0 +1,115 @@
+// What time does to machines: ttl, idleness, deleteAfter and scheduled snapshots.
+import type { MachineSettings } from "../../contract/api/machines.ts";
+import { hasCode } from "../../contract/errors.ts";
+import { formatDuration } from "../../contract/units.ts";
+import { fromJson } from "../../store/json.ts";
+import { system } from "../access/caller.ts";
+import { type Core, inBackground } from "../core.ts";
+import { takeSnapshot } from "../snapshots/take.ts";
+import { destroy } from "./delete.ts";
+import { moveTo } from "./lifecycle.ts";
+import { liveMachines, type MachineRow, operate } from "./rows.ts";
+
+/** How long an ephemeral machine waits for its command. */
+const UNCLAIMED_MS = 60_000;
+
+/** Where a started machine should go after this long idle, if anywhere. */
+export function idleMove(
+  state: string,
+  settings: MachineSettings,
+  idleSeconds: number,
+): "asleep" | "archived" | undefined {
+  if (state !== "running" && state !== "asleep") return undefined;
+  if (settings.archiveAfter !== null && idleSeconds >= settings.archiveAfter) return "archived";
+  return state === "running" && settings.sleepAfter !== null && idleSeconds >= settings.sleepAfter
+    ? "asleep"
+    : undefined;
+}
+
+function act(core: Core, what: string, work: Promise<unknown>): void {
+  const unlessDeleted = work.catch((error: unknown) => {
+    if (!hasCode(error, "not_found")) throw error;
+  });
+  inBackground(core, what, unlessDeleted);
+}
+
+const idleSeconds = (core: Core, id: string): number =>
+  core.commands.keepAwake(id) ? 0 : core.activity.idleSeconds(id);
+
+async function settle(core: Core, row: MachineRow, signal: AbortSignal): Promise<void> {
+  const by = system(row.projectId);
+  // A transfer was under way when somebody put it to sleep.
+  if (row.state === "asleep" && core.activity.inUse(row.id) && fromJson(row.settings).autoResume) {
+    await moveTo(core, row, "running", { by, signal });
+    return;
+  }
+  const idle = idleSeconds(core, row.id);
+  const move = idleMove(row.state, fromJson(row.settings), idle);
+  if (move) await moveTo(core, row, move, { by, signal, reason: `idle for ${formatDuration(idle)}` });
+}
+
+async function snapshotIsDue(core: Core, row: MachineRow): Promise<boolean> {
+  const { snapshotEvery } = fromJson(row.settings);
+  if (snapshotEvery === null || row.state !== "running") return false;
+  const latest = await core.db
+    .selectFrom("snapshots")
+    .select(({ fn }) => fn.max<number | null>("createdAt").as("at"))
+    .where("machineId", "=", row.id)
+    .executeTakeFirst();
+  return Date.now() - (latest?.at ?? row.createdAt) >= snapshotEvery * 1000;
+}
+
+async function hasServedItsPurpose(core: Core, row: MachineRow): Promise<boolean> {
+  if (!row.ephemeral) return false;
+  const first = await core.db
+    .selectFrom("commands")
+    .select("state")
+    .where("machineId", "=", row.id)
+    .orderBy("seq")
+    .limit(1)
+    .executeTakeFirst();
+  return first ? first.state !== "running" : idleSeconds(core, row.id) * 1000 > UNCLAIMED_MS;
+}
+
+/** Looks at the machines that are not archived. It runs every second, and waits for nothing that it starts. */
+export async function tendStartedMachines(core: Core): Promise<void> {
+  const rows = await liveMachines(core.db).where("desired", "in", ["running", "asleep"]).execute();
+  const timed = rows.filter((row) => row.state === "running" && idleMove(row.state, fromJson(row.settings), Infinity));
+  if (timed.length > 0) {
+    for (const counters of await core.host.machines.activity(timed.map((row) => row.id))) {
+      core.activity.observe(counters.machineId, counters);
+    }
+  }
+  for (const row of rows) {
+    if (core.operations.busy(row.id)) continue;
+    const stalled = row.state === "asleep" && core.activity.inUse(row.id);
+    if (await hasServedItsPurpose(core, row)) {
+      act(core, "delete a machine", destroy(core, system(row.projectId), row, "its command ended"));
+    } else if (stalled || idleMove(row.state, fromJson(row.settings), idleSeconds(core, row.id))) {
+      act(
+        core,
+        "put an idle machine away",
+        operate(core, row, (fresh, signal) => settle(core, fresh, signal)),
+      );
+    } else if (await snapshotIsDue(core, row)) {
+      const take = (fresh: MachineRow): Promise<unknown> =>
+        takeSnapshot(core, system(row.projectId), fresh, { cause: "schedule" });
+      act(core, "take a scheduled snapshot", operate(core, row, take));
+    }
+  }
+}
+
+/** Deletes machines whose `ttl` or `deleteAfter` has run out. */
+export async function deleteExpiredMachines(core: Core): Promise<void> {
+  const now = Date.now();
+  const rows = await liveMachines(core.db)
+    .where((where) => where.or([where("expiresAt", "<=", now), where("deleteAt", "<=", now)]))
+    .execute();
+  for (const row of rows) {
+    const expired = row.expiresAt !== null && row.expiresAt <= now;
+    // Somebody is resuming or changing it just now, which may stop that clock.
+    if (!expired && core.operations.busy(row.id)) continue;
+    const reason = expired ? "its ttl ended" : "it was archived for longer than deleteAfter";
+    act(core, "delete an expired machine", destroy(core, system(row.projectId), row, reason));
+  }
+}

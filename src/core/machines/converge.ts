@@ -1,0 +1,103 @@
+// The reconciler's one step: bring a machine from what the host has to what the database wants.
+// It can be cut off anywhere and run again. The caller holds the machine's turn.
+import { hasCode } from "../../contract/errors.ts";
+import type { StopManner } from "../../host/interface/machines.ts";
+import { messageOf } from "../../lib/system-errors.ts";
+import { fromJson } from "../../store/json.ts";
+import type { Caller } from "../access/caller.ts";
+import type { Core } from "../core.ts";
+import { record } from "../timeline/record.ts";
+import { admit } from "./admission.ts";
+import { bootSpec } from "./boot-spec.ts";
+import { bootOf, change, type MachineRow } from "./rows.ts";
+import { archiveClock } from "./settings.ts";
+
+export interface Errand {
+  by: Caller;
+  signal?: AbortSignal;
+  /** Told to the commands that a stop interrupts. */
+  stopReason?: string;
+}
+
+/** Ends the present boot, if there is one, and waits until its commands are recorded as ended. */
+export async function halt(
+  core: Core,
+  machineId: string,
+  options: { manner: StopManner; reason: string; signal?: AbortSignal },
+): Promise<void> {
+  const boot = await core.host.machines.status(machineId);
+  if (boot) await core.host.machines.stop(boot, options);
+  await core.commands.settled(machineId);
+}
+
+async function start(core: Core, machine: MachineRow, { by, signal }: Errand): Promise<MachineRow> {
+  const claim = (): Promise<MachineRow> =>
+    change(core.db, machine, {
+      state: "starting",
+      desired: "running",
+      generation: machine.generation + 1,
+      archivedAt: null,
+      deleteAt: null,
+    });
+  // A machine that is already counted keeps its place.
+  const parked = machine.state === "archived" || machine.state === "failed";
+  const row = await (parked
+    ? admit(core, { id: machine.id, wanted: fromJson(machine.settings).memory }, claim)
+    : claim());
+  try {
+    await core.host.machines.start(await bootSpec(core, row), signal);
+  } catch (error) {
+    await change(core.db, row, { state: "failed", reason: messageOf(error) });
+    await record(core.db, by, { kind: "machine.failed", machineId: row.id, data: { reason: messageOf(error) } });
+    throw error;
+  }
+  core.activity.touch(row.id);
+  return row;
+}
+
+export async function converge(core: Core, machine: MachineRow, errand: Errand): Promise<MachineRow> {
+  let row = machine;
+  let boot = await core.host.machines.status(row.id);
+
+  if (row.desired === "archived" || row.state === "stopping" || (boot && boot.generation !== row.generation)) {
+    const reason = errand.stopReason ?? `the machine was ${row.desired === "archived" ? "archived" : "restarted"}`;
+    if (boot && row.state !== "stopping") row = await change(core.db, row, { state: "stopping" });
+    await halt(core, row.id, { manner: "clean", reason, signal: errand.signal });
+    boot = undefined;
+  }
+
+  if (row.desired === "archived") return arrive(core, row, errand, "archived");
+  // Memory does not outlast the host, so a machine that was asleep comes back running.
+  if (!boot) return arrive(core, await start(core, row, errand), errand, "running");
+
+  const asleep = row.desired === "asleep";
+  try {
+    if (boot.asleep !== asleep) await core.host.machines[asleep ? "sleep" : "wake"](bootOf(row));
+  } catch (error) {
+    if (hasCode(error, "deadline_exceeded")) await change(core.db, row, { desired: "running" });
+    throw error;
+  }
+  return arrive(core, row, errand, asleep ? "asleep" : "running");
+}
+
+async function arrive(
+  core: Core,
+  row: MachineRow,
+  { by }: Errand,
+  state: "running" | "asleep" | "archived",
+): Promise<MachineRow> {
+  if (row.state === state) return row;
+  const arrived = await change(core.db, row, {
+    state,
+    ...archiveClock(state === "archived" ? Date.now() : null, fromJson(row.settings)),
+  });
+  const verb = { running: row.state === "asleep" ? "woke" : "started", asleep: "slept", archived: "archived" }[state];
+  await record(core.db, by, {
+    kind: `machine.${verb}`,
+    machineId: row.id,
+    data: { generation: row.generation, reason: row.reason },
+  });
+  // Sleep does not outlast a power cut, so it need not be durable.
+  if (state !== "asleep" && row.state !== "asleep") await core.store.flush();
+  return arrived;
+}

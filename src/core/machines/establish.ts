@@ -1,0 +1,111 @@
+// Brings a new machine into being, for create, fork and import alike.
+import type { Isolation, MachineSettings } from "../../contract/api/machines.ts";
+import { BerthError } from "../../contract/errors.ts";
+import { toJson } from "../../store/json.ts";
+import { type Database, isUniqueViolation } from "../../store/store.ts";
+import type { Caller } from "../access/caller.ts";
+import { copyKeys } from "../commands/keys.ts";
+import { type Core, holdUnrecorded } from "../core.ts";
+import { newId } from "../ids.ts";
+import { markUsed } from "../snapshots/rows.ts";
+import { record } from "../timeline/record.ts";
+import { admit } from "./admission.ts";
+import { converge } from "./converge.ts";
+import { destroy } from "./delete.ts";
+import { lookUpMachine, type MachineRow, operate } from "./rows.ts";
+import { archiveClock } from "./settings.ts";
+
+export interface Blueprint {
+  id: string;
+  name: string;
+  image: string;
+  imageDigest: string;
+  isolation: Isolation;
+  settings: MachineSettings;
+  labels: Record<string, string>;
+  expiresAt: number | null;
+  ephemeral?: boolean | undefined;
+  /** Its disk starts as a copy of this. */
+  snapshotId?: string | undefined;
+  forkedFrom?: string;
+  /** It is not started. */
+  archived?: boolean;
+  /** Adds its rows in other tables, in the transaction that adds its own. */
+  furnish?(db: Database, row: MachineRow): Promise<void>;
+}
+
+export function nameTaken(name: string): BerthError {
+  return new BerthError("already_exists", `there is already a machine "${name}"`, {
+    hint: "choose another name, or use the one that is there (--if-missing)",
+    field: "name",
+  });
+}
+
+function insert(core: Core, caller: Caller, plan: Blueprint, diskId: string): Promise<MachineRow> {
+  const { id, name, image, imageDigest, isolation, expiresAt, snapshotId = null, forkedFrom = null } = plan;
+  return core.db.transaction().execute(async (db) => {
+    const row = await db
+      .insertInto("machines")
+      .values({
+        id,
+        name,
+        projectId: caller.projectId,
+        state: plan.archived ? "archived" : "starting",
+        desired: plan.archived ? "archived" : "running",
+        generation: 0,
+        diskId,
+        image,
+        imageDigest,
+        isolation,
+        settings: toJson(plan.settings),
+        labels: toJson(plan.labels),
+        ephemeral: plan.ephemeral ? 1 : 0,
+        snapshotId,
+        originId: snapshotId,
+        forkedFrom,
+        createdAt: Date.now(),
+        expiresAt,
+        ...archiveClock(plan.archived ? Date.now() : null, plan.settings),
+      })
+      .returningAll()
+      .executeTakeFirstOrThrow();
+    if (snapshotId) {
+      await markUsed(db, snapshotId);
+      await copyKeys(db, { from: snapshotId, to: id });
+    }
+    await plan.furnish?.(db, row);
+    await record(db, caller, { kind: "machine.created", machineId: id, data: { name, image, snapshotId, forkedFrom } });
+    return row;
+  });
+}
+
+/** The disk comes first: a crash in between leaves a disk with no row, which is swept, and never the reverse. */
+async function makeDiskAndRow(core: Core, caller: Caller, plan: Blueprint): Promise<MachineRow> {
+  if (await lookUpMachine(core.db, caller.projectId, plan.name)) throw nameTaken(plan.name);
+  const diskId = newId("disk");
+  using _unrecorded = holdUnrecorded(core, diskId);
+  try {
+    await core.host.storage.createDisk({ machineId: plan.id, diskId }, { fromSnapshot: plan.snapshotId });
+    const claim = (): Promise<MachineRow> => insert(core, caller, plan, diskId);
+    return await (plan.archived ? claim() : admit(core, { id: plan.id, wanted: plan.settings.memory }, claim));
+  } catch (error) {
+    await core.host.storage.removeDisk(diskId);
+    await core.host.storage.forgetMachine(plan.id);
+    // A snapshot that was deleted meanwhile is the real cause.
+    if (plan.snapshotId) await markUsed(core.db, plan.snapshotId);
+    throw isUniqueViolation(error) ? nameTaken(plan.name) : error;
+  }
+}
+
+/** Either the machine is ready, or nothing is left of it. If `plan.id` exists, an earlier try made it. */
+export async function establish(core: Core, caller: Caller, plan: Blueprint): Promise<MachineRow> {
+  const earlier = await lookUpMachine(core.db, caller.projectId, plan.id);
+  const made = earlier ?? (await makeDiskAndRow(core, caller, plan));
+  try {
+    if (plan.archived) await core.store.flush();
+    return await operate(core, made, (row, signal) => converge(core, row, { by: caller, signal }));
+  } catch (error) {
+    if (!earlier) await destroy(core, caller, made, "it did not start");
+    throw error;
+  }
+}

@@ -1,0 +1,76 @@
+import type { Machine } from "../../contract/api/machines.ts";
+import { BerthError } from "../../contract/errors.ts";
+import type { Caller } from "../access/caller.ts";
+import type { Core } from "../core.ts";
+import { converge, type Errand } from "./converge.ts";
+import { change, findMachine, type MachineRow, operate, presentMachine } from "./rows.ts";
+import { refuseLive } from "./settings.ts";
+
+/** Moves a machine to `desired`. The caller holds its turn. `reason` is for moves that no request asked for. */
+export async function moveTo(
+  core: Core,
+  row: MachineRow,
+  desired: "running" | "asleep" | "archived",
+  errand: Errand & { reason?: string },
+): Promise<MachineRow> {
+  const reason = row.state === desired ? row.reason : (errand.reason ?? null);
+  // A start from rest is noted only once the host has admitted it, so a refusal changes nothing.
+  if (desired === "running" && (row.state === "archived" || row.state === "failed")) {
+    return change(core.db, await converge(core, { ...row, desired }, errand), { reason });
+  }
+  return converge(core, await change(core.db, row, { desired, reason }), errand);
+}
+
+async function transition(
+  core: Core,
+  caller: Caller,
+  reference: string,
+  step: (row: MachineRow, errand: Errand) => Promise<MachineRow>,
+): Promise<Machine> {
+  const machine = await findMachine(core, caller, reference, "operate");
+  return presentMachine(await operate(core, machine, (row, signal) => step(row, { by: caller, signal })));
+}
+
+export function resumeMachine(core: Core, caller: Caller, reference: string): Promise<Machine> {
+  return transition(core, caller, reference, (row, errand) => {
+    core.activity.touch(row.id);
+    return moveTo(core, row, "running", errand);
+  });
+}
+
+export function sleepMachine(core: Core, caller: Caller, reference: string): Promise<Machine> {
+  return transition(core, caller, reference, (row, errand) => {
+    if (row.state === "running" || row.state === "asleep") return moveTo(core, row, "asleep", errand);
+    throw new BerthError(
+      "machine_not_running",
+      `machine "${row.name}" is ${row.state}, so it has nothing to put to sleep`,
+      {
+        hint: `berth resume ${row.name}`,
+      },
+    );
+  });
+}
+
+export function archiveMachine(
+  core: Core,
+  caller: Caller,
+  reference: string,
+  options: { live?: boolean },
+): Promise<Machine> {
+  return transition(core, caller, reference, (row, errand) => {
+    refuseLive(options);
+    return moveTo(core, row, "archived", errand);
+  });
+}
+
+export function restartMachine(core: Core, caller: Caller, reference: string): Promise<Machine> {
+  return transition(core, caller, reference, async (row, errand) => {
+    const started = row.state === "running" || row.state === "asleep";
+    return moveTo(
+      core,
+      started ? await change(core.db, row, { state: "stopping", desired: "running" }) : row,
+      "running",
+      errand,
+    );
+  });
+}

@@ -1,0 +1,53 @@
+import type { Machine, UpdateMachine } from "../../contract/api/machines.ts";
+import { fromJson, toJson } from "../../store/json.ts";
+import type { Caller } from "../access/caller.ts";
+import type { Core } from "../core.ts";
+import { record } from "../timeline/record.ts";
+import { admit } from "./admission.ts";
+import { bootSpec } from "./boot-spec.ts";
+import { change, findMachine, type MachineRow, operate, presentMachine } from "./rows.ts";
+import { archiveClock, checkSize, expiryOf, merge, withChanges } from "./settings.ts";
+
+/** Makes a started machine follow what the database says of it now. The caller holds its turn. */
+export async function applyToBoot(core: Core, row: MachineRow): Promise<void> {
+  const boot = await core.host.machines.status(row.id);
+  if (boot?.generation === row.generation) await core.host.machines.apply(await bootSpec(core, row));
+}
+
+export async function updateMachine(
+  core: Core,
+  caller: Caller,
+  reference: string,
+  input: UpdateMachine,
+): Promise<Machine> {
+  const machine = await findMachine(core, caller, reference, "operate");
+  checkSize(input, await core.host.capacity());
+
+  return operate(core, machine, async (before) => {
+    const settings = withChanges(fromJson(before.settings), input);
+    const labels = toJson(merge("labels", fromJson(before.labels), input.labels));
+    const expiresAt = input.ttl === undefined ? before.expiresAt : expiryOf(input.ttl);
+    const save = (): Promise<MachineRow> =>
+      change(core.db, before, {
+        settings: toJson(settings),
+        labels,
+        expiresAt,
+        ...archiveClock(before.archivedAt, settings),
+      });
+    const grows = before.state !== "archived" && settings.memory > fromJson(before.settings).memory;
+    const row = await (grows ? admit(core, { id: before.id, wanted: settings.memory }, save) : save());
+    try {
+      await applyToBoot(core, row);
+    } catch (error) {
+      const { settings, labels, expiresAt } = before;
+      await applyToBoot(core, await change(core.db, row, { settings, labels, expiresAt }));
+      throw error;
+    }
+    // The idle clock starts again, so that a new, shorter limit does not strike at once.
+    core.activity.touch(row.id);
+    const data = { ...input, env: input.env && Object.keys(input.env) };
+    await record(core.db, caller, { kind: "machine.updated", machineId: row.id, data });
+    await core.store.flush();
+    return presentMachine(row);
+  });
+}

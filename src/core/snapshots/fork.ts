@@ -1,0 +1,78 @@
+import type { Fork, ForkResult } from "../../contract/api/snapshots.ts";
+import { toProblem } from "../../contract/problem.ts";
+import { mapLimited } from "../../lib/turns.ts";
+import { fromJson } from "../../store/json.ts";
+import { type Caller, idFor } from "../access/caller.ts";
+import type { Core } from "../core.ts";
+import { checkDiskRoom } from "../machines/admission.ts";
+import { establish, nameTaken } from "../machines/establish.ts";
+import { numberedNames } from "../machines/names.ts";
+import {
+  findMachine,
+  liveMachines,
+  lookUpMachine,
+  type MachineRow,
+  operate,
+  presentMachine,
+} from "../machines/rows.ts";
+import { expiryOf, merge, refuseLive } from "../machines/settings.ts";
+import { presentSnapshot } from "./rows.ts";
+import { takeSnapshot } from "./take.ts";
+
+const FORKS_AT_ONCE = 16;
+
+async function namesFor(core: Core, parent: MachineRow, { name, count }: Fork): Promise<string[]> {
+  if (name !== undefined) return count === 1 ? [name] : numberedNames(name, count);
+  const stem = `${parent.name.slice(0, 48).replace(/-+$/, "")}-fork`;
+  const taken = await liveMachines(core.db)
+    .where("projectId", "=", parent.projectId)
+    .where("name", "like", `${stem}-%`)
+    .execute();
+  return numberedNames(stem, count, new Set(taken.map((row) => row.name)));
+}
+
+export async function forkMachine(core: Core, caller: Caller, reference: string, input: Fork): Promise<ForkResult> {
+  const found = await findMachine(core, caller, reference, "operate");
+  refuseLive(input);
+  checkDiskRoom(await core.host.capacity());
+  const labels = merge("labels", fromJson(found.labels), input.labels);
+  const clash =
+    input.count === 1 && input.name !== undefined && (await lookUpMachine(core.db, caller.projectId, input.name));
+  if (clash && clash.id !== idFor(caller, "machine", 0)) throw nameTaken(clash.name);
+
+  // One call at a time for each parent, so that two never make up the same names.
+  return core.turns.take(`fork:${found.id}`, async () => {
+    const { parent, snapshot } = await operate(core, found, async (row) => ({
+      parent: row,
+      snapshot: await takeSnapshot(core, caller, row, { cause: "fork" }),
+    }));
+    const errors: unknown[] = [];
+    const forks = await mapLimited(
+      [...(await namesFor(core, parent, input)).entries()],
+      FORKS_AT_ONCE,
+      async ([index, name]) => {
+        try {
+          const row = await establish(core, caller, {
+            id: idFor(caller, "machine", index),
+            name,
+            image: parent.image,
+            imageDigest: parent.imageDigest,
+            isolation: parent.isolation,
+            settings: fromJson(parent.settings),
+            labels,
+            expiresAt: input.ttl === undefined ? parent.expiresAt : expiryOf(input.ttl),
+            snapshotId: snapshot.id,
+            forkedFrom: parent.id,
+          });
+          return { name: row.name, machine: presentMachine(row), error: null };
+        } catch (error) {
+          core.log.warn({ err: error, machine: parent.id }, "a fork failed");
+          errors.push(error);
+          return { name, machine: null, error: toProblem(error) };
+        }
+      },
+    );
+    if (errors.length === forks.length) throw errors[0];
+    return { snapshot: await presentSnapshot(core, snapshot), forks };
+  });
+}

@@ -1,0 +1,79 @@
+import type { Rollback, RollbackResult } from "../../contract/api/snapshots.ts";
+import { type Caller, idFor } from "../access/caller.ts";
+import { copyKeys } from "../commands/keys.ts";
+import { type Core, holdUnrecorded } from "../core.ts";
+import { converge, halt } from "../machines/converge.ts";
+import {
+  change,
+  findMachine,
+  lookUpMachine,
+  type MachineRow,
+  operate,
+  presentMachine,
+  reload,
+} from "../machines/rows.ts";
+import { record } from "../timeline/record.ts";
+import { findSnapshot, markUsed, presentSnapshot, type SnapshotRow, snapshotsOf } from "./rows.ts";
+import { takeSnapshot } from "./take.ts";
+
+/** Puts another disk under a machine that is stopped. Until the one transaction commits, it still has its old one. */
+async function swapDisk(
+  core: Core,
+  caller: Caller,
+  row: MachineRow,
+  diskId: string,
+  target: SnapshotRow,
+): Promise<void> {
+  await core.db.transaction().execute(async (db) => {
+    await markUsed(db, target.id);
+    await change(db, row, { diskId, snapshotId: target.id, image: target.image, imageDigest: target.imageDigest });
+    await copyKeys(db, { from: target.id, to: row.id });
+    await record(db, caller, { kind: "machine.rolledBack", machineId: row.id, data: { snapshotId: target.id } });
+  });
+  await core.store.flush();
+}
+
+export async function rollbackMachine(
+  core: Core,
+  caller: Caller,
+  reference: string,
+  input: Rollback,
+): Promise<RollbackResult> {
+  const machine = await findMachine(core, caller, reference, "operate");
+  const target = await findSnapshot(core, caller, input.snapshot, machine);
+  const diskId = idFor(caller, "disk");
+
+  return operate(core, machine, async (before, signal) => {
+    // An archived machine stays so. Any other comes back running.
+    const finish = async (): Promise<MachineRow> =>
+      converge(core, await reload(core.db, before), { by: caller, signal });
+    let undo = await snapshotsOf(core.db, caller.projectId)
+      .where("id", "=", idFor(caller, "snapshot"))
+      .executeTakeFirst();
+
+    if (before.diskId !== diskId) {
+      using _unrecorded = holdUnrecorded(core, diskId);
+      await core.host.storage.removeDisk(diskId);
+      // Before anything stops, so that a full pool leaves the machine running as it was.
+      await core.host.storage.createDisk({ machineId: before.id, diskId }, { fromSnapshot: target.id });
+      try {
+        if (before.desired !== "archived")
+          await change(core.db, before, { state: "stopping", desired: "running", reason: null });
+        await halt(core, before.id, { manner: "abrupt", reason: "the machine was rolled back", signal });
+        // After the stop, so that it holds the very last write. One from a try that crashed is stale, as the machine ran on.
+        if (input.snapshotFirst)
+          undo = await takeSnapshot(core, undo ? { ...caller, requestId: undefined } : caller, before, {
+            cause: "rollback",
+          });
+        await swapDisk(core, caller, before, diskId, target);
+      } catch (error) {
+        if ((await lookUpMachine(core.db, before.projectId, before.id))?.diskId !== diskId)
+          await core.host.storage.removeDisk(diskId);
+        await finish();
+        throw error;
+      }
+      await core.host.storage.removeDisk(before.diskId);
+    }
+    return { machine: presentMachine(await finish()), undo: undo ? await presentSnapshot(core, undo) : null };
+  });
+}

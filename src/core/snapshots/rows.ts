@@ -1,0 +1,128 @@
+import { sql } from "kysely";
+import type { Snapshot } from "../../contract/api/snapshots.ts";
+import { BerthError } from "../../contract/errors.ts";
+import { unless } from "../../lib/system-errors.ts";
+import { mapLimited } from "../../lib/turns.ts";
+import { fromJson } from "../../store/json.ts";
+import type { Database } from "../../store/store.ts";
+import type { Row } from "../../store/tables.ts";
+import type { Caller } from "../access/caller.ts";
+import type { Core } from "../core.ts";
+import { lookUpMachine, type MachineRow } from "../machines/rows.ts";
+import { timeOf } from "../pages.ts";
+
+export type SnapshotRow = Row<"snapshots">;
+
+/** Whether a machine stands on the snapshot, or was made from it. */
+export const IN_USE = sql<boolean>`(
+  exists (select 1 from machines where machines."snapshotId" = snapshots.id)
+  or exists (select 1 from machines where machines."originId" = snapshots.id))`;
+
+export function noSuchSnapshot(reference: string): BerthError {
+  return new BerthError("not_found", `there is no snapshot ${JSON.stringify(reference)}`, {
+    hint: "`berth snapshots` lists them; name one by its id, or as MACHINE@NAME",
+  });
+}
+
+export function snapshotsOf(db: Database, projectId: string) {
+  return db.selectFrom("snapshots").selectAll().where("projectId", "=", projectId);
+}
+
+/** A machine's own snapshot of that name, or else the nearest one in the history that it inherited. */
+async function named(db: Database, machine: MachineRow, name: string): Promise<SnapshotRow | undefined> {
+  const all = snapshotsOf(db, machine.projectId);
+  let row = await all.where("machineId", "=", machine.id).where("name", "=", name).executeTakeFirst();
+  for (let id = machine.originId; !row && id; ) {
+    const ancestor: SnapshotRow | undefined = await all.where("id", "=", id).executeTakeFirst();
+    if (ancestor?.name === name) row = ancestor;
+    id = ancestor?.parentId ?? null;
+  }
+  return row;
+}
+
+/** By id, by MACHINE@NAME even if that machine is gone, or by its name alone among those of `machine`. */
+export async function findSnapshot(
+  core: Core,
+  caller: Caller,
+  reference: string,
+  machine?: MachineRow,
+): Promise<SnapshotRow> {
+  const [owner, name] = reference.includes("@") ? reference.split(/@(.*)/s) : [undefined, reference];
+  const all = snapshotsOf(core.db, caller.projectId);
+  const live = owner === undefined ? machine : await lookUpMachine(core.db, caller.projectId, owner);
+  let row =
+    (await all.where("id", "=", name ?? "").executeTakeFirst()) ?? (live && (await named(core.db, live, name ?? "")));
+  if (!row && owner !== undefined) {
+    row = await all
+      .where("name", "=", name ?? "")
+      .where((where) => where.or([where("machineName", "=", owner), where("machineId", "=", owner)]))
+      .orderBy("seq", "desc")
+      .executeTakeFirst();
+  }
+  if (!row) throw noSuchSnapshot(reference);
+  return row;
+}
+
+/** Starts its retention anew. It throws if the snapshot is gone, so a transaction can rely on it. */
+export async function markUsed(db: Database, id: string): Promise<void> {
+  const { numUpdatedRows } = await db
+    .updateTable("snapshots")
+    .set({ lastUsedAt: Date.now() })
+    .where("id", "=", id)
+    .executeTakeFirst();
+  if (numUpdatedRows === 0n) throw noSuchSnapshot(id);
+}
+
+/** Measuring reads all that changed, so it is done when somebody looks and not when the snapshot is taken. */
+export function measured(core: Core, rows: SnapshotRow[]): Promise<(SnapshotRow & { bytes: number })[]> {
+  return mapLimited(rows, 4, async (row) => {
+    if (row.bytes !== null) return { ...row, bytes: row.bytes };
+    // It, or its parent, may be deleted at any moment.
+    const bytes = await unless("ENOENT", core.host.storage.measureSnapshot(row.id, row.parentId));
+    if (bytes === undefined) return { ...row, bytes: 0 };
+    await core.db
+      .updateTable("snapshots")
+      .set({ bytes })
+      .where((where) => where.and({ id: row.id, parentId: row.parentId }))
+      .execute();
+    return { ...row, bytes };
+  });
+}
+
+export async function presentSnapshots(core: Core, rows: SnapshotRow[]): Promise<Snapshot[]> {
+  const inUse = new Set<string>();
+  for (let at = 0; at < rows.length; at += 1000) {
+    const ids = rows.slice(at, at + 1000).map((row) => row.id);
+    for (const { id } of await core.db
+      .selectFrom("snapshots")
+      .select("id")
+      .where("id", "in", ids)
+      .where(IN_USE)
+      .execute())
+      inUse.add(id);
+  }
+  return rows.map((row) => {
+    const { id, name, machineId, machineName, parentId, cause, image, bytes } = row;
+    const kept = name !== null || inUse.has(id);
+    return {
+      id,
+      name,
+      machineId,
+      machineName,
+      parentId,
+      cause,
+      labels: fromJson(row.labels),
+      image,
+      bytes,
+      createdAt: timeOf(row.createdAt),
+      lastUsedAt: timeOf(row.lastUsedAt),
+      expiresAt: kept ? null : timeOf(row.lastUsedAt + core.settings.snapshotRetention * 1000),
+    };
+  });
+}
+
+export async function presentSnapshot(core: Core, row: SnapshotRow): Promise<Snapshot> {
+  const [snapshot] = await presentSnapshots(core, [row]);
+  if (!snapshot) throw noSuchSnapshot(row.id);
+  return snapshot;
+}

@@ -1,0 +1,91 @@
+import type { CreateSnapshot, Snapshot, SnapshotCause } from "../../contract/api/snapshots.ts";
+import { BerthError } from "../../contract/errors.ts";
+import { toJson } from "../../store/json.ts";
+import { type Caller, idFor } from "../access/caller.ts";
+import { copyKeys } from "../commands/keys.ts";
+import { type Core, holdUnrecorded } from "../core.ts";
+import { change, diskOf, findMachine, type MachineRow, operate, reload } from "../machines/rows.ts";
+import { refuseLive } from "../machines/settings.ts";
+import { record } from "../timeline/record.ts";
+import { presentSnapshot, type SnapshotRow, snapshotsOf } from "./rows.ts";
+
+export async function createSnapshot(
+  core: Core,
+  caller: Caller,
+  reference: string,
+  input: CreateSnapshot,
+): Promise<Snapshot> {
+  const machine = await findMachine(core, caller, reference, "operate");
+  refuseLive(input);
+  return presentSnapshot(
+    core,
+    await operate(core, machine, (row) => takeSnapshot(core, caller, row, { ...input, cause: "request" })),
+  );
+}
+
+/** Works in any state, and wakes nothing. The caller holds the machine's turn. */
+export async function takeSnapshot(
+  core: Core,
+  caller: Caller,
+  machine: MachineRow,
+  options: { cause: SnapshotCause; name?: string | undefined; labels?: Record<string, string> | undefined },
+): Promise<SnapshotRow> {
+  const { cause, name = null, labels = {} } = options;
+  const id = idFor(caller, "snapshot");
+  const own = snapshotsOf(core.db, machine.projectId).where("machineId", "=", machine.id);
+  const retried = await own.where("id", "=", id).executeTakeFirst();
+  if (retried) return retried;
+  if (name !== null && (await own.where("name", "=", name).executeTakeFirst())) {
+    throw new BerthError("already_exists", `machine "${machine.name}" already has a snapshot "${name}"`, {
+      hint: `choose another name, or delete that one: berth snapshots rm ${machine.name}@${name}`,
+      field: "name",
+    });
+  }
+
+  // The row comes after the data, so a snapshot that is reported as taken always restores.
+  using _unrecorded = holdUnrecorded(core, id);
+  const takenAt = Date.now();
+  // A try that crashed may have left one under this id.
+  if (caller.requestId) await core.host.storage.removeSnapshot(id);
+  await core.host.storage.createSnapshot(diskOf(machine), id);
+  try {
+    const row = await core.db.transaction().execute(async (db) => {
+      // Read again: deleting a snapshot moves its machines to its parent, and does not wait for their turn.
+      const { projectId, snapshotId: parentId, image, imageDigest, isolation, settings } = await reload(db, machine);
+      await change(db, machine, { snapshotId: id });
+      await copyKeys(db, { from: machine.id, to: id, endedBy: takenAt });
+      // It was in use until now, so its retention starts here.
+      await db.updateTable("snapshots").set({ lastUsedAt: takenAt }).where("id", "=", parentId).execute();
+      await record(db, caller, {
+        kind: "snapshot.taken",
+        machineId: machine.id,
+        data: { snapshotId: id, name, cause },
+      });
+      return db
+        .insertInto("snapshots")
+        .values({
+          id,
+          projectId,
+          machineId: machine.id,
+          machineName: machine.name,
+          name,
+          parentId,
+          cause,
+          labels: toJson(labels),
+          image,
+          imageDigest,
+          isolation,
+          settings,
+          createdAt: takenAt,
+          lastUsedAt: takenAt,
+        })
+        .returningAll()
+        .executeTakeFirstOrThrow();
+    });
+    await core.store.flush();
+    return row;
+  } catch (error) {
+    if (!(await own.where("id", "=", id).executeTakeFirst())) await core.host.storage.removeSnapshot(id);
+    throw error;
+  }
+}

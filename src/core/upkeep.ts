@@ -1,0 +1,40 @@
+import { repeat } from "../lib/waiting.ts";
+import { forgetOldRequests } from "./access/idempotency.ts";
+import { expiredLogs, forgetOldCommands } from "./commands/retention.ts";
+import type { Core } from "./core.ts";
+import { deleteExpiredMachines, tendStartedMachines } from "./machines/clocks.ts";
+import { recoverMachines, restartMachinesThatExit } from "./machines/recover.ts";
+import { expiredSnapshots, removeUnwanted } from "./snapshots/delete.ts";
+import { removeLeftovers } from "./storage/leftovers.ts";
+
+const SECOND = 1000;
+
+/** Picks up where the last server left off, and then does what time asks for until disposed. */
+export async function startUpkeep(core: Core): Promise<Disposable> {
+  restartMachinesThatExit(core);
+  await removeLeftovers(core);
+  await recoverMachines(core);
+
+  const timers = new DisposableStack();
+  const every = (intervalMs: number, what: string, work: (core: Core) => Promise<void>): void =>
+    void timers.use(
+      repeat(
+        intervalMs,
+        () => work(core),
+        (err) => core.log.error({ err }, `cannot ${what}`),
+      ),
+    );
+  const often = (retentionSeconds: number): number => Math.min(600, retentionSeconds) * SECOND;
+
+  every(SECOND, "tend machines", tendStartedMachines);
+  every(SECOND, "delete expired machines", deleteExpiredMachines);
+  every(often(core.settings.snapshotRetention), "expire snapshots", async () =>
+    removeUnwanted(core, await expiredSnapshots(core)),
+  );
+  every(often(core.settings.commandRetention), "expire commands", async () => {
+    for (const { id } of await expiredLogs(core)) await core.host.commands.removeLog(id);
+    await forgetOldCommands(core);
+    await forgetOldRequests(core);
+  });
+  return timers;
+}

@@ -1,0 +1,45 @@
+import { collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
+import { MachineState } from "../../contract/api/machines.ts";
+import type { Core } from "../../core/core.ts";
+import { countMachines } from "../../core/machines/inspect.ts";
+
+export interface Metrics {
+  contentType: string;
+  observe(request: { method: string; route: string; status: number }, seconds: number): void;
+  render(): Promise<string>;
+}
+
+/** Prometheus metrics. No label holds a user's text. */
+export function createMetrics(core: Core): Metrics {
+  const registry = new Registry();
+  const registers = [registry];
+  // At its default of 10 ms, measuring the event loop's lag would be most of an idle server's work.
+  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 200 });
+  const requests = new Histogram({
+    name: "berth_http_request_duration_seconds",
+    help: "Time to answer an API request, to the end of its stream.",
+    labelNames: ["method", "route", "status"],
+    buckets: [0.002, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5, 30],
+    registers,
+  });
+  const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
+    new Gauge({ name, help, labelNames, registers });
+  const machines = gauge("berth_machines", "Machines, by state.", "state");
+  const commands = gauge("berth_commands_running", "Commands that have not ended.");
+  const memory = gauge("berth_host_memory_available_bytes", "Memory that the host has available.");
+  const disk = gauge("berth_pool_room_bytes", "What machines can still write.");
+
+  return {
+    contentType: registry.contentType,
+    observe: (labels, seconds) => requests.observe(labels, seconds),
+    async render() {
+      const [counts, capacity] = await Promise.all([countMachines(core), core.host.capacity()]);
+      for (const state of MachineState.options)
+        machines.set({ state }, counts.find((row) => row.state === state)?.count ?? 0);
+      commands.set(core.commands.count());
+      memory.set(capacity.memoryAvailable);
+      disk.set(capacity.diskRoom);
+      return registry.metrics();
+    },
+  };
+}

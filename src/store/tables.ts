@@ -1,0 +1,142 @@
+// The rows of the database. Times are milliseconds since the epoch.
+import type { Generated, Selectable } from "kysely";
+import type { Scope } from "../contract/api/access.ts";
+import type { CommandState, TerminalSize } from "../contract/api/commands.ts";
+import type { Isolation, MachineSettings, MachineState } from "../contract/api/machines.ts";
+import type { SnapshotCause } from "../contract/api/snapshots.ts";
+import type { Json } from "./json.ts";
+
+export type Bit = 0 | 1;
+
+export interface ObjectTable {
+  seq: Generated<number>;
+  id: string;
+  createdAt: number;
+}
+
+interface ApiKeyTable extends ObjectTable {
+  projectId: string;
+  name: string;
+  /** SHA-256. A key is 256 random bits, so a slow hash would add nothing. */
+  hash: string;
+  prefix: string;
+  scope: Scope;
+  operator: Bit;
+}
+
+/** A POST that carried an Idempotency-Key. */
+interface RequestTable {
+  id: string;
+  fingerprint: string;
+  /** Encrypted under the Idempotency-Key, which is not stored. */
+  answer: string | null;
+  createdAt: number;
+}
+
+export type Desire = "running" | "asleep" | "archived" | "deleted";
+
+/** What a disk needs in order to boot. */
+interface Bootable {
+  image: string;
+  imageDigest: string;
+  isolation: Isolation;
+  settings: Json<MachineSettings>;
+}
+
+interface MachineTable extends ObjectTable, Bootable {
+  projectId: string;
+  name: string;
+  /** What was last seen. `stopping` also asks that the present boot end, whatever is desired. */
+  state: MachineState;
+  desired: Desire;
+  reason: string | null;
+  /** Counts its boots. */
+  generation: number;
+  diskId: string;
+  labels: Json<Record<string, string>>;
+  ephemeral: Bit;
+  /** The snapshot that its disk descends from most nearly. */
+  snapshotId: string | null;
+  /** The snapshot that it was made from. */
+  originId: string | null;
+  forkedFrom: string | null;
+  expiresAt: number | null;
+  archivedAt: number | null;
+  /** `archivedAt` plus `deleteAfter`, kept here so that a timer need not read every archived machine. */
+  deleteAt: number | null;
+}
+
+interface SnapshotTable extends ObjectTable, Bootable {
+  projectId: string;
+  machineId: string;
+  machineName: string;
+  name: string | null;
+  parentId: string | null;
+  cause: SnapshotCause;
+  labels: Json<Record<string, string>>;
+  /** Null until measured against its present parent. */
+  bytes: number | null;
+  lastUsedAt: number;
+}
+
+/** What is kept of a request to run a command. Its variables are not: they may hold credentials. */
+export interface CommandRequest {
+  argv: string[] | null;
+  shell: string | null;
+  cwd: string | null;
+  user: string;
+  tty: TerminalSize | null;
+  interactive: boolean;
+  why: string | null;
+  attach: boolean;
+  background: boolean;
+}
+
+interface CommandTable extends ObjectTable {
+  projectId: string;
+  machineId: string;
+  generation: number;
+  request: Json<CommandRequest>;
+  /** Tells a repeat from a different command under the same key. */
+  fingerprint: string;
+  key: string | null;
+  state: CommandState;
+  exitCode: number | null;
+  signal: string | null;
+  timedOut: Bit;
+  reason: string | null;
+  outputBytes: number;
+  endedAt: number | null;
+}
+
+/** The keyed runs in one disk's history. They are copied with the disk, to a snapshot and from it. */
+interface CommandKeyTable {
+  /** A machine or a snapshot. */
+  holderId: string;
+  key: string;
+  commandId: string;
+}
+
+interface EventTable {
+  seq: Generated<number>;
+  projectId: string;
+  machineId: string | null;
+  time: number;
+  kind: string;
+  actor: string;
+  data: Json<object>;
+}
+
+export interface Tables {
+  migrations: { name: string; appliedAt: number };
+  projects: ObjectTable & { name: string };
+  apiKeys: ApiKeyTable;
+  requests: RequestTable;
+  machines: MachineTable;
+  snapshots: SnapshotTable;
+  commands: CommandTable;
+  commandKeys: CommandKeyTable;
+  events: EventTable;
+}
+
+export type Row<Table extends keyof Tables> = Selectable<Tables[Table]>;
