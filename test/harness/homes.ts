@@ -1,0 +1,76 @@
+// Homes for tests and the benchmark. Each is ready in milliseconds: its pool is a directory in one cached btrfs
+// file system, and its image a snapshot of the one that scripts/prepare-image built there.
+import { existsSync } from "node:fs";
+import { copyFile, mkdir, mkdtemp, readdir, rm, stat } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { GiB } from "../../src/contract/units.ts";
+import { openImages } from "../../src/host/images/store.ts";
+import { deleteSubvolume, snapshotSubvolume } from "../../src/host/storage/btrfs.ts";
+import { deviceAt, growLoopFile } from "../../src/host/storage/loop-file.ts";
+import { openPool } from "../../src/host/storage/pool.ts";
+import { teardown } from "../../src/host/teardown.ts";
+import { type Home, homeAt } from "../../src/lib/home.ts";
+import { run } from "../../src/lib/programs.ts";
+import { type ConfigInput, updateConfig } from "../../src/server/config.ts";
+
+const CACHE = homeAt(process.env.BERTH_TEST_CACHE || "/var/cache/berth-test");
+/** The file is sparse. No server watches this pool, so it cannot grow in steps. */
+const CACHE_SIZE = 40 * GiB;
+const SUBVOLUME_INODE = 256;
+
+async function openCache(): Promise<string> {
+  if (!existsSync(CACHE.poolFile)) throw new Error(`there is no image in ${CACHE.root}: run scripts/prepare-image`);
+  const pool = await openPool({ home: CACHE, settings: { reserve: 0 } });
+  if ((await pool.space()).size < CACHE_SIZE) {
+    const device = (await deviceAt(pool.root)) ?? "";
+    await growLoopFile({ file: CACHE.poolFile, device, target: pool.root, size: CACHE_SIZE });
+  }
+  return pool.root;
+}
+
+async function removePoolDirectory(directory: string): Promise<void> {
+  for (const area of await readdir(directory, { withFileTypes: true })) {
+    for (const name of area.isDirectory() ? await readdir(join(directory, area.name)) : []) {
+      const path = join(directory, area.name, name);
+      if ((await stat(path)).ino === SUBVOLUME_INODE) await deleteSubvolume(path);
+    }
+  }
+  await rm(directory, { recursive: true });
+}
+
+export interface ScratchHome extends Home, AsyncDisposable {
+  /** The root of its pool. */
+  pool: string;
+}
+
+export interface HomeOptions {
+  config?: ConfigInput;
+  /** Gives it a pool file of its own, as users have, of at most this size. That takes a while, as the image is copied. */
+  poolSize?: string;
+}
+
+export async function makeHome({ config, poolSize }: HomeOptions = {}): Promise<ScratchHome> {
+  const cache = await openCache();
+  const home = homeAt(await mkdtemp("/var/tmp/berth-test-"));
+  const directory = poolSize ? undefined : join(cache, "homes", basename(home.root));
+  const settings = (await updateConfig(home, { ...config, pool: { directory, maxSize: poolSize, reserve: 0 } })).pool;
+  const { root: pool } = await openPool({ home, settings });
+
+  const [from, to] = [openImages(cache), openImages(pool)];
+  await mkdir(join(pool, "images"), { recursive: true });
+  for (const { digest } of await from.list()) {
+    if (directory) await snapshotSubvolume(from.rootOf(digest), to.rootOf(digest), { readOnly: true });
+    else await run("sh", ["-c", 'btrfs -q send "$1" | btrfs -q receive "$2"', "sh", from.rootOf(digest), join(pool, "images")]);
+  }
+  await copyFile(join(cache, "images/index.json"), join(pool, "images/index.json"));
+
+  return {
+    ...home,
+    pool,
+    async [Symbol.asyncDispose]() {
+      await teardown(home);
+      if (directory) await removePoolDirectory(directory);
+      await rm(home.root, { recursive: true });
+    },
+  };
+}
