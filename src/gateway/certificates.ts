@@ -1,7 +1,6 @@
 import "reflect-metadata";
 import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
-import { createSecureContext, type SecureContext } from "node:tls";
 import * as x509 from "@peculiar/x509";
 import type { GatewaySettings } from "../contract/network/control.ts";
 
@@ -9,9 +8,14 @@ const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 const DAY_MS = 86_400_000;
 const CACHED = 1000;
 
+interface Identity {
+  key: string | Buffer;
+  cert: string;
+}
+
 export interface Certificates {
   /** What to show a client that asks for `host`. Nothing if one must be minted and `mayMint` says no. */
-  contextFor(host: string, mayMint: () => boolean): Promise<SecureContext> | undefined;
+  identityOf(host: string, mayMint: () => boolean): Promise<Identity> | undefined;
 }
 
 export async function createCertificates(authority: GatewaySettings["authority"]): Promise<Certificates> {
@@ -27,9 +31,9 @@ export async function createCertificates(authority: GatewaySettings["authority"]
     await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
     await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
   ];
-  const cache = new Map<string, { context: Promise<SecureContext>; mintedAt: number }>();
+  const cache = new Map<string, { identity: Promise<Identity>; mintedAt: number }>();
 
-  async function mint(host: string): Promise<SecureContext> {
+  async function mint(host: string): Promise<Identity> {
     const certificate = await x509.X509CertificateGenerator.create({
       subject: [{ O: ["Berth gateway"] }, ...(host.length <= 64 ? [{ CN: [host] }] : [])],
       issuer: issuer.subjectName,
@@ -44,21 +48,21 @@ export async function createCertificates(authority: GatewaySettings["authority"]
         new x509.SubjectAlternativeNameExtension([{ type: isIP(host) ? "ip" : "dns", value: host }]),
       ],
     });
-    return createSecureContext({ key, cert: `${certificate.toString("pem")}\n${authority.certificate}` });
+    return { key, cert: `${certificate.toString("pem")}\n${authority.certificate}` };
   }
 
   return {
-    contextFor(host, mayMint) {
+    identityOf(host, mayMint) {
       let entry = cache.get(host);
       if (!entry || Date.now() - entry.mintedAt > DAY_MS) {
         if (!mayMint()) return undefined;
-        entry = { context: mint(host), mintedAt: Date.now() };
+        entry = { identity: mint(host), mintedAt: Date.now() };
       }
       // A map keeps its order, so the first key is the least recently used.
       cache.delete(host);
       cache.set(host, entry);
       if (cache.size > CACHED) cache.delete(cache.keys().next().value ?? host);
-      return entry.context;
+      return entry.identity;
     },
   };
 }

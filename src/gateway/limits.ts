@@ -2,7 +2,7 @@
 export const LIMITS = {
   connections: 1024,
   upstreamConnections: 1024,
-  requests: 2048,
+  requests: 1024,
   streamsPerConnection: 100,
   headerBytes: 64 * 1024,
   headers: 256,

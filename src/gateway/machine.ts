@@ -40,8 +40,8 @@ export interface Machine {
 /** Resets rather than closes, so that the peer cannot take what it has received for the whole. */
 export function cut(socket: Socket): void {
   if (socket.destroyed) return;
-  // A socket that is still dialling, or has begun to close, cannot be reset.
-  if (socket.connecting || socket.writableEnded) socket.destroy();
+  // Only plain TCP that is connected and has not begun to close can be reset.
+  if (socket.connecting || socket.writableEnded || "encrypted" in socket) socket.destroy();
   else socket.resetAndDestroy();
 }
 

@@ -12,15 +12,16 @@ const MNT_DETACH = 2;
 // Fixed, so that what a live fork remembers of its neighbour stays true.
 const [GATEWAY_MAC, MACHINE_MAC] = ["02:be:47:00:00:01", "02:be:47:00:00:02"];
 
-// Every address is local here, and there is no other link: a packet can reach the gateway's sockets or nothing.
+// Every address but the machine's is local here, and there is no other link: a packet can reach the gateway's sockets
+// or nothing. The routes are in the local table, as the kernel sends ICMP errors only from addresses that it finds there.
 const gatewaySide = (machineNamespace: string) => `
 link add m0 address ${GATEWAY_MAC} type veth peer name eth0 address ${MACHINE_MAC} netns ${machineNamespace}
 link set m0 addrgenmode none
 address add ${GATEWAY_ADDRESS}/${LINK_PREFIX} dev m0
 link set lo up
 link set m0 up
-route add local 0.0.0.0/0 dev lo table 100
-rule add iif m0 lookup 100
+route add ${MACHINE_ADDRESS}/32 dev m0 table local
+route add local 0.0.0.0/0 dev lo table local
 `;
 
 const MACHINE_SIDE = `
