@@ -4,10 +4,8 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { run } from "../../src/lib/programs.ts";
+import { PATIENCE, ROOT } from "../harness/index.ts";
 import { scratch } from "./stand-in.ts";
-
-const ROOT = join(import.meta.dirname, "../..");
-const PATIENCE = { timeout: 30_000, interval: 50 };
 
 export type Cli = ReturnType<typeof cliWith>;
 
@@ -42,7 +40,9 @@ export function cliWith(settings: Record<string, string>) {
     const tmux = (...args: string[]) =>
       run("tmux", ["-S", join(cwd, "tmux"), "-f", "/dev/null", ...args], { cwd, env });
     await tmux("new-session", "-d", "-x", "100", "-y", "30", "env PS1='local> ' sh");
-    onTestFinished(async () => void (await tmux("kill-server")));
+    onTestFinished(async () => {
+      await tmux("kill-server");
+    });
     const screen = () => tmux("capture-pane", "-p", "-J");
     return {
       screen,

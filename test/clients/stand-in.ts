@@ -14,12 +14,12 @@ export interface Exchange {
   query: Record<string, string>;
   /** How many requests came before this one. */
   turn: number;
-  body(): Promise<Buffer>;
-  json(value: unknown): void;
-  problem(status: number, code: string, headers?: Record<string, string>): void;
+  body: () => Promise<Buffer>;
+  json: (value: unknown) => void;
+  problem: (status: number, code: string, headers?: Record<string, string>) => void;
   /** Resolves once the text has left. */
-  send(text: string | Uint8Array): Promise<void>;
-  drop(): void;
+  send: (text: string | Uint8Array) => Promise<void>;
+  drop: () => void;
 }
 
 export async function standIn(answer: (exchange: Exchange) => unknown, options: { socketPath?: string } = {}) {

@@ -8,9 +8,9 @@ test("keys are named as Docker names them", () => {
   expect(() => parseDetachKeys("ctrl-")).toThrow("such as");
 });
 
-test("however typing is split up, exactly what comes before the sequence is passed on", () => {
+test("however typing is split up, exactly what comes before the sequence is passed on", async () => {
   const bytes = (minLength: number) => fc.array(fc.nat(2), { minLength, maxLength: 3 });
-  fc.assert(
+  await fc.assert(
     fc.property(bytes(1), fc.array(bytes(0)), (keys, reads) => {
       const scanner = detachScanner(keys);
       const passed: number[] = [];
