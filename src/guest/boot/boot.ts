@@ -1,0 +1,125 @@
+// When systemd starts. Its boot costs far more than a command does, so the first command goes first.
+import { existsSync, mkdirSync } from "node:fs";
+import type { GuestSettings, Invocation } from "../../contract/guest/calls.ts";
+import { BOOT_SIGNAL, POWER_OFF_SIGNAL, SYSTEMD_PATHS } from "../../contract/guest/layout.ts";
+import { attempt, report } from "../failures.ts";
+import { libc } from "../linux/libc.ts";
+import { readSmallFile } from "../linux/small-files.ts";
+import { outputOf } from "../tools.ts";
+import { applyIdentity } from "./identity.ts";
+import { type StandIn, standIn } from "./stand-ins.ts";
+import { UNIT_DIRECTORY, writeSystemdSettings } from "./systemd-settings.ts";
+
+const AFTER_FIRST_COMMAND_MS = 250;
+const AFTER_CONFIGURE_MS = 2000;
+/** A unit that never finishes starting must not lock its owner out. */
+const BOOT_DEADLINE_MS = 25_000;
+
+/** Programs that need systemd through something that has no stand-in: the bus, the journal, its tmpfiles. */
+const NEEDS_SYSTEMD =
+  /(?<![\w.-])((system|journal|login|hostname|timedate|locale|bus)ctl|systemd-[a-z-]+|service|docker|dockerd|containerd|ctr|apt|apt-get|dpkg)(?![\w.-])/;
+
+export interface Boot {
+  configure(settings: GuestSettings): void;
+  /** Resolves when a program may start. */
+  admit(invocation: Invocation): Promise<void>;
+  commandEnded(): void;
+  /** The machine is stopping, so there is no point in starting systemd, or in waiting for it. */
+  cancel(): void;
+  powerOff(): void;
+}
+
+const isSystemdRunning = () => readSmallFile("/proc/1/comm")?.trim() === "systemd";
+
+function startsDocker(): boolean {
+  const wants = ["sockets.target.wants/docker.socket", "multi-user.target.wants/docker.service"];
+  return wants.some((link) => existsSync(`/etc/systemd/system/${link}`));
+}
+
+export function createBoot(): Boot {
+  const configured = Promise.withResolvers<void>();
+  const standIns: StandIn[] = [];
+  let phase: "unconfigured" | "deferred" | "booting" | "over" = "unconfigured";
+  let holdCommands = false;
+  let booting: Promise<void> | undefined;
+  let control: StandIn | undefined;
+
+  async function untilBooted(): Promise<void> {
+    const deadline = performance.now() + BOOT_DEADLINE_MS;
+    for (; phase === "booting" && performance.now() < deadline; await Bun.sleep(10)) {
+      if (control && !control.isReplaced()) continue;
+      const state = await outputOf(["systemctl", "is-system-running", "--wait"], deadline - performance.now());
+      if (/^(running|degraded|maintenance|stopping)/.test(state)) return;
+    }
+  }
+
+  function boot(): Promise<void> {
+    if (phase !== "deferred") return booting ?? Promise.resolve();
+    phase = "booting";
+    if (!isSystemdRunning()) {
+      writeSystemdSettings();
+      libc.kill(1, BOOT_SIGNAL);
+    }
+    booting = untilBooted()
+      .catch((error: unknown) => report("waiting for systemd", error))
+      .then(async () => {
+        phase = "over";
+        await Promise.allSettled(standIns.map((socket) => socket.retire()));
+      });
+    return booting;
+  }
+
+  function defer(): void {
+    // Programs take this directory to mean that systemd is there to be asked.
+    mkdirSync(UNIT_DIRECTORY, { recursive: true });
+    control = standIn({ path: "/run/systemd/private", mode: 0o700, gid: 0, boot });
+    standIns.push(control);
+    if (!startsDocker()) return;
+    const gid = Number(/^docker:[^:]*:(\d+):/m.exec(readSmallFile("/etc/group") ?? "")?.[1] ?? 0);
+    standIns.push(standIn({ path: "/run/docker.sock", mode: 0o660, gid, boot }));
+  }
+
+  function bootIn(delayMs: number): void {
+    if (phase === "deferred") setTimeout(() => void boot(), delayMs);
+  }
+
+  function release(waitForBoot: boolean): void {
+    holdCommands = waitForBoot;
+    phase = SYSTEMD_PATHS.some((path) => existsSync(path)) ? "deferred" : "over";
+    if (phase === "over") return;
+    // An agent that was restarted finds systemd already there.
+    const running = isSystemdRunning();
+    if (!running) attempt("standing in for systemd", defer);
+    if (running || waitForBoot) void boot();
+    else bootIn(AFTER_CONFIGURE_MS);
+  }
+
+  const cancelled = Promise.withResolvers<void>();
+  function cancel(): void {
+    phase = "over";
+    configured.resolve();
+    cancelled.resolve();
+  }
+
+  return {
+    configure(settings) {
+      applyIdentity(settings);
+      if (phase === "unconfigured") release(settings.waitForBoot);
+      configured.resolve();
+    },
+    async admit({ argv, shell }) {
+      await configured.promise;
+      if (phase === "over") return;
+      if (holdCommands || NEEDS_SYSTEMD.test(shell ?? argv?.join(" ") ?? ""))
+        await Promise.race([boot(), cancelled.promise]);
+    },
+    commandEnded: () => bootIn(AFTER_FIRST_COMMAND_MS),
+    cancel,
+    powerOff() {
+      cancel();
+      // Repeated, since the kernel drops a signal to PID 1 until systemd has set up its handlers.
+      setTimeout(() => libc.kill(1, POWER_OFF_SIGNAL), 0);
+      setInterval(() => libc.kill(1, POWER_OFF_SIGNAL), 250);
+    },
+  };
+}

@@ -1,0 +1,38 @@
+// The machine's name, its id and the files that the host keeps current.
+import { chmodSync, lstatSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import type { GuestSettings } from "../../contract/guest/calls.ts";
+import { attempt, MISSING, unless } from "../failures.ts";
+import { check, libc } from "../linux/libc.ts";
+import { readSmallFile } from "../linux/small-files.ts";
+import { withHostname } from "./hosts-file.ts";
+
+function putFile(path: string, content: string, mode = 0o644): void {
+  const stats = unless(MISSING, () => lstatSync(path));
+  if (stats?.isFile() && (stats.mode & 0o7777) === mode && readSmallFile(path) === content) return;
+  if (!stats) mkdirSync(dirname(path), { recursive: true });
+  // Beside it and then renamed, so that a full disk leaves the old content.
+  const draft = `${path}.berth-new`;
+  try {
+    rmSync(draft, { force: true });
+    writeFileSync(draft, content, { mode, flag: "wx" });
+    chmodSync(draft, mode);
+    renameSync(draft, path);
+  } catch (error) {
+    rmSync(draft, { force: true });
+    throw error;
+  }
+}
+
+/** Whatever cannot be written is left as it is: a machine with a full disk must still start, to be cleaned up. */
+export function applyIdentity({ hostname, machineId, files }: GuestSettings): void {
+  const name = Buffer.from(hostname);
+  attempt("setting the hostname", () => check(libc.sethostname(name, name.length), "sethostname"));
+  const all = [
+    { path: "/etc/hostname", content: `${hostname}\n` },
+    { path: "/etc/machine-id", content: `${machineId}\n`, mode: 0o444 },
+    { path: "/etc/hosts", content: withHostname(readSmallFile("/etc/hosts") ?? "", hostname) },
+    ...files,
+  ];
+  for (const { path, content, mode } of all) attempt(`writing ${path}`, () => putFile(path, content, mode));
+}

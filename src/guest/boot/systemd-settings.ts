@@ -1,0 +1,48 @@
+// What systemd must be told in any image. It goes under /run, so the disk stays the user's, and /etc overrides it.
+import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { attempt } from "../failures.ts";
+import { OOM_SCORE_OF_PROGRAMS } from "../linux/spawn.ts";
+
+export const UNIT_DIRECTORY = "/run/systemd/system";
+
+const MASKED = [
+  // The kernel is not the machine's to set up.
+  "sys-kernel-config.mount",
+  "sys-kernel-debug.mount",
+  "sys-kernel-tracing.mount",
+  "systemd-modules-load.service",
+  // There is no console to log in at.
+  "getty.target",
+  "getty@.service",
+  "console-getty.service",
+  "container-getty@.service",
+  "systemd-firstboot.service",
+  // /tmp is part of the disk, and lasts as the rest of it does.
+  "tmp.mount",
+  "systemd-tmpfiles-clean.timer",
+];
+
+const FILES = {
+  "/run/systemd/system.conf.d/berth.conf": `[Manager]
+DefaultTimeoutStopSec=5s
+DefaultOOMScoreAdjust=${OOM_SCORE_OF_PROGRAMS}
+`,
+  // Takes the place of the image's file of this name, which empties these at boot or by age.
+  "/run/tmpfiles.d/tmp.conf": "d /tmp 1777 root root -\nd /var/tmp 1777 root root -\n",
+};
+
+export function writeSystemdSettings(): void {
+  for (const unit of MASKED) {
+    attempt(`masking ${unit}`, () => {
+      rmSync(`${UNIT_DIRECTORY}/${unit}`, { force: true });
+      symlinkSync("/dev/null", `${UNIT_DIRECTORY}/${unit}`);
+    });
+  }
+  for (const [path, content] of Object.entries(FILES)) {
+    attempt(`writing ${path}`, () => {
+      mkdirSync(dirname(path), { recursive: true });
+      writeFileSync(path, content);
+    });
+  }
+}
