@@ -11,16 +11,8 @@ import { detach, mount } from "../../src/host/linux/mounts.ts";
 import { openPool } from "../../src/host/storage/pool.ts";
 import { type Home, homeAt } from "../../src/lib/home.ts";
 import { updateConfig } from "../../src/server/config.ts";
+import { berth } from "./launcher.ts";
 import { addImage, scratchDirectory, scratchPool } from "./scratch-pool.ts";
-
-const LAUNCHER = join(import.meta.dirname, "../../berth");
-
-function berth(home: Home, ...args: string[]): Promise<{ code: unknown; stdout: string; stderr: string }> {
-  const env = { ...process.env, BERTH_HOME: home.root, BERTH_URL: "" };
-  return new Promise((resolve) => {
-    execFile(LAUNCHER, args, { env }, (error, stdout, stderr) => resolve({ code: error?.code ?? 0, stdout, stderr }));
-  });
-}
 
 /** A home whose pool has a stand-in for the base image, so that set-up builds none. */
 async function seededHome(directory?: string): Promise<Home> {

@@ -7,6 +7,15 @@ const withPoolOptions = (command: Command) =>
     .option("--pool-size <size>", "the most that the storage pool may grow to, such as 200G")
     .option("--pool-dir <directory>", "keep the pool in this btrfs directory, in place of a loop file");
 
+const SERVE_FLAGS = `
+Flags, each of which can also stand in the home's config.yaml:
+  --listen HOST:PORT          the API (default 127.0.0.1:7420)
+  --ssh-listen HOST:PORT      SSH (default 127.0.0.1:7422)
+  --preview-listen HOST:PORT  a separate address for previews
+  --tls-cert FILE             serve HTTPS with this certificate
+  --tls-key FILE              and this key
+  --allow-private CIDR        a private range that machines' rules may reach; repeatable`;
+
 /** The commands that act on this host, not through the API. Each loads its code only when it runs. */
 export function registerOperatorCommands(program: Command): void {
   withPoolOptions(program.command("quickstart"))
@@ -20,11 +29,11 @@ export function registerOperatorCommands(program: Command): void {
     .option("--with <parts>", "optional parts, separated by commas (this version has none)")
     .action(async (options: SetupOptions) => (await import("./setup.ts")).setupCommand(options));
 
-  // The server reads its own flags, so that they are declared once.
+  // The flags are passed on as they are, and the server checks them.
   program
     .command("serve")
-    .description("run the server in the foreground; `serve --help` lists its flags")
-    .helpOption(false)
+    .description("run the server in the foreground")
+    .addHelpText("after", SERVE_FLAGS)
     .allowUnknownOption()
     .argument("[flags...]")
     .action(async (flags: string[]) => (await import("./serve.ts")).serve(flags));

@@ -6,15 +6,12 @@ import { serverProgram } from "./server-process.ts";
 
 /** Becomes the server, so that a service manager's signals and main pid are the server's own. */
 export async function serve(flags: string[]): Promise<void> {
+  requireRoot("serve");
   const home = homeAt();
-  if (!flags.includes("--help") && !flags.includes("-h")) {
-    requireRoot("serve");
-    const kind = await classifyHome(home);
-    if (kind === "foreign") throw notAHome(home);
-    if (kind === "unused") {
-      throw new BerthError("not_found", `${home.root} has not been set up`, { hint: "sudo ./berth setup" });
-    }
-  }
+  const kind = await classifyHome(home);
+  if (kind === "foreign") throw notAHome(home);
+  if (kind === "unused")
+    throw new BerthError("not_found", `${home.root} has not been set up`, { hint: "sudo ./berth setup" });
   process.execve?.(process.execPath, [process.execPath, serverProgram(), ...flags], {
     ...process.env,
     BERTH_HOME: home.root,

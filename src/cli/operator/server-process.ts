@@ -3,6 +3,7 @@ import { spawn } from "node:child_process";
 import { open, readFile, readlink, realpath, stat } from "node:fs/promises";
 import { get } from "node:http";
 import { resolve } from "node:path";
+import { z } from "zod";
 import { BerthError } from "../../contract/errors.ts";
 import { DEFAULT_HOME, type Home } from "../../lib/home.ts";
 import { isErrno, unless } from "../../lib/system-errors.ts";
@@ -59,11 +60,28 @@ export async function startServer(home: Home): Promise<void> {
   const exited = () => server.exitCode !== null || server.signalCode !== null;
   if ((await eventually(async () => exited() || isHealthy(home), START_MS)) && !exited()) return;
 
-  const said = (await readFile(home.serverLog)).subarray(logStart).toString().trim().split("\n").slice(-5);
-  const what = exited() ? "the server stopped as it started" : `the server has not answered in ${START_MS / 1000}s`;
-  throw new BerthError("unavailable", [`${what}:`, ...said].join("\n  "), {
-    hint: `its log is ${home.serverLog}; if its port is taken, choose another with --listen HOST:PORT`,
+  const said = (await readFile(home.serverLog)).subarray(logStart).toString().trim().split("\n");
+  const what = exited() ? "the server cannot start" : `the server has not answered in ${START_MS / 1000}s`;
+  const fatal = said.map(readFatal).findLast(Boolean);
+  throw new BerthError("unavailable", `${what}: ${fatal?.err?.message ?? fatal?.msg ?? said.slice(-10).join("\n")}`, {
+    hint: fatal?.hint ?? `read ${home.serverLog}, and run \`sudo berth doctor\``,
   });
+}
+
+const Fatal = z.object({
+  level: z.literal("fatal"),
+  msg: z.string(),
+  hint: z.string().optional(),
+  err: z.object({ message: z.string() }).optional(),
+});
+
+function readFatal(line: string): z.output<typeof Fatal> | undefined {
+  try {
+    return Fatal.safeParse(JSON.parse(line)).data;
+  } catch {
+    // When Node itself fails, it writes plain text.
+    return undefined;
+  }
 }
 
 /** Asks the server to exit, with or without its machines. False if it did not in time, and had to be killed. */
