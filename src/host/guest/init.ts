@@ -52,7 +52,7 @@ wanted= keeper=
 while :; do
   [ -n "$wanted" ] && boot
   wanted=
-  if ! kill -0 "$keeper" 2>/dev/null; then
+  if [ -z "$keeper" ] || ! kill -0 $keeper 2>/dev/null; then
     ${BUSYBOX} sh ${TOOLS_DIRECTORY}/keep &
     keeper=$!
   fi
@@ -65,7 +65,7 @@ trap 'exec ${BUSYBOX} sh ${TOOLS_DIRECTORY}/keep' EXIT
 cd ${TOOLS_DIRECTORY}
 while :; do
   ${BUSYBOX} env -i ${AGENT_VARIABLES.join(" ")} ${AGENT.join(" ")}
-  ${BUSYBOX} usleep 50000
+  ${BUSYBOX} sleep 0.05
 done
 `;
 
