@@ -23,7 +23,7 @@ export interface Machine {
   requests: number;
   outside(): Outside;
   mayQuery(): boolean;
-  mayMint(): boolean;
+  mayMint: () => boolean;
   judge(outbound: Outbound): Allowed | Refusal;
   allowed(protocol: Protocol, outbound: Outbound, verdict: Allowed, secrets?: string[]): void;
   /** Records a denial or a limit. An upstream's failure is no decision, and is left out. */

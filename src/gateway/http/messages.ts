@@ -81,7 +81,7 @@ export function http1Body(message: IncomingMessage): Body {
 
 export function http2Body(stream: Http2Stream): Body {
   let trailers: Fields = [];
-  stream.once("trailers", (_fields: unknown, _flags: number, raw: string[] = []) => {
+  stream.once("trailers", (_fields: unknown, _flags: number, raw: string[]) => {
     trailers = endToEnd(pairsOf(raw));
   });
   return { stream, trailers: () => (stream.rstCode ? undefined : trailers) };

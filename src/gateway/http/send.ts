@@ -113,7 +113,7 @@ export function sendHttp2(request: Outgoing, over: AbortSignal, session: ClientH
     const responseBody = http2Body(stream);
     over.addEventListener("abort", () => (stream.closed ? stream.destroy() : resetStream(stream)));
     stream.on("error", reject).on("close", () => reject(new Error("closed without a response")));
-    stream.on("response", (fields, flags, raw: string[] = []) => {
+    stream.on("response", (fields, flags, raw: string[]) => {
       const status = fields[":status"] ?? 502;
       // gRPC tells a response that is only trailers by this flag, so it must be kept.
       const isWhole = (flags & constants.NGHTTP2_FLAG_END_STREAM) !== 0 || hasNoBody(method, status);

@@ -49,7 +49,7 @@ export function serveHttp2(socket: Socket, conversation: Conversation): void {
     stream.unpipe().resume();
   }
 
-  session.on("stream", (stream: ServerHttp2Stream, _fields: unknown, _flags: number, raw: string[] = []) => {
+  session.on("stream", (stream: ServerHttp2Stream, _fields: unknown, _flags: number, raw: string[]) => {
     serve(stream, raw).catch(() => resetStream(stream));
   });
 }
