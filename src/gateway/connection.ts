@@ -136,6 +136,7 @@ export async function serveConnection(machine: Machine, socket: Socket): Promise
     dialledHost ? { host: dialledHost, port } : undefined,
   );
   const discardDialled = () => void dialled?.then((unused) => unused instanceof Refusal || unused.destroy());
+  if (socket.destroyed) return discardDialled();
 
   if (opening.kind === "http1" || opening.kind === "http2") {
     discardDialled();

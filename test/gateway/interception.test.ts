@@ -77,6 +77,18 @@ describe.each([
     expect(stdout).toBe(`${sum}\n${sum}\n${sum}\nsame\nhalf broken\n`);
   });
 
+  test("an upload that is refused still gets its answer, and one that is abandoned is not passed as whole", async () => {
+    const machine = await world.machine({ allow: [`PUT ${api}:*/digest`] });
+    const refused = await machine.sh('head -c 20000000 /dev/zero | curl -s "$1" -H Expect: -T - "$2/no"', flag, origin);
+    expect(refused.stdout).toContain("no rule allows it");
+    const upload = machine.start("curl", "-s", flag, "-T", ".", `${origin}/digest`);
+    upload.child.stdin.write("half");
+    await soon(() => expect(upstreams.seen).toHaveLength(1));
+    upload.child.kill("SIGKILL");
+    await soon(() => expect(upstreams.openConnections()).toBe(0));
+    expect(upstreams.seen[0]?.wasWhole).toBeUndefined();
+  });
+
   test("many requests share the connections, and none is left when the client goes", async () => {
     const machine = await boot();
     const { stdout } = await machine.exec("curl", "-s", flag, "-Z", "--parallel-max", "10", `${origin}/[1-200]`);

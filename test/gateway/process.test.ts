@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { readdir, readFile, writeFile } from "node:fs/promises";
-import { createServer } from "node:http";
+import { createServer, type IncomingMessage } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -163,8 +163,8 @@ print("done")`,
 
 test("the host's proxy is used, except where NO_PROXY says not to", async () => {
   const asked: string[] = [];
-  const note = ({ method, url, headers }: any) =>
-    asked.push(`${method} ${url} ${atob(headers["proxy-authorization"].slice(6))}`);
+  const note = ({ method, url, headers }: IncomingMessage) =>
+    asked.push(`${method} ${url} ${atob(headers["proxy-authorization"]!.slice(6))}`);
   const proxy = createServer((request, response) => note(request) && response.end("proxied"));
   proxy.on("connect", (request, client) => {
     note(request);

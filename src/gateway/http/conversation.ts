@@ -141,8 +141,9 @@ export function openConversation(machine: Machine, destination: Destination): Co
       const refusal = upstreamFailure(error);
       machine.refused(protocol, outbound, refusal);
       const response = explain(machine, outbound, refusal);
-      // Once the cause is gone, a new connection can be relayed unread.
-      return { ...response, body: request.method === "HEAD" ? undefined : response.body, last: !upstream };
+      // Once the cause is gone, a new connection can be relayed unread. Closing on an upload would lose the answer.
+      const last = failure !== undefined || (!upstream && !request.body);
+      return { ...response, body: request.method === "HEAD" ? undefined : response.body, last };
     }
   }
 

@@ -111,7 +111,11 @@ export function sendHttp2(request: Outgoing, over: AbortSignal, session: ClientH
       { endStream: !body, waitForTrailers: body !== undefined },
     );
     const responseBody = http2Body(stream);
-    over.addEventListener("abort", () => (stream.closed ? stream.destroy() : resetStream(stream)));
+    over.addEventListener("abort", () => {
+      if (stream.closed) stream.destroy();
+      else if (stream.writableFinished) stream.close(constants.NGHTTP2_CANCEL);
+      else resetStream(stream);
+    });
     stream.on("error", reject).on("close", () => reject(new Error("closed without a response")));
     stream.on("response", (fields, flags, raw: string[]) => {
       const status = fields[":status"] ?? 502;

@@ -6,6 +6,7 @@ import type { Conversation } from "./conversation.ts";
 import { endToEnd, forHttp2, http2Body, pairsOf, resetStream, sendHttp2Body, valuesOf, without } from "./messages.ts";
 
 const WINDOW_BYTES = 256 * 1024;
+const SWEEP_MS = 5000;
 
 /** Serves HTTP/2 on one connection. Each stream is a request of its own, with its own `:authority` to check. */
 export function serveHttp2(socket: Socket, conversation: Conversation): void {
@@ -20,8 +21,10 @@ export function serveHttp2(socket: Socket, conversation: Conversation): void {
   });
   session.on("error", closeFollows).setLocalWindowSize(4 * WINDOW_BYTES);
   // HTTP/2 has no half-close.
-  socket.once("end", () => session.destroy());
-  session.once("close", () => socket.destroySoon());
+  socket.once("end", () => socket.destroy());
+  // A session that ends waits for its last write, and after a reset Node may never report that write.
+  const sweep = setInterval(() => session.destroyed && socket.destroy(), SWEEP_MS);
+  socket.once("close", () => clearInterval(sweep));
 
   async function serve(stream: ServerHttp2Stream, raw: string[]): Promise<void> {
     const over = new AbortController();

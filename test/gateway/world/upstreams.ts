@@ -23,6 +23,8 @@ export interface Seen {
   host: string;
   version: string;
   headers: IncomingMessage["headers"];
+  /** Set by `/digest` once the body has ended in the ordinary way. */
+  wasWhole?: true;
 }
 
 /** A key and a certificate for every name in the domain, under a new authority. */
@@ -121,8 +123,9 @@ export async function startUpstreams(options: { directory: string; names: Names;
           .writeHead(200, { "content-length": query.get("n")! })
           .end(Buffer.alloc(Number(query.get("n")), "berth"));
       case "/digest": {
-        const hash = createHash("sha256");
+        const [hash, record] = [createHash("sha256"), seen.at(-1)!];
         for await (const chunk of request) hash.update(chunk);
+        if (!request.aborted) record.wasWhole = true;
         return response.end(hash.digest("hex"));
       }
       case "/trailers":
@@ -140,7 +143,9 @@ export async function startUpstreams(options: { directory: string; names: Names;
     }
   }
 
-  const handle = (request: any, response: any) => {
+  const handle = (...both: unknown[]) => {
+    // HTTP/2's compatibility objects have all that the routes use.
+    const [request, response] = both as [IncomingMessage, ServerResponse];
     note(request);
     route(request, response).catch(() => response.destroy());
   };
