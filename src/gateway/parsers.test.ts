@@ -33,9 +33,9 @@ const mutationsOf = (seed: Buffer) =>
     return bytes;
   });
 
-test("a real hello is read however it is split into records, and never before it is whole", () => {
+test("a real hello is read however it is split into records, and never before it is whole", async () => {
   const message = hello.subarray(5);
-  fc.assert(
+  await fc.assert(
     fc.property(fc.uniqueArray(fc.integer({ min: 1, max: message.length - 1 })), fc.nat(), (cuts, short) => {
       const edges = [0, ...cuts.sort((a, b) => a - b)];
       const bytes = Buffer.concat(edges.map((from, i) => record(message.subarray(from, edges[i + 1]))));
@@ -58,13 +58,19 @@ test("a hello with two names is malformed, and an encrypted one is noticed", () 
   expect(classifyOpening(Buffer.concat([Buffer.from([21, 3, 1, 0, 2, 1, 90]), hello]))).toEqual({ kind: "malformed" });
 });
 
-test("damaged TLS is never taken for another protocol, and no bytes make the classifier throw", () => {
-  fc.assert(
-    fc.property(fc.oneof(mutationsOf(hello), fc.uint8Array().map(Buffer.from)), (bytes) => {
-      const result = classifyOpening(bytes);
-      const kind = typeof result === "string" ? result : result.kind;
-      if (bytes[0] === 22 && bytes[1] === 3) expect(["tls", "malformed", "incomplete"]).toContain(kind);
-    }),
+test("damaged TLS is never taken for another protocol, and no bytes make the classifier throw", async () => {
+  await fc.assert(
+    fc.property(
+      fc.oneof(
+        mutationsOf(hello),
+        fc.uint8Array().map((each) => Buffer.from(each)),
+      ),
+      (bytes) => {
+        const result = classifyOpening(bytes);
+        const kind = typeof result === "string" ? result : result.kind;
+        if (bytes[0] === 22 && bytes[1] === 3) expect(["tls", "malformed", "incomplete"]).toContain(kind);
+      },
+    ),
     SEEDED,
   );
 });
@@ -82,23 +88,29 @@ test.each([
   expect(classifyOpening(Buffer.from(text, "latin1"))).toEqual(expected);
 });
 
-test("any DNS message gets a well-formed answer or none, and only clean names are looked up", () => {
+test("any DNS message gets a well-formed answer or none, and only clean names are looked up", async () => {
   const query = encode({ type: "query", id: 7, questions: [{ type: "A", name: "Api.test" }] });
   const lookUp = (name: string) => {
     expect(name).toMatch(/^[a-z0-9_.-]+$/);
     return { address: "240.1.2.3", ttl: 1 };
   };
   expect(decode(answerQuery(query, lookUp)!).answers).toMatchObject([{ name: "Api.test", data: "240.1.2.3" }]);
-  fc.assert(
-    fc.property(fc.oneof(mutationsOf(query), fc.uint8Array({ maxLength: 60 }).map(Buffer.from)), (bytes) => {
-      const answer = answerQuery(bytes, lookUp);
-      if (answer) expect(decode(answer)).toMatchObject({ type: "response", id: bytes.readUInt16BE() });
-    }),
+  await fc.assert(
+    fc.property(
+      fc.oneof(
+        mutationsOf(query),
+        fc.uint8Array({ maxLength: 60 }).map((each) => Buffer.from(each)),
+      ),
+      (bytes) => {
+        const answer = answerQuery(bytes, lookUp);
+        if (answer) expect(decode(answer)).toMatchObject({ type: "response", id: bytes.readUInt16BE() });
+      },
+    ),
     { ...SEEDED, numRuns: 10_000 },
   );
 });
 
-test("an accepted request names its connection's host, as a URL parser reads it", () => {
+test("an accepted request names its connection's host, as a URL parser reads it", async () => {
   const text = (...units: string[]) => fc.string({ unit: fc.constantFrom(...units), maxLength: 3 });
   const authority = fc.oneof(
     fc.constant("a.test"),
@@ -109,7 +121,7 @@ test("an accepted request names its connection's host, as a URL parser reads it"
     authority.map((each) => `https://${each}/x`),
   );
   let accepted = 0;
-  fc.assert(
+  await fc.assert(
     fc.property(target, fc.array(authority, { maxLength: 2 }), (sent, authorities) => {
       const result = addressRequest(
         { method: "GET", target: sent, authorities },

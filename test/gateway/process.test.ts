@@ -197,8 +197,14 @@ test("the host's proxy is used, except where NO_PROXY says not to", async () => 
 
 test("a preset follows the host's client to a private mirror, and leaves its password behind", async () => {
   const [sources, aptConfig] = [join(world.directory, "sources.list"), join(world.directory, "apt.conf")];
-  await writeFile(sources, `deb http://me:hunter2@${mirror}/debian stable main\n`);
-  await writeFile(aptConfig, `Dir::Etc::SourceList "${sources}"; Dir::Etc::SourceParts "/none"; Dir::Cache "";\n`);
+  await writeFile(
+    sources,
+    ["stable", "stable-updates"].map((suite) => `deb http://me:hunter2@${mirror}/debian ${suite} main\n`),
+  );
+  await writeFile(
+    aptConfig,
+    `Dir::Etc::SourceList "${sources}"; Dir::Etc::SourceParts "/none"; Dir::Cache ""; Dir::State::Lists "${world.directory}";\n`,
+  );
   const env = {
     PATH: process.env.PATH,
     HOME: world.directory,

@@ -44,7 +44,7 @@ test.each([
   expect(() => parseRule(input)).toThrow(cause);
 });
 
-test("any text is a rule that reads back as itself, or an error that is safe to print", () => {
+test("any text is a rule that reads back as itself, or an error that is safe to print", async () => {
   const pieces = [
     "GET ",
     "a",
@@ -65,7 +65,7 @@ test("any text is a rule that reads back as itself, or an error that is safe to 
     " ",
   ];
   let parsed = 0;
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.oneof(fc.string({ unit: fc.constantFrom(...pieces), maxLength: 6 }), fc.string({ unit: "binary" })),
       (input) => {

@@ -22,8 +22,8 @@ function split(bytes: Buffer, lengths: number[]): Buffer[] {
   return chunks;
 }
 
-test("masking a stream is replacing in the whole, wherever the chunks end", () => {
-  fc.assert(
+test("masking a stream is replacing in the whole, wherever the chunks end", async () => {
+  await fc.assert(
     fc.property(texts, sizes, fc.boolean(), (text, lengths, keepLength) => {
       const masker = createMasker(needles, keepLength);
       const out = [...split(Buffer.from(text), lengths).map((chunk) => masker.push(chunk)), masker.end()];
@@ -33,8 +33,8 @@ test("masking a stream is replacing in the whole, wherever the chunks end", () =
   );
 });
 
-test("a pause after every chunk shows at most a quarter of a secret, and loses nothing else", () => {
-  fc.assert(
+test("a pause after every chunk shows at most a quarter of a secret, and loses nothing else", async () => {
+  await fc.assert(
     fc.property(texts, sizes, (text, lengths) => {
       const masker = createMasker(needles, true);
       const out = split(Buffer.from(text), lengths).flatMap((chunk) => [masker.push(chunk), masker.release()]);

@@ -1,6 +1,8 @@
 // Asks the host's own package clients where they fetch from, so that no registry is named here.
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { run } from "../../lib/programs.ts";
+import { hostMirrors } from "../images/debian/mirrors.ts";
 
 export interface Mirrors {
   /** Every URL that the client fetches from, without credentials. */
@@ -20,6 +22,13 @@ export function publicUrls(texts: string[]): URL[] {
   });
 }
 
+/** On a host with no Debian mirror, such as Ubuntu, the base image has the two that mmdebstrap falls back on. */
+async function imageDefaults(env: NodeJS.ProcessEnv): Promise<string[]> {
+  const script = "/usr/bin/mmdebstrap";
+  if (!existsSync(script) || (await hostMirrors(env))) return [];
+  return (await readFile(script, "utf8")).match(/(?<=my \$(?:sec)?mirror\s*= ')http[^']+/g) ?? [];
+}
+
 /** A machine's sources come with its image, which is built from the same mirrors. */
 export async function aptMirrors(env: NodeJS.ProcessEnv): Promise<Mirrors> {
   const listed = await ask("apt-get", ["indextargets", "--no-release-info", "--format", "$(REPO_URI)"], env);
@@ -30,7 +39,7 @@ export async function aptMirrors(env: NodeJS.ProcessEnv): Promise<Mirrors> {
       return list ? (await readFile(list, "utf8")).split(/\s+/) : [uri];
     }),
   );
-  return { urls: publicUrls(uris.flat()), settings: [] };
+  return { urls: publicUrls([...uris.flat(), ...(await imageDefaults(env))]), settings: [] };
 }
 
 export async function npmMirrors(env: NodeJS.ProcessEnv): Promise<Mirrors> {

@@ -42,21 +42,9 @@ async function issue(directory: string, name: string, domain: string) {
     file("ca"),
     ...extension("keyUsage=critical,keyCertSign"),
   );
-  await request(
-    ...[
-      "-subj",
-      "/CN=upstream",
-      "-CA",
-      file("ca"),
-      "-CAkey",
-      file("ca-key"),
-      "-keyout",
-      file("key"),
-      "-out",
-      file("cert"),
-    ],
-    ...extension(`subjectAltName=DNS:*.${domain}`, "basicConstraints=CA:FALSE"),
-  );
+  const issuer = ["-CA", file("ca"), "-CAkey", file("ca-key")];
+  const output = ["-subj", "/CN=upstream", "-keyout", file("key"), "-out", file("cert")];
+  await request(...issuer, ...output, ...extension(`subjectAltName=DNS:*.${domain}`, "basicConstraints=CA:FALSE"));
   return { caFile: file("ca"), key: await readFile(file("key")), cert: await readFile(file("cert")) };
 }
 
