@@ -1,5 +1,6 @@
 // The agent inside a machine. docs/guest-agent.md says what it does, and src/host/guest/init.ts how it is started.
 import { mkdirSync } from "node:fs";
+import { access } from "node:fs/promises";
 import { LISTENER_FD } from "../contract/guest/layout.ts";
 import { createBoot } from "./boot/boot.ts";
 import { createCommands } from "./commands/commands.ts";
@@ -21,6 +22,9 @@ const SHUTDOWN_DEADLINE_MS = 2500;
 process.on("unhandledRejection", (error) => report("unexpected", error));
 // Signal handlers alone do not keep the event loop running.
 setInterval(() => undefined, 2 ** 31 - 1);
+
+// File work runs on threads that Bun starts on demand, which it cannot do at the machine's limit on processes.
+void access("/");
 
 attempt("making the state directory", () => mkdirSync(STATE_DIRECTORY, { recursive: true }));
 const boot = createBoot();

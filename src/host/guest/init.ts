@@ -32,6 +32,9 @@ const AGENT_VARIABLES = [
   "BUN_JSC_useConcurrentJIT=0",
   "BUN_JSC_useConcurrentGC=0",
   "BUN_JSC_numberOfGCMarkers=1",
+  "BUN_JSC_useWarmUpMarkedBlocks=0",
+  // The agent mostly makes system calls, so the optimising compilers would cost memory and pauses for little.
+  "BUN_JSC_useDFGJIT=0",
   "UV_THREADPOOL_SIZE=4",
 ];
 

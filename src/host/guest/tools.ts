@@ -97,7 +97,8 @@ export async function installGuestTools(options: {
   ]);
   // Hashing 100 MB of programs would slow every start of the server, so they are known by size and time.
   const programs = await Promise.all([bun, busybox, sftp, loader, libc].map((path) => stat(path)));
-  const texts = { ...SCRIPTS, "agent.js": bundle };
+  // The first line tells Bun that the file is ready to run, which saves transpiling it at every boot.
+  const texts = { ...SCRIPTS, "agent.js": `// @bun\n${bundle}` };
   const inputs = JSON.stringify([LAYOUT_VERSION, texts, programs.map(({ size, mtimeMs }) => [size, mtimeMs])]);
   const target = join(directory, createHash("sha256").update(inputs).digest("hex").slice(0, 16));
   if (existsSync(target)) return target;
