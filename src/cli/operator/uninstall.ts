@@ -11,7 +11,7 @@ import { down } from "./down.ts";
 import { classifyHome, entriesOf, lockHome, MARKER, notAHome } from "./home-directory.ts";
 import { COMMAND_LINK, inClone, unlinkCommand } from "./installation.ts";
 import { requireRoot } from "./privilege.ts";
-import { note, requireConsent, step } from "./terminal.ts";
+import { note, requireConsent, step, warning } from "./terminal.ts";
 
 /** All that Berth puts at the top of a pool. `format` goes last, so that an interrupted uninstall can be repeated. */
 const POOL_ENTRIES = ["disks", "snapshots", "scratch", "retired-quotas", "images", "format"];
@@ -26,6 +26,7 @@ export async function uninstall(options: { yes?: boolean }): Promise<void> {
 
   const { directory } = (await readConfig(home)).pool;
   const pool = directory && existsSync(join(directory, "format")) ? await realpath(directory) : undefined;
+  if (directory && !pool) warning(`there is no pool in ${directory}; if its disk is not mounted, what is on it stays`);
   const root = await realpath(home.root);
   const doomed = pool ? [pool, root] : [root];
   if (!options.yes) await requireConsent(`delete every machine, snapshot and key in ${doomed.join(" and ")}, for good`);
