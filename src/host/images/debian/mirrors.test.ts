@@ -70,8 +70,8 @@ test("the image's sources have security updates only from a mirror that the host
   );
 });
 
-test("no password survives in a URL", () => {
-  fc.assert(
+test("no password survives in a URL", async () => {
+  await fc.assert(
     fc.property(fc.stringMatching(/^[\w%@:.!-]+$/), (secret) => {
       const line = (login: string) => `deb https://${login}mirror.example.test/a@b trixie main`;
       expect(withoutCredentials(line(`user:${secret}@`))).toBe(line(""));
