@@ -142,6 +142,16 @@ test("a terminal is the command's own, and can be resized and ended with ^D", as
   expect([stdout.endsWith("29999\r\n30000\r\n"), end]).toEqual([true, exited(0)]);
 });
 
+test("a long paste into a terminal waits for its reader, and ends with it", async ({ guest }) => {
+  const data = Buffer.from("a line\n".repeat(100_000));
+  const [whole, part] = [spec("wc -c >/tmp/pasted", { tty }), spec("head -n 1", { tty })];
+  const results = [whole, part].map((it) => collect(guest.run(it)));
+  await guest.input(whole.id, { data, close: true });
+  expect(await guest.input(part.id, { data, close: false })).toEqual({ open: false });
+  await Promise.all(results);
+  expect(await sh(guest, "cat /tmp/pasted")).toBe("700000");
+});
+
 test("a signal reaches the foreground job of a login shell", async ({ guest }) => {
   const login = { ...spec("", { tty }), shell: undefined };
   const result = collect(guest.run(login));

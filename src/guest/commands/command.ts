@@ -13,6 +13,9 @@ import { createOutput, type OutputBudget } from "./output.ts";
 import { type Source, type Wiring, wire } from "./stdio.ts";
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const HARMLESS = (["SIGCHLD", "SIGCONT", "SIGURG", "SIGWINCH", "SIGSTOP", "SIGTSTP"] as const).map(
+  (name) => SIGNAL[name],
+);
 
 export const treeOf = (id: string) => `command-${id}`;
 
@@ -165,7 +168,3 @@ export function createCommand(id: string, budget: OutputBudget) {
     },
   };
 }
-
-const HARMLESS = (["SIGCHLD", "SIGCONT", "SIGURG", "SIGWINCH", "SIGSTOP", "SIGTSTP"] as const).map(
-  (name) => SIGNAL[name],
-);

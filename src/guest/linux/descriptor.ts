@@ -14,6 +14,8 @@ const FIONREAD = 0x541b;
 interface Waiter {
   fd: number;
   events: number;
+  /** Makes the call again, and tells whether it got anywhere. It takes the place of `poll`'s answer. */
+  retry?(): boolean;
   resolve(): void;
 }
 
@@ -31,12 +33,15 @@ function pollNow(list: Pick<Waiter, "fd" | "events">[]): (index: number) => bool
   return (index) => (table[index * 2 + 1] ?? 0) >>> 16 !== 0;
 }
 
-process.on("SIGIO", () => {
+/** Call it after a change that raises no signal, as when a terminal is closed. */
+export function wakeReady(): void {
   const list = [...waiters];
   if (list.length === 0) return;
   const isReady = pollNow(list);
-  for (const [index, waiter] of list.entries()) if (isReady(index)) waiter.resolve();
-});
+  for (const [index, waiter] of list.entries()) if (waiter.retry?.() ?? isReady(index)) waiter.resolve();
+}
+
+process.on("SIGIO", wakeReady);
 
 let streak = 0;
 
@@ -63,7 +68,7 @@ export class Descriptor {
     return this.#fd;
   }
 
-  #wait(events: number): Promise<void> | undefined {
+  #wait(events: number, retry?: () => boolean): Promise<void> | undefined {
     if (this.#fd < 0) return undefined;
     // Armed only during a wait: a busy writer would otherwise raise a signal for every write.
     if (this.#waiting.size === 0) libc.fcntl(this.#fd, F_SETFL, constants.O_NONBLOCK | O_ASYNC);
@@ -71,6 +76,7 @@ export class Descriptor {
     const waiter: Waiter = {
       fd: this.#fd,
       events,
+      retry,
       resolve: () => {
         waiters.delete(waiter);
         this.#waiting.delete(waiter);
@@ -81,7 +87,7 @@ export class Descriptor {
     waiters.add(waiter);
     this.#waiting.add(waiter);
     // What happened before it was armed raised no signal.
-    if (!pollNow([waiter])(0)) return promise;
+    if (!(retry?.() ?? pollNow([waiter])(0))) return promise;
     waiter.resolve();
     return takeTurns();
   }
@@ -118,16 +124,24 @@ export class Descriptor {
 
   /** `onProgress` hears of each part as the kernel takes it. */
   async write(data: Uint8Array, onProgress?: (count: number) => void): Promise<void> {
-    for (let at = 0; at < data.length; ) {
+    let at = 0;
+    let failure: Error | undefined;
+    const attempt = (): boolean => {
       const count = libc.write(this.#fd, data.subarray(at), data.length - at);
-      if (count >= 0) {
+      const cause = count < 0 ? errno() : 0;
+      if (cause === ERRNO.EAGAIN || cause === ERRNO.EINTR) return false;
+      if (count < 0) failure = systemError(cause, "write");
+      else {
         at += count;
         onProgress?.(count);
-        continue;
       }
-      const cause = errno();
-      if (cause !== ERRNO.EAGAIN && cause !== ERRNO.EINTR) throw systemError(cause, "write");
-      await this.writable();
+      return true;
+    };
+    while (at < data.length) {
+      // A Unix socket signals room once for each write that it refused, and that signal can come when it is full
+      // again. Only another write asks for the next one, so `poll` will not do here.
+      if (!attempt()) await this.#wait(POLLOUT, attempt);
+      if (failure) throw failure;
     }
   }
 

@@ -1,6 +1,6 @@
 import { chownSync, closeSync, constants, openSync } from "node:fs";
 import type { TerminalSize } from "../../contract/api/commands.ts";
-import { Descriptor } from "./descriptor.ts";
+import { Descriptor, wakeReady } from "./descriptor.ts";
 import { check, libc, O_CLOEXEC } from "./libc.ts";
 
 const [TCGETS, TCSETS, TIOCGPGRP, TIOCSWINSZ] = [0x5401, 0x5402, 0x540f, 0x5414];
@@ -42,6 +42,9 @@ export function openTerminal(size: TerminalSize, owner: number): Terminal {
     path,
     resize,
     foregroundGroup: () => (libc.ioctl(master.fd, TIOCGPGRP, word) === 0 && word[0]) || undefined,
-    release: () => closeSync(slave),
+    release() {
+      closeSync(slave);
+      wakeReady();
+    },
   };
 }

@@ -12,6 +12,8 @@ import { findUser } from "../users.ts";
 import { addressesOf, dial } from "./dial.ts";
 import { listeningPorts } from "./ports.ts";
 
+const LINGER_MS = 30_000;
+
 /** Connections that wait for the host to take them. */
 const offered = new Map<number, Descriptor>();
 let lastConnection = 0;
@@ -45,8 +47,6 @@ async function relay(socket: Descriptor, channel: Channel): Promise<void> {
   for (const result of [sent, received])
     if (result.status === "rejected") channel.close(result.reason, reset(result.reason));
 }
-
-const LINGER_MS = 30_000;
 
 function reset(error: unknown): Fault {
   return {

@@ -88,8 +88,12 @@ export function misbehaved(what: string, cause?: unknown): BerthError {
   return new BerthError("guest_error", `the machine's agent sent ${what}`, { hint: "Restart the machine.", cause });
 }
 
+/** Every call is closed like this after its answer, so it is made only once. */
+const NO_ANSWER = misbehaved("no answer");
+
 /** The error for a call that the agent closed. */
 export function faultToError(fault: unknown): BerthError {
+  if (fault === null) return NO_ANSWER;
   const { data } = Fault.safeParse(fault);
-  return data ? new BerthError(data.code, data.message, data) : misbehaved("no answer");
+  return data ? new BerthError(data.code, data.message, data) : misbehaved("a malformed error");
 }
