@@ -64,7 +64,8 @@ done
 `;
 
 const KEEP = `# Starts the agent again whenever it ends. A shell that cannot fork exits, so this one then starts over.
-trap 'exec ${BUSYBOX} sh ${TOOLS_DIRECTORY}/keep' EXIT
+# It cannot fork a sleep either, but it can wait on a terminal at which nobody types.
+trap 'read -t 0.1 <>/dev/ptmx; exec ${BUSYBOX} sh ${TOOLS_DIRECTORY}/keep' EXIT
 cd ${TOOLS_DIRECTORY}
 while :; do
   ${BUSYBOX} env -i ${AGENT_VARIABLES.join(" ")} ${AGENT.join(" ")}
