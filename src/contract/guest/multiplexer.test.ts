@@ -18,7 +18,7 @@ const frame = fc
   .record({ type: fc.constantFrom(...FRAME_TYPES), channel: fc.nat(3), payload: fc.uint8Array({ maxLength: 40 }) })
   .map((it): Frame => ({ ...it, payload: Buffer.from(it.payload.subarray(0, MAX_PAYLOAD_BYTES[it.type])) }));
 
-test("frames come out as they went in, wherever the stream is cut", () => {
+test("frames come out as they went in, wherever the stream is cut", async () => {
   const property = fc.property(fc.array(frame), fc.integer({ min: 1, max: 64 }), (frames, step) => {
     const seen: Frame[] = [];
     const feed = createFrameReader({ acceptsOpen: true, onFrame: (it) => seen.push(it) });
@@ -26,10 +26,10 @@ test("frames come out as they went in, wherever the stream is cut", () => {
     for (let at = 0; at < stream.length; at += step) feed(stream.subarray(at, at + step));
     expect(seen).toEqual(frames);
   });
-  fc.assert(property, SEED);
+  await fc.assert(property, SEED);
 });
 
-test("whatever follows a greeting is either taken or a ProtocolError", () => {
+test("whatever follows a greeting is either taken or a ProtocolError", async () => {
   const hello = encodeFrame({ type: "hello", channel: 0, payload: Buffer.from('{"version":1}') });
   const piece = fc.oneof({ weight: 5, arbitrary: frame.map(encodeFrame) }, { weight: 1, arbitrary: fc.uint8Array() });
   const property = fc.property(fc.array(piece), (pieces) => {
@@ -41,7 +41,7 @@ test("whatever follows a greeting is either taken or a ProtocolError", () => {
       expect(error).toBeInstanceOf(ProtocolError);
     }
   });
-  fc.assert(property, { ...SEED, numRuns: 1000 });
+  await fc.assert(property, { ...SEED, numRuns: 1000 });
 });
 
 test("a stalled channel holds one window, and stops no other", async () => {

@@ -2,7 +2,7 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { withHostname } from "./hosts-file.ts";
 
-test("a new name replaces the old one, and every other line stays", () => {
+test("a new name replaces the old one, and every other line stays", async () => {
   const lines = fc.array(fc.oneof(fc.string({ minLength: 1 }), fc.constant("127.0.0.1 localhost")), { minLength: 1 });
   const property = fc.property(lines, (own) => {
     const hosts = own.join("\n");
@@ -11,5 +11,5 @@ test("a new name replaces the old one, and every other line stays", () => {
     expect(renamed).toContain(hosts);
     expect(renamed).toMatch(/\slocalhost\s[^]*^127\.0\.1\.1\tnew /m);
   });
-  fc.assert(property, { seed: 7 });
+  await fc.assert(property, { seed: 7 });
 });

@@ -10,7 +10,7 @@ function entry(size: number): Buffer {
   return bytes;
 }
 
-test("the end is found exactly when the stream reaches its end mark", () => {
+test("the end is found exactly when the stream reaches its end mark", async () => {
   const property = fc.property(
     fc.array(fc.nat(3000)),
     fc.nat(4000),
@@ -23,5 +23,5 @@ test("the end is found exactly when the stream reaches its end mark", () => {
       expect(finder.found()).toBe(cut <= 512);
     },
   );
-  fc.assert(property, { seed: 7, numRuns: 500 });
+  await fc.assert(property, { seed: 7, numRuns: 500 });
 });
