@@ -130,3 +130,14 @@ test("Ctrl-C during an export leaves no file behind", async () => {
   expect(exporting.child.signalCode).toBe("SIGINT");
   expect(readdirSync(cli.cwd)).toEqual([]);
 });
+
+test("export and import carry exact bytes, through a file or a pipe", async () => {
+  const archive = Buffer.from(Array.from({ length: 500_000 }, (_, at) => at % 251));
+  const { cli } = await cliAgainst(async ({ request, response, query, body, json }) => {
+    if (request.method === "GET") return response.end(archive);
+    json({ id: "m-1", name: archive.equals(await body()) ? query.name : "damaged" });
+  });
+  const script =
+    "berth export dev file; stat -c %a file; berth import file one; berth export dev - | berth import - two";
+  expect(await cli.script(script)).toEqual({ code: 0, stdout: "600\none\ntwo\n", stderr: "" });
+});

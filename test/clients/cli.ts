@@ -62,6 +62,6 @@ export function cliWith(settings: Record<string, string>) {
     run: (...args: string[]) => start(...args).ended,
     json: async (...args: string[]) => JSON.parse(await ok(...args, "--json")),
     /** A bash script that stops at its first failure. */
-    script: (text: string) => launch("bash", ["-euo", "pipefail", "-c", text]).ended,
+    script: (text: string) => launch("bash", ["--norc", "-euo", "pipefail", "-c", text]).ended,
   };
 }

@@ -6,7 +6,6 @@ import { run } from "../../src/lib/programs.ts";
 import { EXITED, type Exchange, line, outputLine, RUNNING, scratch, standIn } from "./stand-in.ts";
 
 const root = join(import.meta.dirname, "../..");
-// Kept out of package.json: the Node package would put its own `node` first on every script's PATH.
 const cache = join(root, "node_modules/.cache/sdk-runtimes");
 const [NODE, DENO] = [`node-linux-${process.arch}`, `@deno/linux-${process.arch}-glibc`];
 const BUN = process.arch === "arm64" ? "bun-linux-aarch64" : "bun-linux-x64-baseline";
@@ -23,9 +22,6 @@ const project = mkdtempSync(join(tmpdir(), "berth-sdk-"));
 afterAll(() => rmSync(project, { recursive: true, force: true }));
 
 beforeAll(async () => {
-  if (!Object.values(RUNTIMES).every(([program = ""]) => existsSync(program))) {
-    await run("npm", ["install", "--prefix", cache, "--ignore-scripts", "--no-audit", `${NODE}@20`, `${DENO}@2`]);
-  }
   const packed = await run("npm", ["pack", "--silent", "--pack-destination", project], {
     cwd: join(root, "sdk/typescript"),
   });
@@ -79,6 +75,7 @@ test.for(Object.entries(RUNTIMES))("the packed SDK retries, resumes, streams and
     CLOSED_URL: closed.url,
   };
   const [program = "", ...flags] = argv;
+  expect(existsSync(program), `${program} is missing: run test/clients/fetch-runtimes`).toBe(true);
   const options = { cwd: project, env, signal: AbortSignal.timeout(30_000) };
   expect(await run(program, [...flags, "scenario.mjs"], options)).toBe("ok\n");
 });

@@ -77,8 +77,10 @@ export function machineExec(api: Api, machine: string): Exec {
 
     if (input && !(input instanceof Uint8Array && input.length <= INLINE_INPUT_BYTES)) {
       const command = await machineCommands(api, machine).start(line, { ...settings, interactive: true, signal });
-      if (command.created) await feed(command, input, signal);
-      return finish(command);
+      const result = finish(command);
+      // It may end while its input has nothing more to say, and has not ended either.
+      if (command.created) await Promise.race([result, feed(command, input, signal)]);
+      return result;
     }
 
     const exact = encoding === "bytes" || input !== undefined;
@@ -105,7 +107,7 @@ async function feed(command: Command, input: Content, signal: AbortSignal | unde
     if (await command.write(input, { signal })) await command.closeStdin({ signal });
   } catch (error) {
     // Left alone it would wait for ever, and closing its stdin would pass half of the input off as all of it.
-    void Promise.allSettled([command.kill({ signal: AbortSignal.timeout(2000) })]);
+    if (command.state === "running") void Promise.allSettled([command.kill({ signal: AbortSignal.timeout(2000) })]);
     throw error;
   }
 }

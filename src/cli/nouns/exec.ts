@@ -123,7 +123,8 @@ async function execute(machine: MachineRef, argv: string[] | null, flags: ExecFl
     return { exitCode: 0, detached: true };
   }
   if (flags.json && argv) {
-    const result = await machine.exec(argv, { ...settings, stdin: interactive ? process.stdin : undefined });
+    const stdin = interactive ? process.stdin : undefined;
+    const result = await machine.exec(argv, { ...settings, stdin }).finally(() => stdin?.destroy());
     await printJson(result);
     return { exitCode: reportEnd(result), detached: false };
   }

@@ -4,8 +4,13 @@ import { EXIT } from "../failure.ts";
 import { note, write } from "../text/print.ts";
 
 /** Copies a command's output, byte for byte, to this process's stdout and stderr. */
-export async function copyOutput(command: Command, options: OutputOptions): Promise<void> {
+export async function copyOutput(
+  command: Command,
+  options: OutputOptions,
+  observe?: (data: Uint8Array) => void,
+): Promise<void> {
   for await (const chunk of command.output(options)) {
+    observe?.(chunk.data);
     if (chunk.cut > 0) note(`berth: ${formatSize(chunk.cut)} of output was dropped here, to bound the log`);
     else await write(process[chunk.stream], chunk.data);
   }

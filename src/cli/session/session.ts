@@ -1,11 +1,11 @@
-import type { Command } from "@berth/sdk";
+import type { Command, Screen } from "@berth/sdk";
 import { EXIT, isCode } from "../failure.ts";
 import { isClosedPipe, note, write } from "../text/print.ts";
 import { DEFAULT_DETACH_KEYS, parseDetachKeys } from "./detach-keys.ts";
 import { forwardInput } from "./input.ts";
 import { copyOutput, reportEnd } from "./outcome.ts";
 import { Departure, relaySignals } from "./signals.ts";
-import { CLEAR_SCREEN, enterRawMode, resetScreen, terminalSize } from "./terminal.ts";
+import { CLEAR_SCREEN, enterRawMode, screenKeeper, terminalSize } from "./terminal.ts";
 
 export interface SessionOptions {
   /** Starts or finds the command. `created` is false if `--key` found an earlier run, which is only watched. */
@@ -25,6 +25,7 @@ export async function runSession(options: SessionOptions): Promise<{ exitCode: n
   const { signal } = stop;
   const opening = options.open(signal);
   const undo = [relaySignals(opening, { leave: (why) => stop.abort(why), signal }), () => stop.abort()];
+  const screen = screenKeeper();
   let command: (Command & { created?: boolean }) | undefined;
 
   try {
@@ -32,10 +33,11 @@ export async function runSession(options: SessionOptions): Promise<{ exitCode: n
       command = await opening;
       const live = command.state === "running" && command.created !== false;
       if (live) undo.unshift(...wireUp(command, options, stop));
-      const cursor = live && command.tty && options.redraw ? await redraw(command, signal) : 0;
-      await copyOutput(command, { cursor, signal });
+      const drawn = live && command.tty && options.redraw ? await redraw(command, signal) : undefined;
+      if (drawn) screen.observe(drawn.data);
+      await copyOutput(command, { cursor: drawn?.cursor, signal }, command.tty ? screen.observe : undefined);
     } finally {
-      if (command?.tty && (command.state !== "exited" || command.info.signal || command.timedOut)) resetScreen();
+      if (command?.tty && (command.state !== "exited" || command.info.signal || command.timedOut)) screen.tidy();
       for (const step of undo) step();
     }
     return { exitCode: reportEnd(command.info), detached: false };
@@ -89,11 +91,10 @@ async function fitToWindow(command: Command, signal: AbortSignal): Promise<void>
   if (size) await command.resize(size, { signal });
 }
 
-/** Returns the cursor that the screen was drawn at. */
-async function redraw(command: Command, signal: AbortSignal): Promise<number> {
+async function redraw(command: Command, signal: AbortSignal): Promise<Screen> {
   // A key that may only read cannot resize, and still gets the screen.
   await Promise.allSettled([fitToWindow(command, signal)]);
   const screen = await command.screen({ signal });
   await write(process.stdout, (process.stdout.isTTY ? CLEAR_SCREEN : "") + screen.data);
-  return screen.cursor;
+  return screen;
 }

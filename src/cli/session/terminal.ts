@@ -1,9 +1,9 @@
 import { spawnSync } from "node:child_process";
 import type { TerminalSize } from "@berth/sdk";
 
-/** Undoes what a full-screen program leaves on: its screen, a hidden cursor, colours, mouse reports, paste and key modes. */
+/** Undoes what a full-screen program leaves on: margins, a hidden cursor, colours, mouse reports, paste and key modes. */
 const RESET_MODES =
-  "\x1b[?1047l\x1b7\x1b[r\x1b8\x1b[?25h\x1b[0m\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?1l\x1b>";
+  "\x1b7\x1b[r\x1b8\x1b[?25h\x1b[0m\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?1l\x1b>";
 
 export const CLEAR_SCREEN = "\x1b[H\x1b[2J";
 
@@ -21,7 +21,20 @@ export function enterRawMode(): () => void {
   return () => void process.stdin.setRawMode(false);
 }
 
-/** For a program that was left, or was killed, before it could tidy the screen itself. */
-export function resetScreen(): void {
-  if (process.stdout.isTTY) process.stdout.write(`${RESET_MODES}\r\n`);
+/** Follows what a program draws, to tidy up after one that was left or killed before it could do so itself. */
+export function screenKeeper() {
+  let tail = "";
+  let onAlternateScreen = false;
+  return {
+    observe: (drawn: Uint8Array | string): void => {
+      const text = tail + Buffer.from(drawn).toString("latin1");
+      const last = text.match(/\[\?(?:1049|1047|47)[hl]/g)?.at(-1);
+      if (last) onAlternateScreen = last.endsWith("h");
+      tail = text.slice(-8);
+    },
+    tidy(): void {
+      // Leaving the alternate screen also moves the cursor, so it is done only from there.
+      if (process.stdout.isTTY) process.stdout.write(`${onAlternateScreen ? "\x1b[?1049l" : ""}${RESET_MODES}\r\n`);
+    },
+  };
 }

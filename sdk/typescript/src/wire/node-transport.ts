@@ -30,7 +30,8 @@ export function nodeTransport(address: Address): Transport {
         ...target,
         method: request.method,
         path: prefix + request.path,
-        headers: request.headers,
+        // Told to close, a server that refuses an upload resets the connection, and its answer can be lost.
+        headers: { ...request.headers, connection: "keep-alive" },
         // A kept connection may turn out to be dead, and a stream cannot always be read twice.
         agent: isStream(request.body) ? false : agent,
       });
