@@ -3,7 +3,7 @@ import { BerthError } from "../contract/errors.ts";
 import type { Fault, Method, Params, Result } from "../contract/guest/calls.ts";
 import type { Channel } from "../contract/guest/channel.ts";
 import { createMultiplexer } from "../contract/guest/multiplexer.ts";
-import { KiB } from "../contract/units.ts";
+import { KiB, MiB } from "../contract/units.ts";
 import type { Descriptor } from "./linux/descriptor.ts";
 
 export type Handlers = { [M in Method]: (params: Params<M>, channel: Channel) => Result<M> | Promise<Result<M>> };
@@ -12,6 +12,17 @@ export type Handlers = { [M in Method]: (params: Params<M>, channel: Channel) =>
 const RAW_STREAMS: Method[] = ["dial", "accept"];
 const CLOSED = new Error("the call was closed");
 const MAX_BACKLOG_BYTES = 128 * KiB;
+
+const COLLECT_EVERY_BYTES = 4 * MiB;
+let movedBytes = 0;
+
+/** The engine sizes its heap by the host's memory, and would let spent buffers fill a small machine. */
+function noteMoved(bytes: number): void {
+  movedBytes += bytes;
+  if (movedBytes < COLLECT_EVERY_BYTES) return;
+  movedBytes = 0;
+  Bun.gc(true);
+}
 
 function toFault(error: unknown): Fault {
   const message = (error instanceof Error ? error.message : String(error)).slice(0, 8192);
@@ -53,6 +64,7 @@ export async function serve(stream: Descriptor, handlers: Handlers): Promise<voi
         const batch = first && rest.length === 0 ? first : Buffer.concat([first ?? Buffer.of(), ...rest]);
         await stream.write(batch);
         backlog -= batch.length;
+        noteMoved(batch.length);
       }
     } catch {
       // The host has gone, and the reader below is about to find that out.
@@ -76,7 +88,10 @@ export async function serve(stream: Descriptor, handlers: Handlers): Promise<voi
   });
 
   try {
-    for await (const piece of stream) multiplexer.feed(piece);
+    for await (const piece of stream) {
+      multiplexer.feed(piece);
+      noteMoved(piece.length);
+    }
   } finally {
     multiplexer.fail(CLOSED);
     stream.close();

@@ -1,8 +1,8 @@
 // When systemd starts. Its boot costs far more than a command does, so the first command goes first.
 import { existsSync, mkdirSync } from "node:fs";
 import type { GuestSettings, Invocation } from "../../contract/guest/calls.ts";
-import { BOOT_SIGNAL, POWER_OFF_SIGNAL, SYSTEMD_PATHS } from "../../contract/guest/layout.ts";
-import { attempt, report } from "../failures.ts";
+import { BOOT_SIGNAL, BUSYBOX, POWER_OFF_SIGNAL, SYSTEMD_PATHS } from "../../contract/guest/layout.ts";
+import { attempt, causeOf, report } from "../failures.ts";
 import { libc } from "../linux/libc.ts";
 import { readSmallFile } from "../linux/small-files.ts";
 import { outputOf } from "../tools.ts";
@@ -36,6 +36,12 @@ function startsDocker(): boolean {
   return wants.some((link) => existsSync(`/etc/systemd/system/${link}`));
 }
 
+/** systemd exits, and the machine with it, if it cannot fork as it starts. A first command may have taken every pid. */
+async function hasRoomForProcesses(): Promise<boolean> {
+  const said = await outputOf([BUSYBOX, "sh", "-c", ": | : | : | : | : | : | : | : && echo room"], 5000).catch(causeOf);
+  return said === "room\n";
+}
+
 export function createBoot(): Boot {
   const configured = Promise.withResolvers<void>();
   const standIns: StandIn[] = [];
@@ -43,6 +49,8 @@ export function createBoot(): Boot {
   let holdCommands = false;
   let booting: Promise<void> | undefined;
   let control: StandIn | undefined;
+  let bootAt = Infinity;
+  let timer: Timer | undefined;
 
   async function untilBooted(): Promise<void> {
     const deadline = performance.now() + BOOT_DEADLINE_MS;
@@ -80,7 +88,17 @@ export function createBoot(): Boot {
   }
 
   function bootIn(delayMs: number): void {
-    if (phase === "deferred") setTimeout(() => void boot(), delayMs);
+    if (phase !== "deferred" || performance.now() + delayMs >= bootAt) return;
+    bootAt = performance.now() + delayMs;
+    clearTimeout(timer);
+    timer = setTimeout(() => void bootIfThereIsRoom(), delayMs);
+  }
+
+  async function bootIfThereIsRoom(): Promise<void> {
+    if (phase !== "deferred") return;
+    if (await hasRoomForProcesses()) return await boot();
+    bootAt = Infinity;
+    bootIn(AFTER_CONFIGURE_MS);
   }
 
   function release(waitForBoot: boolean): void {
