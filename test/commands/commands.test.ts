@@ -14,27 +14,51 @@ const soFar = async (command: Command) =>
 test("each of 1,000 commands, 20 at once, has its output and exit code", async ({ machine }) => {
   const numbers = Array.from({ length: 1000 }, (_, index) => index);
   const results = await mapLimited(numbers, 20, (number) => machine.exec(["echo", "ok", String(number)]));
-  expect(results.map(({ exitCode, stdout }) => [exitCode, stdout])).toEqual(numbers.map((number) => [0, `ok ${number}\n`]));
+  expect(results.map(({ exitCode, stdout }) => [exitCode, stdout])).toEqual(
+    numbers.map((number) => [0, `ok ${number}\n`]),
+  );
 });
 
 test("a command runs where, as whom and with what it is told, and its arguments stay text", async ({ machine }) => {
   const script = 'printf "%s|" "$PWD" "$USER" "$A" "$@"; echo oops > /dev/stderr; exit 9';
-  const result = await machine.exec(["sh", "-c", script, "sh", "$(id) 'x'", ""], { cwd: "/tmp", user: "user", env: { A: "é\n=" } });
-  expect(result).toMatchObject({ exitCode: 9, stdout: "/tmp|user|é\n=|$(id) 'x'||", stderr: "oops\n", truncated: false });
+  const result = await machine.exec(["sh", "-c", script, "sh", "$(id) 'x'", ""], {
+    cwd: "/tmp",
+    user: "user",
+    env: { A: "é\n=" },
+  });
+  expect(result).toMatchObject({
+    exitCode: 9,
+    stdout: "/tmp|user|é\n=|$(id) 'x'||",
+    stderr: "oops\n",
+    truncated: false,
+  });
 
-  expect(await machine.exec(["no-such-program"])).toMatchObject({ exitCode: 127, stderr: expect.stringContaining("no-such-program") });
-  await expect(machine.exec("true", { cwd: "/nowhere" })).rejects.toMatchObject({ code: "invalid_argument", field: "cwd" });
-  await expect(machine.exec("true", { user: "nobody-here" })).rejects.toMatchObject({ code: "invalid_argument", field: "user" });
+  expect(await machine.exec(["no-such-program"])).toMatchObject({
+    exitCode: 127,
+    stderr: expect.stringContaining("no-such-program"),
+  });
+  await expect(machine.exec("true", { cwd: "/nowhere" })).rejects.toMatchObject({
+    code: "invalid_argument",
+    field: "cwd",
+  });
+  await expect(machine.exec("true", { user: "nobody-here" })).rejects.toMatchObject({
+    code: "invalid_argument",
+    field: "user",
+  });
   expect(await machine.commands.list().toArray()).toHaveLength(2);
 });
 
 test("a command that leaves a child behind returns at once, and the child lives on", async ({ machine }) => {
-  expect(await machine.exec("(sleep 1; echo late; touch wrote; sleep 600) & echo started")).toMatchObject({ exitCode: 0, stdout: "started\n" });
+  expect(await machine.exec("(sleep 1; echo late; touch wrote; sleep 600) & echo started")).toMatchObject({
+    exitCode: 0,
+    stdout: "started\n",
+  });
   await expect.poll(() => sh(machine, "ls; pgrep -cx sleep"), PATIENCE).toBe("wrote\n1");
 });
 
 test("a kill or a timeout ends setsid children, and frees their port", async ({ machine }) => {
-  const script = "setsid -f python3 -m http.server 8000 2>/dev/null; until curl -s localhost:8000 >/dev/null; do sleep 0.1; done; echo up; sleep 600";
+  const script =
+    "setsid -f python3 -m http.server 8000 2>/dev/null; until curl -s localhost:8000 >/dev/null; do sleep 0.1; done; echo up; sleep 600";
   const gone = "! pgrep -f 'http[.]server' && ! ss -Hltn | grep :8000";
 
   const command = await machine.commands.start(script);
@@ -56,7 +80,9 @@ test("a signal reaches the command, and one that kills it is reported", async ({
   expect(await command.result()).toMatchObject({ exitCode: 143, signal: "SIGTERM" });
 });
 
-test("a process that exceeds the memory limit ends with a reason that says so, and the next command works", async ({ berth }) => {
+test("a process that exceeds the memory limit ends with a reason that says so, and the next command works", async ({
+  berth,
+}) => {
   const machine = await berth.machines.create({ memory: "200M" });
   const result = await machine.exec(["python3", "-c", "held = []\nwhile True: held.append(b'x' * 10_000_000)"]);
   expect(result).toMatchObject({ exitCode: 137, reason: expect.stringMatching(/out of memory.*200 MiB/) });
@@ -64,14 +90,18 @@ test("a process that exceeds the memory limit ends with a reason that says so, a
 });
 
 test("10 MB of random bytes come out, and go in, exactly", async ({ machine }) => {
-  const out = await machine.exec("head -c 10000000 /dev/urandom | tee data; sha256sum < data >&2", { encoding: "bytes" });
+  const out = await machine.exec("head -c 10000000 /dev/urandom | tee data; sha256sum < data >&2", {
+    encoding: "bytes",
+  });
   expect(Buffer.from(out.stderr).toString()).toContain(sha256(out.stdout));
   const stdin = randomBytes(10_000_000);
   expect((await machine.exec("sha256sum", { stdin })).stdout).toContain(sha256(stdin));
 });
 
 test("a reader that drops its connection and reads on from its cursor gets each byte once", async ({ machine }) => {
-  const command = await machine.commands.start("for i in $(seq 30); do seq 2000; echo $i >&2; sleep 0.02; done; exit 4");
+  const command = await machine.commands.start(
+    "for i in $(seq 30); do seq 2000; echo $i >&2; sleep 0.02; done; exit 4",
+  );
   const got = { stdout: "", stderr: "" };
   for (let cursor = 0, more = true; more; ) {
     more = false;
@@ -105,7 +135,9 @@ describe("more output than a log holds", () => {
   });
 
   test("waits for an attached reader, who gets all of it", async ({ machine }) => {
-    const command = await machine.commands.start(`head -c ${TOTAL} /dev/urandom | tee data; touch finished`, { attach: true });
+    const command = await machine.commands.start(`head -c ${TOTAL} /dev/urandom | tee data; touch finished`, {
+      attach: true,
+    });
     const size = () => sh(machine, "stat -c %s data || echo 0").then(Number);
     await expect.poll(size, PATIENCE).toBeGreaterThan(LIMITS.logTailBytes);
     await pause(1500);
@@ -156,7 +188,10 @@ describe("a key", () => {
 
   test("is refused for a different command", async ({ machine }) => {
     await machine.exec("true", { key: "step" });
-    for (const attempt of [machine.exec("false", { key: "step" }), machine.exec("true", { key: "step", env: { A: "1" } })].map((work) => work.catch((error) => error))) {
+    for (const attempt of [
+      machine.exec("false", { key: "step" }),
+      machine.exec("true", { key: "step", env: { A: "1" } }),
+    ].map((work) => work.catch((error) => error))) {
       expect(await attempt).toMatchObject({ code: "key_conflict", field: "key" });
     }
   });

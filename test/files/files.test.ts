@@ -11,14 +11,22 @@ import { PATIENCE, sh, test } from "../harness/index.ts";
 
 test("files can be written, read, described, listed, moved and removed", async ({ machine: { files } }) => {
   const name = "dir/a b\n&?#%é.txt";
-  expect(await files.write(name, "0123456789", { mode: 0o640 })).toMatchObject({ path: `/root/${name}`, size: 10, mode: 0o640, uid: 0 });
+  expect(await files.write(name, "0123456789", { mode: 0o640 })).toMatchObject({
+    path: `/root/${name}`,
+    size: 10,
+    mode: 0o640,
+    uid: 0,
+  });
   expect(await files.readText(name, { offset: 2, length: 3 })).toBe("234");
   expect(await files.write(name, "")).toMatchObject({ size: 0, mode: 0o640 });
   expect(await files.write("mine", "x", { user: "user" })).toMatchObject({ path: "/home/user/mine", uid: 1000 });
 
   await files.mkdir("dir/sub");
   await files.move(name, "dir/moved");
-  expect((await files.list("dir").toArray()).map(({ name, type }) => `${name} ${type}`)).toEqual(["moved file", "sub directory"]);
+  expect((await files.list("dir").toArray()).map(({ name, type }) => `${name} ${type}`)).toEqual([
+    "moved file",
+    "sub directory",
+  ]);
   await expect(files.remove("dir")).rejects.toMatchObject({ message: expect.stringContaining("/root/dir") });
   await files.remove("dir", { recursive: true });
   await expect(files.stat("dir")).rejects.toMatchObject({ code: "file_not_found" });
@@ -87,7 +95,11 @@ test("a watch reports what changes, also in directories made later", async ({ ma
     if (type === "removed") break;
   }
   expect(seen).toEqual(
-    expect.arrayContaining(["created /root/watched/sub", "created /root/watched/sub/file", "removed /root/watched/sub/file"]),
+    expect.arrayContaining([
+      "created /root/watched/sub",
+      "created /root/watched/sub/file",
+      "removed /root/watched/sub/file",
+    ]),
   );
 });
 

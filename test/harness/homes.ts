@@ -60,7 +60,14 @@ export async function makeHome({ config, poolSize }: HomeOptions = {}): Promise<
   await mkdir(join(pool, "images"), { recursive: true });
   for (const { digest } of await from.list()) {
     if (directory) await snapshotSubvolume(from.rootOf(digest), to.rootOf(digest), { readOnly: true });
-    else await run("sh", ["-c", 'btrfs -q send "$1" | btrfs -q receive "$2"', "sh", from.rootOf(digest), join(pool, "images")]);
+    else
+      await run("sh", [
+        "-c",
+        'btrfs -q send "$1" | btrfs -q receive "$2"',
+        "sh",
+        from.rootOf(digest),
+        join(pool, "images"),
+      ]);
   }
   await copyFile(join(cache, "images/index.json"), join(pool, "images/index.json"));
 

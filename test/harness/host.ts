@@ -29,7 +29,10 @@ export async function traces({ home }: Pick<TestServer, "home">): Promise<string
 }
 
 /** What the kernel says of a machine, whatever the server reports. */
-export async function trueState({ home }: Pick<TestServer, "home">, machineId: string): Promise<"running" | "asleep" | "archived"> {
+export async function trueState(
+  { home }: Pick<TestServer, "home">,
+  machineId: string,
+): Promise<"running" | "asleep" | "archived"> {
   const events = join((await findCgroupLayout()).unified, `berth-${home.tag}`, machineId, "cgroup.events");
   const text = existsSync(events) ? await readFile(events, "utf8") : "";
   if (!text.includes("populated 1")) return "archived";

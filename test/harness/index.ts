@@ -25,9 +25,17 @@ export function testWith(options: ServerOptions | (() => Promise<ServerOptions>)
     async berth({ server }, use) {
       const before = server.log().length;
       await use(server.berth);
-      await Promise.all((await server.berth.machines.list().toArray()).map((machine) => machine.delete().catch(unlessGone)));
-      for (const { id } of await server.berth.snapshots.list().toArray()) await server.berth.snapshots.delete(id).catch(unlessGone);
-      expect(server.log().slice(before).match(/^.*"level":"(error|fatal)".*$/gm) ?? []).toEqual([]);
+      await Promise.all(
+        (await server.berth.machines.list().toArray()).map((machine) => machine.delete().catch(unlessGone)),
+      );
+      for (const { id } of await server.berth.snapshots.list().toArray())
+        await server.berth.snapshots.delete(id).catch(unlessGone);
+      expect(
+        server
+          .log()
+          .slice(before)
+          .match(/^.*"level":"(error|fatal)".*$/gm) ?? [],
+      ).toEqual([]);
     },
     machine: async ({ berth }, use) => use(await berth.machines.create()),
   });
@@ -40,7 +48,11 @@ function unlessGone(error: { code?: string }): void {
 }
 
 /** Runs a script that must succeed, stopping at its first failure, and returns what it printed. */
-export async function sh(machine: Pick<Machine, "exec">, script: string, options: { user?: string } = {}): Promise<string> {
+export async function sh(
+  machine: Pick<Machine, "exec">,
+  script: string,
+  options: { user?: string } = {},
+): Promise<string> {
   const { exitCode, stdout, stderr, reason } = await machine.exec(`set -e -o pipefail\n${script}`, options);
   expect(exitCode, `${script}\n${stdout}${stderr}${reason ?? ""}`).toBe(0);
   return stdout.trimEnd();

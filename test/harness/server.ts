@@ -43,7 +43,10 @@ export async function freePort(): Promise<number> {
 
 function answers(socketPath: string): Promise<boolean> {
   return new Promise((resolve) => {
-    get({ socketPath, path: "/healthz", agent: false }, (response) => resolve(response.resume().statusCode === 200)).on("error", () => resolve(false));
+    get({ socketPath, path: "/healthz", agent: false }, (response) => resolve(response.resume().statusCode === 200)).on(
+      "error",
+      () => resolve(false),
+    );
   });
 }
 
@@ -92,7 +95,11 @@ export async function startServer(options: ServerOptions = {}): Promise<TestServ
       if (key !== null) headers.set("authorization", `Bearer ${key}`);
       // A kept connection would be stale after a crash.
       headers.set("connection", "close");
-      return fetch(url + path, { ...(json !== undefined && { method: "POST", body: JSON.stringify(json) }), ...init, headers });
+      return fetch(url + path, {
+        ...(json !== undefined && { method: "POST", body: JSON.stringify(json) }),
+        ...init,
+        headers,
+      });
     },
     [Symbol.asyncDispose]: dispose,
   };

@@ -27,7 +27,9 @@ test("a package, a unit, a container and /tmp are all there after archive and re
   expect(await machine.resume()).toMatchObject({ id, state: "running" });
 
   expect(await sh(machine, "systemctl is-active ticker")).toBe("active");
-  expect(await sh(machine, "greeter; cat /tmp/scratch; docker logs first; docker run --rm app")).toBe("greetings\nkept\nbuilt\nbuilt");
+  expect(await sh(machine, "greeter; cat /tmp/scratch; docker logs first; docker run --rm app")).toBe(
+    "greetings\nkept\nbuilt\nbuilt",
+  );
   expect(await sh(machine, "hostname; cat /etc/machine-id")).toBe(identity);
 });
 
@@ -61,7 +63,10 @@ test("the base image has the promised tools, and nothing that names a host", asy
 
 test("a machine that is rebooted from inside comes back, and its commands say why they ended", async ({ machine }) => {
   const waiting = await machine.commands.start("echo on disk > note; sleep 600");
-  await sh(machine, "systemctl is-system-running --wait; systemd-run --on-active=100ms --timer-property=AccuracySec=1ms reboot");
+  await sh(
+    machine,
+    "systemctl is-system-running --wait; systemd-run --on-active=100ms --timer-property=AccuracySec=1ms reboot",
+  );
   await waiting.wait();
   expect(waiting.exitCode).not.toBe(0);
   const readsNote = () => machine.exec("cat note; pgrep -c sleep").then((result) => result.stdout);

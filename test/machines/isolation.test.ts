@@ -8,11 +8,16 @@ test("root inside is an unprivileged id outside, in a range that no other machin
   );
   const ranges = maps.map((map) => map.split("\n").map((line) => line.trim().split(/\s+/).map(Number)));
   for (const range of ranges) {
-    expect(range).toEqual([[0, range[0]![1], 2 ** 20], [0, range[0]![1], 2 ** 20]]);
+    expect(range).toEqual([
+      [0, range[0]![1], 2 ** 20],
+      [0, range[0]![1], 2 ** 20],
+    ]);
     expect(range[0]![1]).toBeGreaterThan(65_535);
   }
   expect(Math.abs(ranges[0]![0]![1]! - ranges[1]![0]![1]!)).toBeGreaterThanOrEqual(2 ** 20);
-  expect(await sh(machine, "touch a; chown 100000:200000 a; stat -c '%u %g' a /usr/bin/env")).toBe("100000 200000\n0 0");
+  expect(await sh(machine, "touch a; chown 100000:200000 a; stat -c '%u %g' a /usr/bin/env")).toBe(
+    "100000 200000\n0 0",
+  );
 });
 
 test("seccomp keeps a guest from subvolumes, keyrings and vsock, and lets it clone files", async ({ machine }) => {
@@ -54,13 +59,17 @@ test("free follows what is in use, and memory cannot be taken from under it", as
   await sh(machine, "head -c 200M /dev/zero > /dev/shm/ballast");
   const shared = () => sh(machine, "free -m | awk '/Mem:/ {print $5}'").then(Number);
   await expect.poll(shared, PATIENCE).toBeGreaterThanOrEqual(199);
-  await expect(machine.update({ memory: "100M", labels: { a: "b" } })).rejects.toMatchObject({ code: "conflict", field: "memory" });
+  await expect(machine.update({ memory: "100M", labels: { a: "b" } })).rejects.toMatchObject({
+    code: "conflict",
+    field: "memory",
+  });
   expect(await machine.refresh()).toMatchObject({ memory: 2048 * MiB, labels: {} });
 });
 
 test("a fraction of a CPU is enforced", async ({ berth }) => {
   const machine = await berth.machines.create({ cpus: 0.2 });
-  const spin = "import time\nend = time.monotonic() + 2\nwhile time.monotonic() < end: pass\nprint(time.process_time())";
+  const spin =
+    "import time\nend = time.monotonic() + 2\nwhile time.monotonic() < end: pass\nprint(time.process_time())";
   // An upper bound on CPU time, which a busy host can only lower.
   expect(Number((await machine.exec(["python3", "-c", spin])).stdout)).toBeLessThan(0.8);
 });
@@ -88,7 +97,9 @@ time.sleep(600)`;
   expect(await sh(machine, "echo ok")).toBe("ok");
 });
 
-test("a machine that has filled its disk starts writable, and recovers by deleting files or by more disk", async ({ berth }) => {
+test("a machine that has filled its disk starts writable, and recovers by deleting files or by more disk", async ({
+  berth,
+}) => {
   const machine = await berth.machines.create({ name: "full", disk: "100M" });
   await sh(machine, "head -c 30M /dev/urandom > held");
   await machine.snapshot("holder");

@@ -3,14 +3,23 @@ import { GiB } from "../../src/contract/units.ts";
 import { traces } from "../harness/host.ts";
 import { PATIENCE, sh, startServer, test } from "../harness/index.ts";
 
-const names = async (machines: AsyncIterable<{ name: string }>) => (await Array.fromAsync(machines)).map(({ name }) => name);
+const names = async (machines: AsyncIterable<{ name: string }>) =>
+  (await Array.fromAsync(machines)).map(({ name }) => name);
 
 test("a machine is always on and never deleted unless told", async ({ machine }) => {
-  expect(machine).toMatchObject({ state: "running", expiresAt: null, sleepAfter: null, archiveAfter: null, deleteAfter: null });
+  expect(machine).toMatchObject({
+    state: "running",
+    expiresAt: null,
+    sleepAfter: null,
+    archiveAfter: null,
+    deleteAfter: null,
+  });
   expect(await sh(machine, "id -un; pwd; hostname")).toBe(`root\n/root\n${machine.name}`);
 });
 
-test("what is written without sync survives archive and resume, by request and by idleness, 20 times", async ({ berth }) => {
+test("what is written without sync survives archive and resume, by request and by idleness, 20 times", async ({
+  berth,
+}) => {
   async function rounds(automatic: boolean): Promise<string> {
     const machine = await berth.machines.create(automatic ? { archiveAfter: 1 } : {});
     for (let round = 1; round <= 10; round++) {
@@ -24,7 +33,10 @@ test("what is written without sync survives archive and resume, by request and b
   expect(await Promise.all([rounds(false), rounds(true)])).toEqual([expected, expected]);
 });
 
-test("archive and restart interrupt commands, keep their output, and never run them again", async ({ berth, machine }) => {
+test("archive and restart interrupt commands, keep their output, and never run them again", async ({
+  berth,
+  machine,
+}) => {
   for (const verb of ["archive", "restart"] as const) {
     const command = await machine.commands.start(`echo ${verb} | tee -a runs; sleep 600`);
     await expect.poll(() => sh(machine, "cat runs || true"), PATIENCE).toContain(verb);
@@ -43,7 +55,10 @@ test("with autoResume off, a request is refused and says how to go on", async ({
   const machine = await berth.machines.create({ name: "manual", autoResume: false });
   for (const verb of ["sleep", "archive"] as const) {
     await machine[verb]();
-    await expect(machine.exec("true")).rejects.toMatchObject({ code: "machine_not_running", hint: "berth resume manual" });
+    await expect(machine.exec("true")).rejects.toMatchObject({
+      code: "machine_not_running",
+      hint: "berth resume manual",
+    });
     await machine.resume();
     await sh(machine, "true");
   }
@@ -59,7 +74,10 @@ test("a ttl deletes a machine in any state, and can be extended or lifted", asyn
   await expect.poll(() => names(berth.machines.list()), PATIENCE).toEqual(["lifted", "extended"]);
 });
 
-test("an ephemeral machine goes when its command ends, with no client there, and its output stays", async ({ berth, server }) => {
+test("an ephemeral machine goes when its command ends, with no client there, and its output stays", async ({
+  berth,
+  server,
+}) => {
   const machine = await berth.machines.create({ ephemeral: true });
   const command = await machine.commands.start("sleep 1; echo done");
   await server.crash();
@@ -88,7 +106,10 @@ test("of several racing for one name, one creates the machine", async ({ berth }
   const results = await Promise.all([1, 2, 3, 4].map(() => berth.machines.getOrCreate({ name: "shared" })));
   expect(results.filter((result) => result.created)).toHaveLength(1);
   expect(new Set(results.map((result) => `${result.machine.id} ${result.machine.state}`)).size).toBe(1);
-  await expect(berth.machines.create({ name: "shared" })).rejects.toMatchObject({ code: "already_exists", field: "name" });
+  await expect(berth.machines.create({ name: "shared" })).rejects.toMatchObject({
+    code: "already_exists",
+    field: "name",
+  });
 });
 
 test("a delete during any other operation succeeds and leaves nothing behind", async ({ berth, server }) => {
@@ -96,7 +117,10 @@ test("a delete during any other operation succeeds and leaves nothing behind", a
   async function* endless() {
     for (;;) yield await new Promise<Buffer>((resolve) => setTimeout(resolve, 5, Buffer.alloc(65_536)));
   }
-  const operations: Record<string, { before?(machine: Handle): Promise<unknown>; run(machine: Handle): Promise<unknown> }> = {
+  const operations: Record<
+    string,
+    { before?(machine: Handle): Promise<unknown>; run(machine: Handle): Promise<unknown> }
+  > = {
     exec: { run: (machine) => machine.exec("yes") },
     upload: { run: (machine) => machine.files.write("big", endless()) },
     update: { run: (machine) => machine.update({ memory: "1G" }) },
@@ -107,7 +131,10 @@ test("a delete during any other operation succeeds and leaves nothing behind", a
     restart: { run: (machine) => machine.restart() },
     snapshot: { run: (machine) => machine.snapshot() },
     fork: { run: (machine) => machine.fork({ count: 2 }) },
-    rollback: { before: (machine) => machine.snapshot(), run: async (machine) => machine.rollback((await machine.refresh()).snapshotId!) },
+    rollback: {
+      before: (machine) => machine.snapshot(),
+      run: async (machine) => machine.rollback((await machine.refresh()).snapshotId!),
+    },
     delete: { run: (machine) => machine.delete() },
   };
   const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -118,14 +145,24 @@ test("a delete during any other operation succeeds and leaves nothing behind", a
       await before?.(machine);
       const [other, deletion] = await Promise.allSettled([run(machine), pause(delay).then(() => machine.delete())]);
       if (name !== "delete") expect(deletion, name).toMatchObject({ status: "fulfilled" });
-      if (other.status === "rejected") expect(other.reason.code, `${name}: ${other.reason}`).toMatch(/not_found|unavailable|connection_failed/);
+      if (other.status === "rejected")
+        expect(other.reason.code, `${name}: ${other.reason}`).toMatch(/not_found|unavailable|connection_failed/);
       for await (const fork of berth.machines.list()) await fork.delete();
       await expect.poll(() => traces(server), { ...PATIENCE, message: name }).toEqual([]);
     }
   }
 
   const creation = berth.machines.create({ name: "newborn" }).catch((error) => expect(error.code).toBe("not_found"));
-  await expect.poll(() => berth.machines.ref("newborn").delete().then(() => true), { ...PATIENCE, interval: 1 }).toBe(true);
+  await expect
+    .poll(
+      () =>
+        berth.machines
+          .ref("newborn")
+          .delete()
+          .then(() => true),
+      { ...PATIENCE, interval: 1 },
+    )
+    .toBe(true);
   await creation;
   expect(await traces(server)).toEqual([]);
 });

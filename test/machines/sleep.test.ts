@@ -6,7 +6,10 @@ import { PATIENCE, sh, test } from "../harness/index.ts";
 const reaches = (machine: Machine, state: string) =>
   expect.poll(async () => (await machine.refresh()).state, { ...PATIENCE, message: machine.name }).toBe(state);
 
-test("a sleeping machine runs nothing, and any request wakes it with its processes intact", async ({ machine, server }) => {
+test("a sleeping machine runs nothing, and any request wakes it with its processes intact", async ({
+  machine,
+  server,
+}) => {
   const counter = await machine.commands.start("while :; do sleep 0.05; done");
   const requests = [() => machine.exec("true"), () => machine.files.stat("/etc"), () => counter.signal("CONT")];
   for (const request of requests) {
@@ -19,13 +22,19 @@ test("a sleeping machine runs nothing, and any request wakes it with its process
 });
 
 test("looking at a sleeping machine does not wake it", async ({ machine }) => {
-
   await machine.sleep();
-  await Promise.all([machine.stats(), machine.snapshot(), machine.commands.list().toArray(), machine.update({ cpus: 1 })]);
+  await Promise.all([
+    machine.stats(),
+    machine.snapshot(),
+    machine.commands.list().toArray(),
+    machine.update({ cpus: 1 }),
+  ]);
   expect(await machine.refresh()).toMatchObject({ state: "asleep", cpus: 1 });
 });
 
-test("a foreground command or real CPU use keeps a machine awake, and a daemon or a quiet terminal does not", async ({ berth }) => {
+test("a foreground command or real CPU use keeps a machine awake, and a daemon or a quiet terminal does not", async ({
+  berth,
+}) => {
   const create = (name: string) => berth.machines.create({ name, sleepAfter: "3s" });
   const [waiting, computing, quiet] = await Promise.all([create("waiting"), create("computing"), create("quiet")]);
   const foreground = await waiting.commands.start("sleep 600");

@@ -26,7 +26,10 @@ test("a command that ends while the server is dead keeps its output and its exit
   expect([exitCode, stdout === sequence(500_000)]).toEqual([3, true]);
 });
 
-test("an exec that is in flight when the server dies runs once, and its caller gets the result", async ({ machine, server }) => {
+test("an exec that is in flight when the server dies runs once, and its caller gets the result", async ({
+  machine,
+  server,
+}) => {
   const result = machine.exec("echo ran >> runs; cat; sleep 2", { stdin: "input" });
   await expect.poll(() => sh(machine, "cat runs || true"), PATIENCE).toBe("ran");
   await server.crash();
@@ -47,8 +50,14 @@ test("a machine keeps its state across kill -9 of the server", async ({ berth, s
   expect(await berth.commands.get(sleeper.id)).toMatchObject({ state: "running" });
 });
 
-test("after kill -9 in any transition, each machine is usable, its state is true, and the retry finishes the job", async ({ berth, server }) => {
-  const transitions: Record<string, { before?(machine: Machine): Promise<unknown>; run(machine: Machine): Promise<unknown>; state: string }> = {
+test("after kill -9 in any transition, each machine is usable, its state is true, and the retry finishes the job", async ({
+  berth,
+  server,
+}) => {
+  const transitions: Record<
+    string,
+    { before?(machine: Machine): Promise<unknown>; run(machine: Machine): Promise<unknown>; state: string }
+  > = {
     archive: { run: (machine) => machine.archive(), state: "archived" },
     resume: { before: (machine) => machine.archive(), run: (machine) => machine.resume(), state: "running" },
     restart: { run: (machine) => machine.restart(), state: "running" },
@@ -56,7 +65,11 @@ test("after kill -9 in any transition, each machine is usable, its state is true
     wake: { before: (machine) => machine.sleep(), run: (machine) => machine.resume(), state: "running" },
     snapshot: { run: (machine) => machine.snapshot("taken"), state: "running" },
     fork: { run: (machine) => machine.fork({ name: "child" }), state: "running" },
-    rollback: { before: (machine) => machine.snapshot("mark"), run: (machine) => machine.rollback("mark"), state: "running" },
+    rollback: {
+      before: (machine) => machine.snapshot("mark"),
+      run: (machine) => machine.rollback("mark"),
+      state: "running",
+    },
   };
 
   for (const delay of [10, 60, 200, 500]) {

@@ -1,0 +1,137 @@
+import { readdir, readFile, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { Berth } from "@berth/sdk";
+import { describe, expect } from "vitest";
+import { sh, type TestServer, test } from "../harness/index.ts";
+
+interface Operation {
+  method: string;
+  path: string;
+  operationId: string;
+}
+
+async function operations(server: TestServer): Promise<Operation[]> {
+  const { paths } = await (await server.fetch("/v1/openapi.json", { key: null })).json();
+  return Object.entries<Record<string, Operation>>(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, { operationId }]) => ({ method: method.toUpperCase(), path, operationId })),
+  );
+}
+
+/** Input that passes each route's checks, so that only authorisation can refuse it. */
+const VALID: Record<string, { query?: string; json?: object }> = {
+  exec: { json: { argv: ["true"] } },
+  startCommand: { json: { argv: ["true"] } },
+  resizeCommand: { json: { cols: 1, rows: 1 } },
+  signalCommand: { json: { signal: "KILL" } },
+  makeDirectory: { json: { path: "x" } },
+  moveFile: { json: { from: "note", to: "x" } },
+  rollbackMachine: { json: { snapshot: "mark" } },
+  createProject: { json: { name: "made" } },
+};
+
+function attempt(
+  server: TestServer,
+  { method, path, operationId }: Operation,
+  ids: Record<string, string>,
+  key: string | null,
+) {
+  const filled = path.replace(/\{(\w+)\}/g, (_, name: string) => ids[name] ?? "1");
+  const { json = {}, query = /\/files(?!\/m)/.test(path) ? "path=note" : "" } = VALID[operationId] ?? {};
+  const body = method === "GET" || method === "DELETE" ? undefined : JSON.stringify(json);
+  return server.fetch(`${filled}?${query}`, { method, key, body });
+}
+
+describe("every route of the OpenAPI document", () => {
+  test("refuses a request with no key or a wrong one", async ({ server, berth: _ }) => {
+    const all = await operations(server);
+    expect(all.length).toBeGreaterThan(40);
+    for (const operation of all) {
+      for (const key of [null, "berth_wrong"]) {
+        expect((await attempt(server, operation, {}, key)).status, operation.operationId).toBe(401);
+      }
+    }
+  });
+
+  test("that changes something refuses a read key, and none shows another project anything", async ({
+    server,
+    berth,
+    machine,
+  }) => {
+    await machine.files.write("note", "private");
+    const project = await berth.projects.create("rival");
+    const [reader, rival] = [
+      await berth.keys.create({ scope: "read" }),
+      await berth.keys.create({ scope: "admin", project: "rival" }),
+    ];
+    const command = await machine.commands.start("sleep 600", { tty: true });
+    const snapshot = await machine.snapshot("mark");
+    const ids = {
+      machine: machine.id,
+      command: command.id,
+      snapshot: snapshot.id,
+      key: reader.id,
+      project: project.id,
+    };
+
+    for (const operation of await operations(server)) {
+      const { method, path, operationId } = operation;
+      if (method !== "GET") expect((await attempt(server, operation, ids, reader.key)).status, operationId).toBe(403);
+      if (!path.includes("{") && method !== "GET") continue;
+      const response = await attempt(server, operation, ids, rival.key);
+      const text = await response.text();
+      if (path.includes("{")) expect([403, 404], `${operationId}: ${text}`).toContain(response.status);
+      else
+        for (const secret of [machine.id, machine.name, snapshot.id, reader.id])
+          expect(text, operationId).not.toContain(secret);
+    }
+
+    const outsider = new Berth({ url: server.url, apiKey: rival.key });
+    await expect(outsider.machines.create({ from: snapshot.id })).rejects.toMatchObject({ code: "not_found" });
+    const namesake = await outsider.machines.create({ name: machine.name });
+    await expect(namesake.rollback(snapshot.id)).rejects.toMatchObject({ code: "not_found" });
+    await expect(berth.projects.delete("rival")).rejects.toMatchObject({ code: "in_use" });
+    await namesake.delete();
+    await berth.projects.delete("rival");
+    await expect(outsider.whoAmI()).rejects.toMatchObject({ code: "unauthenticated" });
+    expect([await sh(machine, "cat note"), (await berth.commands.get(command.id)).state]).toEqual([
+      "private",
+      "running",
+    ]);
+  });
+});
+
+test("a key cannot make one that has more rights than itself", async ({ berth, server }) => {
+  await berth.projects.create("other");
+  const as = async (scope: "operate" | "admin", project?: string) =>
+    new Berth({ url: server.url, apiKey: (await berth.keys.create({ scope })).key, project });
+  const [operate, admin] = [await as("operate"), await as("admin")];
+
+  await expect(operate.keys.create({ scope: "read" })).rejects.toMatchObject({ code: "forbidden" });
+  await expect(admin.keys.create({ scope: "admin", operator: true })).rejects.toMatchObject({ code: "forbidden" });
+  await expect(admin.keys.create({ project: "other" })).rejects.toMatchObject({ code: "not_found" });
+  await expect(admin.keys.delete("admin")).rejects.toMatchObject({ code: "forbidden" });
+  await expect((await as("admin", "other")).whoAmI()).rejects.toMatchObject({ code: "not_found" });
+
+  const made = await admin.keys.create({ scope: "read" });
+  const reader = new Berth({ url: server.url, apiKey: made.key });
+  expect(await reader.whoAmI()).toMatchObject({ project: "default", scope: "read", operator: false });
+  await admin.keys.delete(made.id);
+  await expect(reader.whoAmI()).rejects.toMatchObject({ code: "unauthenticated" });
+});
+
+test("a key is stored nowhere in the clear, and the home is root's alone", async ({ berth, server }) => {
+  const { key } = await berth.keys.create({ name: "once" });
+  const files = (await readdir(server.home.root)).filter((name) => /\.(db|db-wal|log)$/.test(name));
+  expect(files).toContain("berth.db-wal");
+  for (const name of files) {
+    const content = await readFile(join(server.home.root, name));
+    expect([content.includes(key), content.includes(server.adminKey)], name).toEqual([false, false]);
+  }
+  for (const path of [server.home.root, server.home.pool, server.home.adminKey, server.home.socket]) {
+    expect((await stat(path)).mode & 0o077, path).toBe(0);
+  }
+});
+
+test("root needs no key on the socket", async ({ server }) => {
+  expect(await new Berth({ socketPath: server.home.socket }).whoAmI()).toMatchObject({ operator: true, keyId: null });
+});
