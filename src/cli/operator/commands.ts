@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import type { QuickstartOptions } from "./quickstart.ts";
 import type { SetupOptions } from "./setup.ts";
 
@@ -21,10 +21,13 @@ export function registerOperatorCommands(program: Command): void {
   withPoolOptions(program.command("quickstart"))
     .description("set up this host, start the server, and run a command in a first machine")
     .option("--listen <host:port>", "where the API listens (default: BERTH_URL's port, else 127.0.0.1:7420)")
+    .option("--ssh-listen <host:port>", "where SSH to machines listens (default: 127.0.0.1:7422)")
     .action(async (options: QuickstartOptions) => (await import("./quickstart.ts")).quickstart(options));
 
   withPoolOptions(program.command("setup"))
-    .description("install host packages, make the storage pool and build the base image; safe to repeat")
+    .description(
+      "install host packages, make the storage pool, build the base image and install systemd units; safe to repeat",
+    )
     .option("-y, --yes", "install host packages without asking")
     .option("--with <parts>", "optional parts, separated by commas (this version has none)")
     .action(async (options: SetupOptions) => (await import("./setup.ts")).setupCommand(options));
@@ -47,7 +50,8 @@ export function registerOperatorCommands(program: Command): void {
   program
     .command("down")
     .description("shut down the machines, stop the server and unmount the pool; nothing is deleted")
-    .action(async () => (await import("./down.ts")).downCommand());
+    .addOption(new Option("--for-systemd").hideHelp())
+    .action(async (options: { forSystemd?: boolean }) => (await import("./down.ts")).downCommand(options));
 
   program
     .command("uninstall")

@@ -12,8 +12,9 @@ import { readConfig } from "../../server/config.ts";
 import { classifyHome, notAHome } from "./home-directory.ts";
 import { requireLinux } from "./privilege.ts";
 import { findServer, isHealthy } from "./server-process.ts";
+import { hasSystemd, installedUnits, unitProperty } from "./systemd.ts";
 
-const START = "sudo berth quickstart (in the background), or sudo berth serve";
+const START = "sudo berth quickstart, or in the foreground: sudo berth serve";
 const RESTART = "sudo berth down && sudo berth quickstart";
 
 /** Changes nothing. Exits 1 if any check fails; warnings do not count. */
@@ -49,6 +50,7 @@ async function examineHome(home: Home): Promise<{ findings: Finding[]; poolDirec
     if (kind === "unused") return { findings: [fail("home", `${home.root} has not been set up`, RUN_SETUP)] };
     const poolDirectory = (await readConfig(home)).pool.directory;
     const findings = [ok("home", home.root), ...(await examinePool(home, poolDirectory)), await examineServer(home)];
+    if (await hasSystemd()) findings.push(await examineUnits(home));
     return { findings, poolDirectory };
   } catch (error) {
     if (error instanceof BerthError) return { findings: [fail("home", error.message, error.hint)] };
@@ -84,6 +86,19 @@ async function examinePool(home: Home, directory: string | undefined): Promise<F
       ? ok("base image", `${BASE_IMAGE} ${image.digest.slice(0, 12)}, built ${image.createdAt.slice(0, 10)}`)
       : fail("base image", `${BASE_IMAGE} has not been built`, RUN_SETUP),
   ];
+}
+
+async function examineUnits(home: Home): Promise<Finding> {
+  const units = await installedUnits(home);
+  if (!units) return warn("systemd", "no unit starts the server when the host boots", RUN_SETUP);
+  const { server, machines } = units;
+  if ((await unitProperty(server, "UnitFileState")) !== "enabled")
+    return warn("systemd", `${server} does not start when the host boots`, `sudo systemctl enable ${server}`);
+  if ((await findServer(home)) !== undefined && (await unitProperty(machines, "ActiveState")) !== "active") {
+    const message = "the server runs outside its unit, so the host's shutdown would kill machines without warning";
+    return warn("systemd", message, `stop that server (machines keep running), then: sudo systemctl start ${server}`);
+  }
+  return ok("systemd", `${server} is enabled`);
 }
 
 async function examineServer(home: Home): Promise<Finding> {

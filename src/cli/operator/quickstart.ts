@@ -1,20 +1,22 @@
+import { hostname } from "node:os";
 import { Berth } from "@berth/sdk";
 import { BerthError } from "../../contract/errors.ts";
 import { DEFAULT_HOME, type Home, homeAt } from "../../lib/home.ts";
 import { messageOf } from "../../lib/system-errors.ts";
 import { readConfig } from "../../server/config.ts";
-import { listenFor, localUrl } from "./address.ts";
+import { listenFor, localUrl, sshUrl } from "./address.ts";
 import { classifyHome, notAHome } from "./home-directory.ts";
 import { commandName } from "./installation.ts";
 import type { PoolOptions } from "./pool-choice.ts";
 import { requireRoot } from "./privilege.ts";
-import { findServer, isHealthy, isOutdated, startServer, stopServer } from "./server-process.ts";
+import { findServer, isHealthy, isOutdated, restartServer } from "./server-process.ts";
 import { setUp } from "./setup.ts";
 import { logIn, sudoUser } from "./sudo-login.ts";
 import { step, warning } from "./terminal.ts";
 
 export interface QuickstartOptions extends PoolOptions {
   listen?: string;
+  sshListen?: string;
 }
 
 const FIRST_MACHINE = "first";
@@ -26,7 +28,9 @@ export async function quickstart(options: QuickstartOptions): Promise<void> {
   const home = homeAt();
   if ((await classifyHome(home)) === "foreign") throw notAHome(home);
   const listen = options.listen ?? listenFor(process.env.BERTH_URL, (await readConfig(home)).listen);
-  await using prepared = await setUp(home, { ...options, yes: true }, listen === undefined ? {} : { listen });
+  const { sshListen } = options;
+  const settings = { ...(listen !== undefined && { listen }), ...(sshListen !== undefined && { sshListen }) };
+  await using prepared = await setUp(home, { ...options, yes: true }, settings);
   const url = localUrl(prepared.config.listen, prepared.config.tlsCert !== undefined);
   await bringUpServer(home, url);
 
@@ -42,10 +46,9 @@ async function bringUpServer(home: Home, url: string): Promise<void> {
     if (!(await isOutdated(home)) && (await isHealthy(home)))
       return step(`The server is already running, as process ${pid}`);
     step("Stopping the running server, to start it with the current build and settings. Machines keep running");
-    await stopServer(home, pid, "keep");
   }
   step(`Starting the server on ${url}. Its log is ${home.serverLog}`);
-  await startServer(home);
+  await restartServer(home);
 }
 
 async function logInSudoUser(berth: Berth, url: string): Promise<boolean> {
@@ -88,5 +91,6 @@ function nextSteps(setting: { home: Home; url: string; command: string; loggedIn
   ] as const;
   const width = Math.max(...ideas.map(([line]) => line.length));
   const lines = ideas.map(([line, purpose]) => `  ${line.padEnd(width)}  # ${purpose}\n`);
-  return `\nBerth is running at ${url}. Try:\n\n${lines.join("")}`;
+  const login = `berth login ${sshUrl(sudoUser()?.name ?? "root", hostname(), process.env.SSH_CONNECTION)}`;
+  return `\nBerth is running at ${url}. Try:\n\n${lines.join("")}\nFrom a laptop, over your own SSH access:\n\n  ${login}\n`;
 }

@@ -1,5 +1,6 @@
-// The server as a process: finding it, starting it in the background and stopping it.
+// The server as a process: finding it, starting it through systemd or in the background, and stopping it.
 import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 import { open, readFile, readlink, realpath, stat } from "node:fs/promises";
 import { get } from "node:http";
 import { resolve } from "node:path";
@@ -9,6 +10,8 @@ import { DEFAULT_HOME, type Home } from "../../lib/home.ts";
 import { isErrno, unless } from "../../lib/system-errors.ts";
 import { eventually } from "../../lib/waiting.ts";
 import { inClone } from "./installation.ts";
+import { environmentFile, installedUnits, systemctl, unitPath, unitProperty } from "./systemd.ts";
+import { unitNames } from "./unit-files.ts";
 
 const START_MS = 60_000;
 const STOP_MS = 120_000;
@@ -43,25 +46,45 @@ export function isHealthy(home: Home): Promise<boolean> {
 /** Whether the build or the settings have changed since the running server started. */
 export async function isOutdated(home: Home): Promise<boolean> {
   const changed = async (path: string) => (await unless("ENOENT", stat(path)))?.mtimeMs ?? 0;
-  return Math.max(await changed(serverProgram()), await changed(home.config)) > (await changed(home.pidFile));
+  const sources = [serverProgram(), home.config, environmentFile(home), unitPath(unitNames(home).server)];
+  return Math.max(...(await Promise.all(sources.map(changed)))) > (await changed(home.pidFile));
 }
 
-/** Resolves once it answers. It is in a session of its own, so it outlives this terminal. */
-export async function startServer(home: Home): Promise<void> {
-  await using log = await open(home.serverLog, "a", 0o600);
-  const logStart = (await log.stat()).size;
+/** Each way to start the server returns a check of whether it has ended. */
+type Ended = () => Promise<boolean>;
+
+/** It is in a session of its own, so it outlives this terminal. */
+function startInBackground(home: Home, log: number): Ended {
   const server = spawn(process.execPath, [serverProgram()], {
     cwd: "/",
     detached: true,
-    stdio: ["ignore", log.fd, log.fd],
+    stdio: ["ignore", log, log],
     env: { ...process.env, BERTH_HOME: home.root },
   });
   server.unref();
-  const exited = () => server.exitCode !== null || server.signalCode !== null;
-  if ((await eventually(async () => exited() || isHealthy(home), START_MS)) && !exited()) return;
+  return async () => server.exitCode !== null || server.signalCode !== null;
+}
+
+async function startUnit(unit: string): Promise<Ended> {
+  await systemctl("start", unit);
+  const pid = Number(await unitProperty(unit, "MainPID"));
+  return async () => pid === 0 || !existsSync(`/proc/${pid}`);
+}
+
+/** Through systemd if the home has its units, else in the background. Resolves once the server answers. */
+export async function startServer(home: Home): Promise<void> {
+  await using log = await open(home.serverLog, "a", 0o600);
+  const logStart = (await log.stat()).size;
+  const units = await installedUnits(home);
+  const hasEnded = units ? await startUnit(units.server) : startInBackground(home, log.fd);
+  const settled = await eventually(async () => (await hasEnded()) || isHealthy(home), START_MS);
+  const ended = await hasEnded();
+  if (settled && !ended) return;
+  // systemd would go on trying, behind the back of whoever mends the cause.
+  if (ended && units) await systemctl("stop", units.server);
 
   const said = (await readFile(home.serverLog)).subarray(logStart).toString().trim().split("\n");
-  const what = exited() ? "the server cannot start" : `the server has not answered in ${START_MS / 1000}s`;
+  const what = ended ? "the server cannot start" : `the server has not answered in ${START_MS / 1000}s`;
   const fatal = said.map(readFatal).findLast(Boolean);
   throw new BerthError("unavailable", `${what}: ${fatal?.err?.message ?? fatal?.msg ?? said.slice(-10).join("\n")}`, {
     hint: fatal?.hint ?? `read ${home.serverLog}, and run \`sudo berth doctor\``,
@@ -82,6 +105,21 @@ function readFatal(line: string): z.output<typeof Fatal> | undefined {
     // When Node itself fails, it writes plain text.
     return undefined;
   }
+}
+
+/** Stops the server if it runs, and starts the present build. Machines, their commands and the gateway carry on. */
+export async function restartServer(home: Home): Promise<void> {
+  await stopServerAlone(home);
+  await startServer(home);
+}
+
+/** Stops the server if it runs, and leaves the machines running. systemd does not start it again by itself. */
+export async function stopServerAlone(home: Home): Promise<void> {
+  const units = await installedUnits(home);
+  if (units) await systemctl("stop", units.server);
+  // One that `berth serve` started is not the unit's.
+  const pid = await findServer(home);
+  if (pid !== undefined) await stopServer(home, pid, "keep");
 }
 
 /** Asks the server to exit, with or without its machines. False if it did not in time, and had to be killed. */

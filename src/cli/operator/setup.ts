@@ -16,6 +16,7 @@ import { claimHome, classifyHome, lockHome, notAHome } from "./home-directory.ts
 import { COMMAND_LINK, commandName, inClone, linkCommand } from "./installation.ts";
 import { choosePool, type PoolOptions } from "./pool-choice.ts";
 import { requireRoot } from "./privilege.ts";
+import { hasSystemd, installedUnits, installUnits, planUnits } from "./systemd.ts";
 import { note, requireConsent, showProgress, step, warning } from "./terminal.ts";
 
 export interface SetupOptions extends PoolOptions {
@@ -30,7 +31,9 @@ export async function setupCommand(options: SetupOptions): Promise<void> {
   requireRoot("setup");
   const home = homeAt();
   await using _prepared = await setUp(home, options);
-  step(`${home.root} is ready. Start the server with: sudo ${await commandName()} serve`);
+  const units = await installedUnits(home);
+  const start = units ? `systemctl start ${units.server}` : `${await commandName()} serve`;
+  step(`${home.root} is ready. Start the server with: sudo ${start}`);
 }
 
 /** Does whatever is still to do. The home stays locked until the result is disposed. */
@@ -50,6 +53,7 @@ export async function setUp(
   const before = await readConfig(home, settings);
   const directory = (await choosePool(home, before, options))?.directory ?? before.pool.directory;
   requireFit(judgeHost(await readHostFacts(directory ?? home.root), { poolInFile: !directory }));
+  const units = (await hasSystemd()) ? planUnits(home, directory) : undefined;
   await bringPackages(options);
 
   await claimHome(home);
@@ -64,6 +68,10 @@ export async function setUp(
   step(`Storage pool: ${config.pool.directory ?? home.poolFile}`);
   await bringBaseImage(home, await openPool({ home, settings: config.pool }));
   if (await linkCommand(home)) step(`Linked ${COMMAND_LINK} to ${inClone("berth")}`);
+  if (units) {
+    await installUnits(home, units);
+    step(`Installed ${Object.keys(units).join(" and ")}: the server starts when the host boots`);
+  }
   return Object.assign(held.move(), { config });
 }
 

@@ -11,6 +11,7 @@ import { down } from "./down.ts";
 import { classifyHome, entriesOf, lockHome, MARKER, notAHome } from "./home-directory.ts";
 import { COMMAND_LINK, inClone, unlinkCommand } from "./installation.ts";
 import { requireRoot } from "./privilege.ts";
+import { removeUnits } from "./systemd.ts";
 import { note, requireConsent, step, warning } from "./terminal.ts";
 
 /** All that Berth puts at the top of a pool. `format` goes last, so that an interrupted uninstall can be repeated. */
@@ -34,6 +35,7 @@ export async function uninstall(options: { yes?: boolean }): Promise<void> {
   await using _lock = await lockHome(home);
   await down(home);
   await requireNoMounts(doomed);
+  if (await removeUnits(home)) step("Removed the systemd units");
   if (await unlinkCommand(home)) step(`Removed ${COMMAND_LINK}`);
   if (pool) await deleteEntries(pool, POOL_ENTRIES, deleteFromPool);
   const entries = (await entriesOf(root)).filter((name) => name !== MARKER);
