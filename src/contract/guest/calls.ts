@@ -7,8 +7,11 @@ export interface GuestSettings {
   hostname: string;
   /** 32 hexadecimal digits. */
   machineId: string;
-  /** Each is written only if it differs, and replaces a link at its path. The mode is 0o644 unless told. */
-  files: { path: string; content: string; mode?: number }[];
+  /**
+   * Each is written only if it differs, and replaces a link at its path. The mode is 0o644 unless told.
+   * With `append`, the content is added to what the file holds, unless it is there already.
+   */
+  files: { path: string; content: string; mode?: number; append?: boolean }[];
   /** Start systemd at once, and hold commands until the boot has finished. */
   waitForBoot: boolean;
 }

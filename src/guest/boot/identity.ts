@@ -1,5 +1,5 @@
 // The machine's name, its id and the files that the host keeps current.
-import { chmodSync, lstatSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, lstatSync, mkdirSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { GuestSettings } from "../../contract/guest/calls.ts";
 import { attempt, MISSING, unless } from "../failures.ts";
@@ -24,15 +24,27 @@ function putFile(path: string, content: string, mode = 0o644): void {
   }
 }
 
+function addToFile(path: string, content: string): void {
+  // The file is the user's: a link at its path stays, and so does its mode.
+  const target = unless(MISSING, () => realpathSync(path));
+  if (target === undefined) return putFile(path, content);
+  const present = readSmallFile(target);
+  if (present === undefined || present.includes(content)) return;
+  const separator = present === "" || present.endsWith("\n") ? "" : "\n";
+  putFile(target, present + separator + content, lstatSync(target).mode & 0o7777);
+}
+
 /** Whatever cannot be written is left as it is: a machine with a full disk must still start, to be cleaned up. */
 export function applyIdentity({ hostname, machineId, files }: GuestSettings): void {
   const name = Buffer.from(hostname);
   attempt("setting the hostname", () => check(libc.sethostname(name, name.length), "sethostname"));
-  const all = [
+  const all: GuestSettings["files"] = [
     { path: "/etc/hostname", content: `${hostname}\n` },
     { path: "/etc/machine-id", content: `${machineId}\n`, mode: 0o444 },
     { path: "/etc/hosts", content: withHostname(readSmallFile("/etc/hosts") ?? "", hostname) },
     ...files,
   ];
-  for (const { path, content, mode } of all) attempt(`writing ${path}`, () => putFile(path, content, mode));
+  for (const { path, content, mode, append } of all) {
+    attempt(`writing ${path}`, () => (append ? addToFile(path, content) : putFile(path, content, mode)));
+  }
 }
