@@ -79,12 +79,20 @@ export async function startDocker(imageRoot: string): Promise<Docker> {
     version,
     socket,
     async start(image = "base") {
-      const id = await field("Id", "POST", "/containers/create", { Image: image, Cmd: ["sleep", "infinity"], StopSignal: "KILL" });
+      const id = await field("Id", "POST", "/containers/create", {
+        Image: image,
+        Cmd: ["sleep", "infinity"],
+        StopSignal: "KILL",
+      });
       await call("POST", `/containers/${id}/start`);
       return id;
     },
     async exec(container, argv) {
-      const id = await field("Id", "POST", `/containers/${container}/exec`, { Cmd: argv, AttachStdout: true, AttachStderr: true });
+      const id = await field("Id", "POST", `/containers/${container}/exec`, {
+        Cmd: argv,
+        AttachStdout: true,
+        AttachStderr: true,
+      });
       // After the eight bytes that head a frame.
       return (await call("POST", `/exec/${id}/start`, {})).subarray(8).toString();
     },

@@ -23,6 +23,8 @@ await using server = await startServer({ poolSize: "20G" });
 const images = openImages(server.home.pool);
 await using docker = await startDocker(images.rootOf((await images.find(BASE_IMAGE))?.digest ?? ""));
 
-console.log(`${cpus().length} × ${cpus()[0]?.model}, ${formatSize(totalmem())}, Linux ${release()}; Docker ${docker.version}\n`);
+console.log(
+  `${cpus().length} × ${cpus()[0]?.model}, ${formatSize(totalmem())}, Linux ${release()}; Docker ${docker.version}\n`,
+);
 console.log(TABLE_HEAD);
 for (const suite of suites) for await (const measure of suite(server, docker)) console.log(tableRow(measure));

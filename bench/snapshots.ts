@@ -22,7 +22,17 @@ export async function* snapshots({ berth }: TestServer, docker: Docker): AsyncGe
       berth: await sample(15, () => machine.exec(touch).then(() => timed(() => machine.snapshot())), 0),
       peer: {
         name: "`docker commit`",
-        samples: await sample(3, () => docker.exec(container, touch).then(() => timedOnce(() => docker.commit(container), (image) => docker.removeImage(image))), 0),
+        samples: await sample(
+          3,
+          () =>
+            docker.exec(container, touch).then(() =>
+              timedOnce(
+                () => docker.commit(container),
+                (image) => docker.removeImage(image),
+              ),
+            ),
+          0,
+        ),
       },
     };
 
@@ -38,13 +48,28 @@ export async function* snapshots({ berth }: TestServer, docker: Docker): AsyncGe
         berth: await sample(10, () => timedOnce(fork, (forks) => Promise.all(forks.map((one) => one.delete()))), 0),
         peer: {
           name: "commit and run",
-          samples: await sample(3, () => docker.exec(container, touch).then(() => timedOnce(commitAndRun, ({ image, copy }) => docker.remove(copy).then(() => docker.removeImage(image)))), 0),
+          samples: await sample(
+            3,
+            () =>
+              docker
+                .exec(container, touch)
+                .then(() =>
+                  timedOnce(commitAndRun, ({ image, copy }) =>
+                    docker.remove(copy).then(() => docker.removeImage(image)),
+                  ),
+                ),
+            0,
+          ),
         },
       };
     }
     if (megabytes === 100) {
       const unsynced = "head -c 100MB /dev/urandom > /root/unsynced";
-      yield { name: "Snapshot, just after 100 MB were written and not synced", unit: "ms", berth: await sample(5, () => machine.exec(unsynced).then(() => timed(() => machine.snapshot())), 0) };
+      yield {
+        name: "Snapshot, just after 100 MB were written and not synced",
+        unit: "ms",
+        berth: await sample(5, () => machine.exec(unsynced).then(() => timed(() => machine.snapshot())), 0),
+      };
     }
     await Promise.all([machine.delete(), docker.remove(container)]);
     await berth.storage.prune();

@@ -28,14 +28,31 @@ export async function timedOnce<T>(make: () => Promise<T>, remove: (made: T) => 
 }
 
 export async function* starts({ berth, home }: TestServer, docker: Docker): AsyncGenerator<Measure> {
-  for (const [count, runs] of [[1, 20], [20, 3]] as const) {
+  for (const [count, runs] of [
+    [1, 20],
+    [20, 3],
+  ] as const) {
     const several = <T>(make: () => Promise<T>, remove: (made: T) => Promise<unknown>): Promise<number[]> =>
-      sample(runs, () => timedOnce(() => Promise.all(Array.from({ length: count }, make)), (made) => Promise.all(made.map(remove))));
+      sample(runs, () =>
+        timedOnce(
+          () => Promise.all(Array.from({ length: count }, make)),
+          (made) => Promise.all(made.map(remove)),
+        ),
+      );
     yield {
       name: count === 1 ? "Create, to first output" : `${count} creates at once, to the last first output`,
       unit: "ms",
-      berth: await several(() => berth.machines.create().then(firstOutput), (machine) => machine.delete()),
-      peer: { name: "Docker", samples: await several(() => firstOutputInDocker(docker), (id) => docker.remove(id)) },
+      berth: await several(
+        () => berth.machines.create().then(firstOutput),
+        (machine) => machine.delete(),
+      ),
+      peer: {
+        name: "Docker",
+        samples: await several(
+          () => firstOutputInDocker(docker),
+          (id) => docker.remove(id),
+        ),
+      },
     };
   }
 
@@ -55,14 +72,25 @@ export async function* starts({ berth, home }: TestServer, docker: Docker): Asyn
     name: "`berth exec M -- true`, the whole process",
     unit: "ms",
     berth: await program(join(ROOT, "berth"), "exec", machine.name, "--", "true"),
-    peer: { name: "`docker exec`", samples: await program("docker", "-H", `unix://${docker.socket}`, "exec", container, "true") },
+    peer: {
+      name: "`docker exec`",
+      samples: await program("docker", "-H", `unix://${docker.socket}`, "exec", container, "true"),
+    },
   };
-  yield { name: "Wake from sleep and run `true`", unit: "ms", berth: await sample(50, () => machine.sleep().then(exec)) };
+  yield {
+    name: "Wake from sleep and run `true`",
+    unit: "ms",
+    berth: await sample(50, () => machine.sleep().then(exec)),
+  };
   yield {
     name: "Memory of an idle machine with systemd up, without cache",
     unit: "MB",
     berth: [(await machine.stats()).memory / 1e6],
   };
-  yield { name: "Resume from the archive and run `true`", unit: "ms", berth: await sample(10, () => machine.archive().then(exec)) };
+  yield {
+    name: "Resume from the archive and run `true`",
+    unit: "ms",
+    berth: await sample(10, () => machine.archive().then(exec)),
+  };
   await Promise.all([machine.delete(), docker.remove(container)]);
 }

@@ -51,7 +51,22 @@ export function inBackground(core: Core, what: string, work: Promise<unknown>): 
   work.catch((err: unknown) => core.log.error({ err }, `cannot ${what}`));
 }
 
+/**
+ * Marks a disk or a snapshot that is about to gain or lose its row. If a crash leaves it with none, the next start removes
+ * it. Nothing else is ever removed unasked, so a database that was lost or replaced costs no data.
+ */
 export function holdUnrecorded(core: Core, id: string): Disposable {
   core.unrecorded.add(id);
-  return { [Symbol.dispose]: () => void core.unrecorded.delete(id) };
+  // Queued ahead of the caller's next query. Should it be lost, the leftover waits for `berth prune`.
+  const mark = core.db
+    .insertInto("inTransit")
+    .values({ id })
+    .onConflict((conflict) => conflict.doNothing());
+  inBackground(core, "mark a subvolume", mark.execute());
+  return {
+    [Symbol.dispose]() {
+      core.unrecorded.delete(id);
+      inBackground(core, "unmark a subvolume", core.db.deleteFrom("inTransit").where("id", "=", id).execute());
+    },
+  };
 }

@@ -5,14 +5,14 @@ import type { Core } from "./core.ts";
 import { deleteExpiredMachines, tendStartedMachines } from "./machines/clocks.ts";
 import { recoverMachines, restartMachinesThatExit } from "./machines/recover.ts";
 import { expiredSnapshots, removeUnwanted } from "./snapshots/delete.ts";
-import { removeLeftovers } from "./storage/leftovers.ts";
+import { clearUpAfterCrash } from "./storage/leftovers.ts";
 
 const SECOND = 1000;
 
 /** Picks up where the last server left off, and then does what time asks for until disposed. */
 export async function startUpkeep(core: Core): Promise<Disposable> {
   restartMachinesThatExit(core);
-  await removeLeftovers(core);
+  await clearUpAfterCrash(core);
   await recoverMachines(core);
 
   const timers = new DisposableStack();

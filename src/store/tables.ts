@@ -137,6 +137,8 @@ export interface Tables {
   commands: CommandTable;
   commandKeys: CommandKeyTable;
   events: EventTable;
+  /** Disks and snapshots that are being made or removed. */
+  inTransit: { id: string };
 }
 
 export type Row<Table extends keyof Tables> = Selectable<Tables[Table]>;

@@ -91,7 +91,7 @@ test("a watch reports what changes, also in directories made later", async ({ ma
   for await (const { type, path } of machine.files.watch("watched", { recursive: true })) {
     seen.push(`${type} ${path}`);
     if (type === "ready") await sh(machine, "mkdir -p watched/sub && echo a > watched/sub/file");
-    if (type === "created" && path.endsWith("file")) await sh(machine, "rm watched/sub/file");
+    if (type === "created" && path.endsWith("file")) await sh(machine, "rm -f watched/sub/file");
     if (type === "removed") break;
   }
   expect(seen).toEqual(

@@ -58,7 +58,7 @@ describe("every route of the OpenAPI document", () => {
     machine,
   }) => {
     await machine.files.write("note", "private");
-    const project = await berth.projects.create("rival");
+    const project = await berth.projects.create({ name: "rival" });
     const [reader, rival] = [
       await berth.keys.create({ scope: "read" }),
       await berth.keys.create({ scope: "admin", project: "rival" }),
@@ -101,7 +101,7 @@ describe("every route of the OpenAPI document", () => {
 });
 
 test("a key cannot make one that has more rights than itself", async ({ berth, server }) => {
-  await berth.projects.create("other");
+  await berth.projects.create({ name: "other" });
   const as = async (scope: "operate" | "admin", project?: string) =>
     new Berth({ url: server.url, apiKey: (await berth.keys.create({ scope })).key, project });
   const [operate, admin] = [await as("operate"), await as("admin")];

@@ -1,8 +1,9 @@
+import { rename, rm } from "node:fs/promises";
 import { setTimeout as pause } from "node:timers/promises";
 import type { Machine } from "@berth/sdk";
 import { expect } from "vitest";
 import { traces, trueState } from "../harness/host.ts";
-import { PATIENCE, sh, test } from "../harness/index.ts";
+import { PATIENCE, sh, startServer, test } from "../harness/index.ts";
 
 const sequence = (count: number) => Array.from({ length: count }, (_, index) => `${index + 1}\n`).join("");
 
@@ -115,4 +116,22 @@ test("kill -9 of the guest agent interrupts its commands, and the machine carrie
   await machine.exec("kill -9 $PPID");
   expect(await victim.result()).toMatchObject({ state: "interrupted", exitCode: null, stdout: "before\n" });
   expect(await sh(machine, "systemctl is-active bystander")).toBe("active");
+});
+
+test("a server that finds its database gone deletes no disk", async () => {
+  await using server = await startServer();
+  const machine = await server.berth.machines.create();
+  await sh(machine, "echo kept > note");
+  await server.stop("SIGUSR2");
+
+  const files = [server.home.database, `${server.home.database}-wal`];
+  for (const file of files) await rename(file, `${file}.aside`);
+  await server.start();
+  await server.crash();
+  expect(server.log()).toContain("the database does not know");
+  await server.stop("SIGTERM");
+  await rm(`${server.home.database}-shm`);
+  for (const file of files) await rename(`${file}.aside`, file);
+  await server.start();
+  expect(await sh(machine, "cat note")).toBe("kept");
 });

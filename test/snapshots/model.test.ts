@@ -1,6 +1,6 @@
 // Random histories on real machines, against a model in which a disk is a map from path to content.
 import type { Berth, Machine } from "@berth/sdk";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect } from "vitest";
 import { traces } from "../harness/host.ts";
 import { sh, test } from "../harness/index.ts";

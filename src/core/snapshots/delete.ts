@@ -1,7 +1,7 @@
 import type { Expression, SqlBool } from "kysely";
 import { sql } from "kysely";
 import { type Caller, requireScope, system } from "../access/caller.ts";
-import type { Core } from "../core.ts";
+import { type Core, holdUnrecorded } from "../core.ts";
 import { record } from "../timeline/record.ts";
 import { findSnapshot, IN_USE, type SnapshotRow } from "./rows.ts";
 
@@ -15,6 +15,7 @@ export async function deleteSnapshot(core: Core, caller: Caller, reference: stri
 
 /** Descendants share its data and do not depend on it. In the lineage they move up to its parent. */
 async function remove(core: Core, by: Caller, { id }: SnapshotRow, still: Expression<SqlBool>): Promise<void> {
+  using _unrecorded = holdUnrecorded(core, id);
   const removed = await core.db.transaction().execute(async (db) => {
     const row = await db.deleteFrom("snapshots").where("id", "=", id).where(still).returningAll().executeTakeFirst();
     if (!row) return false;

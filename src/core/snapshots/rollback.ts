@@ -52,7 +52,8 @@ export async function rollbackMachine(
       .executeTakeFirst();
 
     if (before.diskId !== diskId) {
-      using _unrecorded = holdUnrecorded(core, diskId);
+      using _incoming = holdUnrecorded(core, diskId);
+      using _outgoing = holdUnrecorded(core, before.diskId);
       await core.host.storage.removeDisk(diskId);
       // Before anything stops, so that a full pool leaves the machine running as it was.
       await core.host.storage.createDisk({ machineId: before.id, diskId }, { fromSnapshot: target.id });

@@ -13,8 +13,18 @@ export async function findLeftovers(core: Core): Promise<{ disks: string[]; snap
   };
 }
 
-export async function removeLeftovers(core: Core): Promise<void> {
+export async function removeLeftovers(core: Core, chosen: (id: string) => boolean): Promise<void> {
   const { disks, snapshots } = await findLeftovers(core);
-  for (const id of disks) await core.host.storage.removeDisk(id);
-  for (const id of snapshots) await core.host.storage.removeSnapshot(id);
+  for (const id of disks.filter(chosen)) await core.host.storage.removeDisk(id);
+  for (const id of snapshots.filter(chosen)) await core.host.storage.removeSnapshot(id);
+}
+
+/** At start-up: removes what the last server was making or removing when it died. */
+export async function clearUpAfterCrash(core: Core): Promise<void> {
+  const marked = new Set((await core.db.selectFrom("inTransit").select("id").execute()).map((row) => row.id));
+  await removeLeftovers(core, (id) => marked.has(id));
+  await core.db.deleteFrom("inTransit").execute();
+  const unknown = Object.values(await findLeftovers(core)).flat();
+  if (unknown.length > 0)
+    core.log.warn({ unknown }, "the pool holds data that the database does not know; `berth prune` deletes it");
 }

@@ -39,7 +39,7 @@ export async function findGarbage(core: Core): Promise<Removable[]> {
   const { disks, snapshots } = await findLeftovers(core);
   for (const name of [...disks, ...snapshots]) {
     const bytes = snapshots.includes(name) ? await unless("ENOENT", storage.measureSnapshot(name, null)) : 0;
-    found.push({ kind: "leftover", name, bytes: bytes ?? 0, remove: () => removeLeftovers(core) });
+    found.push({ kind: "leftover", name, bytes: bytes ?? 0, remove: () => removeLeftovers(core, (id) => id === name) });
   }
   return found;
 }

@@ -82,6 +82,11 @@ export async function machines(schema: SchemaModule): Promise<void> {
   await index(schema, "commandKeys", "commandId");
 
   await schema
+    .createTable("inTransit")
+    .addColumn("id", "text", (column) => column.primaryKey())
+    .execute();
+
+  await schema
     .createTable("events")
     .addColumn("seq", "integer", (column) => column.primaryKey().autoIncrement())
     .addColumn("projectId", "text", partOf("projects"))
