@@ -1,0 +1,29 @@
+// What the server asks of the walker. Paths are the host's, except `path`, which is the guest's.
+import type { Comparison } from "../../interface/diff.ts";
+
+export interface Layers {
+  image: string;
+  disk: string | null;
+}
+
+export interface DiffJob extends Pick<Comparison, "path" | "patch" | "all"> {
+  from: Layers;
+  to: Layers;
+  /** A btrfs transaction up to which the two disks were one. */
+  sharedUntil: string | null;
+}
+
+export interface Packable {
+  kind: "image" | "disk";
+  directory: string;
+}
+
+export interface UnpackJob extends Packable {
+  maxBytes: number;
+}
+
+export type Job =
+  | ({ job: "diff" } & DiffJob)
+  | ({ job: "read"; path: string } & Layers)
+  | ({ job: "pack" | "measure" } & Packable)
+  | ({ job: "unpack" } & UnpackJob);
