@@ -12,11 +12,11 @@ async function listed(machine: Machine, options: Parameters<Machine["diff"]>[0] 
   return (await machine.diff(options).toArray()).map(({ change, path }) => `${MARKS[change]} ${path}`);
 }
 
-test("a machine that has only booted does not differ from its image", async ({ machine, server }) => {
+test("a machine that has only booted does not differ from its image", async ({ machine }) => {
   await sh(machine, "systemctl is-system-running --wait || true");
   expect(await listed(machine)).toEqual([]);
   expect(await listed(machine, { path: "/etc/hostname" })).toEqual(["C /etc/hostname"]);
-  expect(await (await server.fetch(`/v1/machines/${machine.id}/diff?all=true`)).text()).toContain('"/etc/machine-id"');
+  expect(await listed(machine, { all: true })).toContain("C /etc/machine-id");
   await sh(machine, "echo '10.0.0.1 db' >> /etc/hosts");
   expect(await listed(machine)).toEqual(["C /etc/hosts"]);
 });
@@ -32,10 +32,23 @@ test("a diff shows the trees as the guest sees them", async ({ machine }) => {
     touch $'/srv/a\nb' $'/srv/\xff'; mkfifo /srv/pipe`,
   );
   expect(await listed(machine)).toEqual([
-    ...["C /etc/debian_version", "D /etc/issue", "D /etc/shells", "A /etc/shells"],
-    ...["D /etc/skel", "D /etc/skel/.bash_logout", "D /etc/skel/.bashrc", "D /etc/skel/.profile"],
-    ...["D /etc/sudoers.d/README", "A /etc/sudoers.d/mine", "D /etc/sudoers.d/user", "A /srv/a\nb"],
-    ...["A /srv/moved", "A /srv/moved/.bash_logout", "A /srv/moved/.bashrc", "A /srv/pipe", "A /srv/\ufffd"],
+    "C /etc/debian_version",
+    "D /etc/issue",
+    "D /etc/shells",
+    "A /etc/shells",
+    "D /etc/skel",
+    "D /etc/skel/.bash_logout",
+    "D /etc/skel/.bashrc",
+    "D /etc/skel/.profile",
+    "D /etc/sudoers.d/README",
+    "A /etc/sudoers.d/mine",
+    "D /etc/sudoers.d/user",
+    "A /srv/a\nb",
+    "A /srv/moved",
+    "A /srv/moved/.bash_logout",
+    "A /srv/moved/.bashrc",
+    "A /srv/pipe",
+    "A /srv/\ufffd",
   ]);
   expect((await machine.diff({ path: "/srv", patch: true }).toArray()).at(-1)).toMatchObject({
     pathBase64: Buffer.from("/srv/\xff", "latin1").toString("base64"),

@@ -105,7 +105,7 @@ test("a machine moves to a server that lacks its image, and nothing on its disk 
   await sh(
     machine,
     `mkdir box; cp /bin/busybox box; touch box/{gone,kept}; tar -cC box . | docker import - box
-    docker run --name c --network none box /busybox rm /gone; docker commit c boxed`,
+    docker run --name cc --network none box /busybox rm /gone; docker commit cc boxed`,
   );
   const before = await sh(machine, DESCRIBE);
   expect(before).toMatch(/user.overlay.opaque/);

@@ -55,10 +55,9 @@ export function openExports({ pool, images, walker }: { pool: Pool; images: Imag
     });
     const sections = await readSections(content);
     const manifest = parseJson(await buffer(sections.next("manifest", MAX_MANIFEST)));
-    const unpack = async (job: UnpackJob): Promise<void> =>
-      void (await buffer(
-        walker({ job: "unpack", ...job }, { input: sections.next(job.kind, 2 * job.maxBytes), signal }),
-      ));
+    const unpack = async (job: UnpackJob): Promise<void> => {
+      await buffer(walker({ job: "unpack", ...job }, { input: sections.next(job.kind, 2 * job.maxBytes), signal }));
+    };
 
     const held = undo.move();
     return {
