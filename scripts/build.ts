@@ -1,5 +1,4 @@
 // Bundles each program into dist/. Bundles start several times faster than a tree of modules.
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type BuildOptions, build } from "esbuild";
 
@@ -30,11 +29,12 @@ const programs: Record<string, BuildOptions> = {
   cli: { ...onNode, splitting: true, chunkNames: "chunks/[name]-[hash]" },
   server: onNode,
   gateway: onNode,
+  walker: { ...onNode, entryPoints: { walker: "src/host/diff/walker/main.ts" } },
   guest: { ...shared, external: ["bun", "bun:*"] },
 };
 
 await Promise.all(
-  Object.entries(programs)
-    .filter(([name]) => existsSync(join(root, `src/${name}/main.ts`)))
-    .map(([name, options]) => build({ ...options, entryPoints: { [name]: `src/${name}/main.ts` } })),
+  Object.entries(programs).map(([name, options]) =>
+    build({ entryPoints: { [name]: `src/${name}/main.ts` }, ...options }),
+  ),
 );

@@ -2,6 +2,7 @@ import { repeat } from "../lib/waiting.ts";
 import { forgetOldRequests } from "./access/idempotency.ts";
 import { expiredLogs, forgetOldCommands } from "./commands/retention.ts";
 import type { Core } from "./core.ts";
+import { removeUnusedImports } from "./exports/images.ts";
 import { deleteExpiredMachines, tendStartedMachines } from "./machines/clocks.ts";
 import { recoverMachines, restartMachinesThatExit } from "./machines/recover.ts";
 import { expiredSnapshots, removeUnwanted } from "./snapshots/delete.ts";
@@ -13,6 +14,7 @@ const SECOND = 1000;
 export async function startUpkeep(core: Core): Promise<Disposable> {
   restartMachinesThatExit(core);
   await clearUpAfterCrash(core);
+  await removeUnusedImports(core);
   await recoverMachines(core);
 
   const timers = new DisposableStack();
@@ -28,6 +30,7 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
 
   every(SECOND, "tend machines", tendStartedMachines);
   every(SECOND, "delete expired machines", deleteExpiredMachines);
+  every(5 * SECOND, "remove unused imported images", removeUnusedImports);
   every(often(core.settings.snapshotRetention), "expire snapshots", async () =>
     removeUnwanted(core, await expiredSnapshots(core)),
   );

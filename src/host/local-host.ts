@@ -6,6 +6,9 @@ import { BerthError } from "../contract/errors.ts";
 import { GiB } from "../contract/units.ts";
 import type { Home } from "../lib/home.ts";
 import { openCommands } from "./commands/commands.ts";
+import { openDiff } from "./diff/index.ts";
+import { createWalker } from "./diff/walker/run.ts";
+import { openExports } from "./exports/index.ts";
 import { findBun, installGuestTools } from "./guest/tools.ts";
 import { BASE_IMAGE, openImages } from "./images/store.ts";
 import type { Host } from "./interface/host.ts";
@@ -29,6 +32,7 @@ export async function openLocalHost(options: {
 
   const pool = await openPool({ home, settings: options.pool });
   const images = openImages(pool.root);
+  await images.clearLeftovers();
   const base = await images.find(BASE_IMAGE);
   if (!base) throw new BerthError("not_found", `${home.root} has no base image yet`, { hint: "sudo berth setup" });
   const tools = await installGuestTools({
@@ -66,6 +70,7 @@ export async function openLocalHost(options: {
     tools: home.guestTools,
     writerOf: (machineId) => boots.find(machineId),
   });
+  const walker = createWalker(join(programs, "walker.js"));
 
   return {
     capacity: async () => ({
@@ -78,6 +83,8 @@ export async function openLocalHost(options: {
     images: { ...images, defaultName: BASE_IMAGE },
     storage,
     machines: boots,
+    diff: openDiff({ pool, images, walker }),
+    exports: openExports({ pool, images, walker }),
     commands: openCommands({ boots, logs: home.commandLogs, log }),
   };
 }

@@ -8,6 +8,7 @@ import { bootPaths, bootsDirectory, homeCgroup } from "./machines/boot-record.ts
 import { dismantle } from "./machines/launch.ts";
 import { askToStop } from "./machines/shut-down.ts";
 import { stopNetwork } from "./network/index.ts";
+import { flush } from "./storage/btrfs.ts";
 import { closePool } from "./storage/pool.ts";
 
 /** Stops all that a home has running, and unmounts its pool. Its server must be gone. It is safe to repeat. */
@@ -33,5 +34,7 @@ export async function teardown(home: Home): Promise<void> {
   await stopNetwork(home);
   await cgroupAt(cgroups, homeCgroup(home)).destroy();
   await rm(home.run, { recursive: true, force: true });
+  // Unmounting flushes nothing while some other mount namespace still has a copy of the mount.
+  await unless("ENOENT", flush(home.poolMount));
   await closePool(home);
 }

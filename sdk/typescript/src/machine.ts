@@ -20,6 +20,8 @@ export interface DiffOptions extends CallOptions {
   path?: string;
   /** Include a unified diff of each text file. */
   patch?: boolean;
+  /** Also what every boot writes, and each file of Docker's. */
+  all?: boolean;
 }
 
 export interface RollbackOptions extends CallOptions {

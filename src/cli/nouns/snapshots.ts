@@ -59,6 +59,7 @@ export function registerSnapshots(program: Command): void {
     .argument("[to]", "a snapshot (default: now)")
     .option("--path <path>", "only this path and what is under it")
     .option("--patch", "print unified diffs of text files")
+    .option("--all", "also what every boot writes, and each file of Docker's")
     .option(...JSON_FLAG)
     .addHelpText("after", examples("berth diff dev", "berth diff dev before after --path /root/app --patch"))
     .action(diff);
@@ -104,10 +105,12 @@ async function rollback(machine: string, snapshot: string, flags: JsonFlag & { s
   note(`Rolled ${name} back to ${snapshot}.${result.undo ? ` To undo: berth rollback ${name} ${result.undo.id}` : ""}`);
 }
 
-type DiffFlags = JsonFlag & { path?: string; patch?: boolean };
+type DiffFlags = JsonFlag & { path?: string; patch?: boolean; all?: boolean };
 
 async function diff(machine: string, from: string | undefined, to: string | undefined, flags: DiffFlags) {
-  const changes = connect().machines.ref(machine).diff({ from, to, path: flags.path, patch: flags.patch });
+  const changes = connect()
+    .machines.ref(machine)
+    .diff({ from, to, path: flags.path, patch: flags.patch, all: flags.all });
   if (flags.json) return printJson(await changes.toArray());
   for await (const { change, path, patch } of changes) {
     await print(`${MARKS[change]} ${path}`);

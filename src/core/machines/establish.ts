@@ -28,6 +28,8 @@ export interface Blueprint {
   /** Its disk starts as a copy of this. */
   snapshotId?: string | undefined;
   forkedFrom?: string;
+  /** Its disk, if that is already made and filled. */
+  diskId?: string;
   /** It is not started. */
   archived?: boolean;
   /** Adds its rows in other tables, in the transaction that adds its own. */
@@ -82,10 +84,11 @@ function insert(core: Core, caller: Caller, plan: Blueprint, diskId: string): Pr
 /** The disk comes first: a crash in between leaves a disk with no row, which is swept, and never the reverse. */
 async function makeDiskAndRow(core: Core, caller: Caller, plan: Blueprint): Promise<MachineRow> {
   if (await lookUpMachine(core.db, caller.projectId, plan.name)) throw nameTaken(plan.name);
-  const diskId = newId("disk");
+  const diskId = plan.diskId ?? newId("disk");
   using _unrecorded = holdUnrecorded(core, diskId);
   try {
-    await core.host.storage.createDisk({ machineId: plan.id, diskId }, { fromSnapshot: plan.snapshotId });
+    if (!plan.diskId)
+      await core.host.storage.createDisk({ machineId: plan.id, diskId }, { fromSnapshot: plan.snapshotId });
     const claim = (): Promise<MachineRow> => insert(core, caller, plan, diskId);
     return await (plan.archived ? claim() : admit(core, { id: plan.id, wanted: plan.settings.memory }, claim));
   } catch (error) {

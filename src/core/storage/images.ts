@@ -1,11 +1,24 @@
 import type { Image } from "../../contract/api/storage.ts";
 import type { Page, PageQuery } from "../../contract/api/values.ts";
+import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { cursorOf, mapPage, toPage } from "../pages.ts";
 
-/** Images belong to the host, so every project sees them. */
-export async function listImages(core: Core, query: PageQuery): Promise<Page<Image>> {
-  const numbered = (await core.host.images.list()).map((image, index) => ({ image, seq: index + 1 }));
+/** Held while an image is judged unused and removed. */
+export const IMAGE_TURN = "images:removal";
+
+/** The host's own images, and the imported ones on which this project's machines or snapshots stand. */
+export async function imagesOf(core: Core, projectId: string): Promise<Image[]> {
+  const used = (table: "machines" | "snapshots") =>
+    core.db.selectFrom(table).select("imageDigest").where("projectId", "=", projectId);
+  const own = new Set((await used("machines").union(used("snapshots")).execute()).map((row) => row.imageDigest));
+  return (await core.host.images.list())
+    .filter((image) => !image.imported || own.has(image.digest))
+    .map(({ name, digest, bytes, createdAt }) => ({ name, digest, bytes, createdAt }));
+}
+
+export async function listImages(core: Core, caller: Caller, query: PageQuery): Promise<Page<Image>> {
+  const numbered = (await imagesOf(core, caller.projectId)).map((image, index) => ({ image, seq: index + 1 }));
   return mapPage(toPage(numbered.slice(cursorOf(query)), query), ({ image }) => image);
 }
 
@@ -13,7 +26,9 @@ export async function listImages(core: Core, query: PageQuery): Promise<Page<Ima
 export async function unusedImages(core: Core): Promise<Image[]> {
   const images = await core.host.images.list();
   const wanted = new Set(
-    images.filter((image) => image === images.find(({ name }) => name === image.name)).map((image) => image.digest),
+    images
+      .filter((image) => image === images.find(({ name, imported }) => !imported && name === image.name))
+      .map((image) => image.digest),
   );
   for (const table of ["machines", "snapshots"] as const) {
     for (const { imageDigest } of await core.db.selectFrom(table).select("imageDigest").distinct().execute())
@@ -22,6 +37,8 @@ export async function unusedImages(core: Core): Promise<Image[]> {
   return images.filter(({ digest }) => !wanted.has(digest) && !core.unrecorded.has(digest));
 }
 
-export async function removeImageIfUnused(core: Core, digest: string): Promise<void> {
-  if ((await unusedImages(core)).some((image) => image.digest === digest)) await core.host.images.remove(digest);
+export function removeImageIfUnused(core: Core, digest: string): Promise<void> {
+  return core.turns.take(IMAGE_TURN, async () => {
+    if ((await unusedImages(core)).some((image) => image.digest === digest)) await core.host.images.remove(digest);
+  });
 }

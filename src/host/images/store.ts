@@ -24,6 +24,8 @@ const Image = z.object({
   /** The sum of its files' lengths. */
   bytes: z.number(),
   createdAt: z.iso.datetime(),
+  /** It came with an imported machine, and `find` does not find it. */
+  imported: z.boolean().optional(),
 });
 export type Image = z.output<typeof Image>;
 
@@ -32,6 +34,13 @@ const turns = createTurns();
 
 const Index = z.object({ version: z.literal(FORMAT), images: z.array(Image) });
 
+interface NewImage {
+  name: string;
+  fill(directory: string): Promise<void>;
+  /** Marks it as imported. It is given the digest, and throws to refuse the image. */
+  imported?: (digest: string) => void;
+}
+
 export interface Images {
   /** Newest first. Of several with one name, the first is the one that the name means. */
   list(): Promise<Image[]>;
@@ -39,7 +48,9 @@ export interface Images {
   /** The image's root directory. */
   rootOf(digest: string): string;
   /** `fill` writes the root file system into an empty directory. The name's former image stays, under its digest. */
-  add(options: { name: string; fill(directory: string): Promise<void> }): Promise<Image>;
+  add(options: NewImage): Promise<Image>;
+  /** Removes what a crash left half-made. */
+  clearLeftovers(): Promise<void>;
   /** The caller makes sure that nothing stands on it. Removing what is not there does nothing. */
   remove(digest: string): Promise<void>;
 }
@@ -100,11 +111,12 @@ export function openImages(poolRoot: string): Images {
     });
   }
 
-  async function publish(name: string, draft: string): Promise<Image> {
+  async function publish({ name, imported }: NewImage, draft: string): Promise<Image> {
     await setReadOnly(draft);
     // The files reach the disk before the index names them.
     const [content] = await Promise.all([digestTree(draft), flush(draft)]);
-    const image = { name, ...content, createdAt: new Date().toISOString() };
+    imported?.(content.digest);
+    const image = { name, ...content, createdAt: new Date().toISOString(), ...(imported && { imported: true }) };
     return locked(async () => {
       const present = (await readdir(directory)).includes(image.digest);
       if (!present) await rename(draft, rootOf(image.digest));
@@ -117,8 +129,9 @@ export function openImages(poolRoot: string): Images {
   return {
     list,
     rootOf,
+    clearLeftovers: () => locked(sweep),
     async find(nameOrDigest) {
-      return (await list()).find((image) => image.name === nameOrDigest || image.digest === nameOrDigest);
+      return (await list()).find((image) => !image.imported && [image.name, image.digest].includes(nameOrDigest));
     },
     async add(options) {
       if (!NAME.test(options.name) || DIGEST.test(options.name)) {
@@ -133,7 +146,7 @@ export function openImages(poolRoot: string): Images {
         await createSubvolume(draft);
         await chmod(draft, 0o755);
         await options.fill(draft);
-        return await publish(options.name, draft);
+        return await publish(options, draft);
       } finally {
         await claim.close();
         await locked(sweep);

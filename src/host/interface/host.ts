@@ -1,6 +1,8 @@
 // All that core may ask of a host: plain data and byte streams, so that a host can be remote.
 import type { Isolation } from "../../contract/api/machines.ts";
 import type { HostCommands } from "./commands.ts";
+import type { HostDiff } from "./diff.ts";
+import type { HostExports } from "./exports.ts";
 import type { HostMachines } from "./machines.ts";
 import type { HostStorage } from "./storage.ts";
 
@@ -19,6 +21,8 @@ export interface HostImage {
   digest: string;
   bytes: number;
   createdAt: string;
+  /** It came with an imported machine, and `find` does not find it. */
+  imported?: boolean | undefined;
 }
 
 export interface HostImages {
@@ -36,4 +40,6 @@ export interface Host {
   storage: HostStorage;
   machines: HostMachines;
   commands: HostCommands;
+  diff: HostDiff;
+  exports: HostExports;
 }

@@ -26,6 +26,8 @@ export interface FileEvent {
 /** One path that differs between two states of a disk. */
 export interface Change {
   path: string;
+  /** The exact bytes of `path`, if they are not UTF-8. */
+  pathBase64?: string;
   change: "added" | "changed" | "deleted";
   type: FileType;
   /** A unified diff, or a line that says why there is none. */

@@ -1,9 +1,20 @@
 import type { Endpoint } from "../endpoint.ts";
 import { access } from "./access.ts";
 import { commands } from "./commands.ts";
+import { diff } from "./diff.ts";
+import { exportsAndImports } from "./exports.ts";
 import { files } from "./files.ts";
 import { machines } from "./machines.ts";
 import { snapshots } from "./snapshots.ts";
 import { storage } from "./storage.ts";
 
-export const ENDPOINTS: Endpoint[] = [...machines, ...commands, ...files, ...snapshots, ...storage, ...access];
+export const ENDPOINTS: Endpoint[] = [
+  ...machines,
+  ...commands,
+  ...files,
+  ...snapshots,
+  ...diff,
+  ...exportsAndImports,
+  ...storage,
+  ...access,
+];

@@ -5,7 +5,7 @@ import { reportStorage } from "../../../core/storage/report.ts";
 import { implement } from "../endpoint.ts";
 
 export const storage = implement(storageRoutes, {
-  listImages: ({ core, query }) => listImages(core, query),
+  listImages: ({ core, caller, query }) => listImages(core, caller, query),
   getStorage: ({ core, caller }) => reportStorage(core, caller),
   pruneStorage: ({ core, caller, body }) => prune(core, caller, body),
 });
