@@ -36,10 +36,12 @@ async function makeRoom(db: Database, machine: MachineRow, access: PreviewAccess
     .offset(MOST_LINKS - 1)
     .executeTakeFirst();
   if (!last) return;
-  if (access === "private") return void (await db.deleteFrom("previewGrants").where("id", "=", last.id).execute());
-  throw new BerthError("conflict", `machine "${machine.name}" already has ${MOST_LINKS} ${access} links`, {
-    hint: `berth url ${machine.name} PORT --revoke`,
-  });
+  if (access !== "private") {
+    throw new BerthError("conflict", `machine "${machine.name}" already has ${MOST_LINKS} ${access} links`, {
+      hint: `berth url ${machine.name} PORT --revoke`,
+    });
+  }
+  await db.deleteFrom("previewGrants").where("id", "=", last.id).execute();
 }
 
 export async function createPreviewLink(

@@ -30,7 +30,8 @@ async function whyNotReady(here: Visit, { state, port, readyPath, lastExit }: Se
 }
 
 async function notReady(here: Visit, service: Service, waited: number | undefined): Promise<BerthError> {
-  const [why, tail] = await Promise.all([whyNotReady(here, service), logTail(await here.guest(), service.name)]);
+  const why = await whyNotReady(here, service);
+  const tail = await logTail(await here.guest(), service.name);
   const verdict = waited === undefined ? "keeps failing" : `is not ready after ${formatDuration(waited)}`;
   const log = tail.length > 0 ? ["its log ends:", ...tail.map((line) => `  ${line}`)] : ["its log is empty"];
   const which = `${here.machine.name} ${service.name}`;

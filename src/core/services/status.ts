@@ -29,7 +29,14 @@ export function presentService(
   const { argv = null, shell = null, cwd = null, env = {}, user = "root", port = null, readyPath = null } = definition;
   const exit = status?.lastExit;
   return {
-    ...{ name, argv, shell, cwd, env, user, port, readyPath },
+    name,
+    argv,
+    shell,
+    cwd,
+    env,
+    user,
+    port,
+    readyPath,
     state: status?.state ?? STATE_WITHOUT_AN_ANSWER[machine.state],
     pid: status?.pid ?? null,
     restarts: status?.restarts ?? 0,
