@@ -5,7 +5,7 @@ import { looksLikePreview, newSecret, originOf, type PreviewSettings, parseHost 
 const plain: PreviewSettings = { listen: { port: 7420 }, previewWait: 60 };
 const machineId = "m-0h3k9x2m7q4w8r5t";
 
-test("every address fits one DNS label, is kept from the API, and reads back as itself", () => {
+test("every address fits one DNS label, is kept from the API, and reads back as itself", async () => {
   const settings = fc.constantFrom<PreviewSettings>(
     plain,
     { ...plain, listen: { port: 443 }, tlsCert: "cert.pem" },
@@ -13,7 +13,7 @@ test("every address fits one DNS label, is kept from the API, and reads back as 
     { ...plain, previewScheme: "https" },
     { ...plain, previewScheme: "https", previewPort: 8443 },
   );
-  fc.assert(
+  await fc.assert(
     fc.property(settings, fc.integer({ min: 1, max: 65_535 }), fc.boolean(), (site, port, shared) => {
       const name = { machineId, port, shareSecret: shared ? newSecret() : undefined };
       const { host, origin } = new URL(originOf(site, name));

@@ -21,14 +21,14 @@ const message = fc
   .tuple(fc.constantFrom(0, 1, 2), fc.constantFrom(1, 15, 125, 126, 70_000))
   .map(([opcode, size]): [number, Buffer] => [opcode, Buffer.alloc(size, 9)]);
 
-test("messages count and keep-alives do not, however the frames are cut into pieces", () => {
+test("messages count and keep-alives do not, however the frames are cut into pieces", async () => {
   const frames = fc.array(
     fc.oneof(
       keepAlive.map((parts) => ({ parts, real: false })),
       message.map((parts) => ({ parts, real: true })),
     ),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(frames, fc.boolean(), fc.nat(20), (sent, masked, cut) => {
       const isTraffic = webSocketTraffic();
       for (const { parts, real } of sent) {
