@@ -8,6 +8,8 @@ import { registerFiles } from "./nouns/files.ts";
 import { registerForks } from "./nouns/forks.ts";
 import { registerLogin } from "./nouns/login.ts";
 import { registerMachines } from "./nouns/machines.ts";
+import { registerPorts } from "./nouns/ports.ts";
+import { registerServices } from "./nouns/services.ts";
 import { registerSnapshots } from "./nouns/snapshots.ts";
 import { registerStorage } from "./nouns/storage.ts";
 import { registerOperatorCommands } from "./operator/commands.ts";
@@ -20,6 +22,8 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["Commands:", registerExec],
   ["Commands:", registerCommands],
   ["Files:", registerFiles],
+  ["Services and ports:", registerServices],
+  ["Services and ports:", registerPorts],
   ["Snapshots and forks:", registerSnapshots],
   ["Snapshots and forks:", registerForks],
   ["Images and space:", registerStorage],

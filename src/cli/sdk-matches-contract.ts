@@ -10,6 +10,8 @@ import type * as Diff from "../contract/api/diff.ts";
 import type * as Files from "../contract/api/files.ts";
 import type { routeGroups } from "../contract/api/index.ts";
 import type * as Machines from "../contract/api/machines.ts";
+import type * as Previews from "../contract/api/previews.ts";
+import type * as Services from "../contract/api/services.ts";
 import type * as Snapshots from "../contract/api/snapshots.ts";
 import type * as Storage from "../contract/api/storage.ts";
 import type { ErrorCode } from "../contract/errors.ts";
@@ -29,6 +31,10 @@ export type Answers = [
   Holds<Same<OutputEvent, z.output<typeof Commands.OutputEvent>>>,
   Holds<Same<Sdk.FileInfo, Files.FileInfo>>,
   Holds<Same<Sdk.FileEvent, Files.FileEvent>>,
+  Holds<Same<Sdk.Service, Services.Service>>,
+  Holds<Same<Sdk.Preview, Previews.Preview>>,
+  Holds<Same<Sdk.PreviewLink, Previews.PreviewLink>>,
+  Holds<Same<Sdk.ListeningPort, Previews.ListeningPort>>,
   Holds<Same<Sdk.Change, Diff.Change>>,
   Holds<Same<Sdk.Snapshot, Snapshots.Snapshot>>,
   Holds<Same<Sdk.Lineage, Snapshots.Lineage>>,
@@ -46,6 +52,8 @@ export type Requests = [
   Holds<Same<Sdk.MachineChanges, z.input<typeof Machines.UpdateMachine>>>,
   Holds<Same<Sdk.StartSettings, Omit<z.input<typeof Commands.StartCommand>, CommandLine>>>,
   Holds<Same<keyof Omit<Sdk.ExecOptions, "signal">, keyof Omit<Commands.Exec, CommandLine | "wait">>>,
+  Holds<Same<Sdk.ServiceSettings, Omit<z.input<typeof Services.AddService>, CommandLine | "name">>>,
+  Holds<Same<Sdk.LinkSettings, z.input<typeof Previews.CreatePreviewLink>>>,
   Holds<Same<Sdk.NewSnapshot, z.input<typeof Snapshots.CreateSnapshot>>>,
   Holds<Same<Sdk.ForkSettings, z.input<typeof Snapshots.Fork>>>,
   Holds<Same<keyof Omit<Sdk.RollbackOptions, "signal">, keyof Omit<Snapshots.Rollback, "snapshot">>>,

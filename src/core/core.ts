@@ -5,9 +5,11 @@ import type { Database, Store } from "../store/store.ts";
 import { createRunningCommands, type RunningCommands } from "./commands/running.ts";
 import { type Activity, createActivity } from "./machines/activity.ts";
 import { createOperations, type Operations } from "./machines/operations.ts";
+import { createOpenPasses, type OpenPasses } from "./ports/open-passes.ts";
+import type { PreviewSettings } from "./previews/addresses.ts";
 
 /** Times are seconds, and sizes bytes. */
-export interface CoreSettings {
+export interface CoreSettings extends PreviewSettings {
   /** How many times the host's memory the limits of started machines may add up to. */
   overcommit: number;
   snapshotRetention: number;
@@ -28,6 +30,7 @@ export interface Core {
   operations: Operations;
   activity: Activity;
   commands: RunningCommands;
+  passes: OpenPasses;
   /** For short critical sections. Each key starts with its purpose, as in `name:...`. */
   turns: Turns;
   /** Disks, snapshots and images that exist on the host and have no row yet, which a sweep must not take for leftovers. */
@@ -41,6 +44,7 @@ export function createCore(parts: { store: Store; host: Host; log: Logger; setti
     operations: createOperations(),
     activity: createActivity(),
     commands: createRunningCommands(),
+    passes: createOpenPasses(),
     turns: createTurns(),
     unrecorded: new Set(),
   };

@@ -5,6 +5,8 @@ import type { Core } from "./core.ts";
 import { removeUnusedImports } from "./exports/images.ts";
 import { deleteExpiredMachines, tendStartedMachines } from "./machines/clocks.ts";
 import { recoverMachines, restartMachinesThatExit } from "./machines/recover.ts";
+import { withdrawLapsedPasses } from "./ports/pass.ts";
+import { forgetExpiredLinks } from "./previews/links.ts";
 import { expiredSnapshots, removeUnwanted } from "./snapshots/delete.ts";
 import { clearUpAfterCrash } from "./storage/leftovers.ts";
 
@@ -31,6 +33,8 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
   every(SECOND, "tend machines", tendStartedMachines);
   every(SECOND, "delete expired machines", deleteExpiredMachines);
   every(5 * SECOND, "remove unused imported images", removeUnusedImports);
+  every(SECOND, "end connections whose access has lapsed", withdrawLapsedPasses);
+  every(600 * SECOND, "forget expired links", forgetExpiredLinks);
   every(often(core.settings.snapshotRetention), "expire snapshots", async () =>
     removeUnwanted(core, await expiredSnapshots(core)),
   );

@@ -32,7 +32,14 @@ const Config = z.strictObject({
   listen: Address.prefault("127.0.0.1:7420"),
   sshListen: Address.prefault("127.0.0.1:7422"),
   previewListen: Address.optional(),
-  previewDomain: z.string().optional(),
+  previewDomain: z
+    .string()
+    .toLowerCase()
+    .regex(/^([a-z0-9-]+\.)*[a-z][a-z0-9-]*$/, "must be a domain such as previews.example.com, with no scheme or port")
+    .optional(),
+  previewScheme: z.enum(["http", "https"]).optional(),
+  previewPort: z.int().min(1).max(65_535).optional(),
+  previewWait: duration(1, 3600).default(60),
   tlsCert: z.string().optional(),
   tlsKey: z.string().optional(),
   allowPrivate: z.array(Range).default([]),

@@ -4,6 +4,9 @@ import type { Server } from "node:http";
 import type { Core } from "../core/core.ts";
 import { createApi } from "../doors/http/api.ts";
 import { createAdmit } from "../doors/http/credentials.ts";
+import { createTunnels } from "../doors/ports/tunnel.ts";
+import { refuseUpgrade, type UpgradeHandler } from "../doors/ports/upgraded.ts";
+import { createPreviewDoor } from "../doors/preview/door.ts";
 import type { Home } from "../lib/home.ts";
 import type { Config } from "./config.ts";
 import { createHttpServer, listen } from "./listeners.ts";
@@ -20,12 +23,28 @@ export async function openDoors({
 }): Promise<Disposable> {
   using doors = new DisposableStack();
   const keep = (server: Server): Server => doors.adopt(server, () => server.close().closeAllConnections());
-  const api = createApi(core, createAdmit(core));
+  const admit = createAdmit(core);
+  const api = createApi(core, admit);
 
-  await listen(keep(await createHttpServer(config)).on("request", api({ fromRoot: false })), config.listen, "--listen");
+  /** A preview's Host is looked at before anything else, so that no preview shares an origin with the API. */
+  function serveApi(server: Server, listener: { fromRoot: boolean }): Server {
+    const previews = createPreviewDoor(core, { beside: "api" });
+    const rest = api(listener);
+    const upgrades: UpgradeHandler[] = [previews.upgrade, createTunnels(core, admit, listener), refuseUpgrade];
+    return keep(server)
+      .on("request", (request, response) => previews.request(request, response) || rest(request, response))
+      .on("upgrade", (request, socket, head) => upgrades.some((take) => take(request, socket, head)));
+  }
+
+  await listen(serveApi(await createHttpServer(config), { fromRoot: false }), config.listen, "--listen");
+  if (config.previewListen) {
+    const { request, upgrade } = createPreviewDoor(core, { beside: "nothing" });
+    const forPreviews = keep(await createHttpServer(config)).on("request", request);
+    await listen(forPreviews.on("upgrade", upgrade), config.previewListen, "--preview-listen");
+  }
 
   await rm(home.socket, { force: true });
-  const forRoot = keep(await createHttpServer()).on("request", api({ fromRoot: true }));
+  const forRoot = serveApi(await createHttpServer(), { fromRoot: true });
   await once(forRoot.listen(home.socket), "listening");
   await chmod(home.socket, 0o600);
   return doors.move();

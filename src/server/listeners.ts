@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
-import { createServer, type Server as HttpServer } from "node:http";
+import { createServer, type Server as HttpServer, type IncomingMessage } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import type { Server } from "node:net";
 import { BerthError } from "../contract/errors.ts";
@@ -14,6 +14,8 @@ const TIMEOUTS = {
   keepAliveTimeout: 75_000,
   keepAlive: true,
   keepAliveInitialDelay: 60_000,
+  // Java's client and `curl --http2` offer h2c on ordinary requests, and expect an ordinary answer.
+  shouldUpgradeCallback: ({ headers }: IncomingMessage) => headers.upgrade !== "h2c",
 };
 
 export async function createHttpServer(tls: Pick<Config, "tlsCert" | "tlsKey"> = {}): Promise<HttpServer> {

@@ -5,6 +5,7 @@ import type { CommandState, TerminalSize } from "../contract/api/commands.ts";
 import type { Isolation, MachineSettings, MachineState } from "../contract/api/machines.ts";
 import type { SnapshotCause } from "../contract/api/snapshots.ts";
 import type { Json } from "./json.ts";
+import type { ServiceTables } from "./tables/services.ts";
 
 export type Bit = 0 | 1;
 
@@ -127,7 +128,7 @@ interface EventTable {
   data: Json<object>;
 }
 
-export interface Tables {
+export interface Tables extends ServiceTables {
   migrations: { name: string; appliedAt: number };
   projects: ObjectTable & { name: string };
   apiKeys: ApiKeyTable;

@@ -2,6 +2,8 @@ import { type Exec, type MachineCommands, machineCommands, machineExec } from ".
 import { BerthError } from "./errors.ts";
 import { type Files, machineFiles } from "./files.ts";
 import { handle } from "./handle.ts";
+import { type MachinePorts, machinePorts } from "./ports.ts";
+import { machineServices, type Services } from "./services.ts";
 import { type SnapshotFilter, snapshotId, snapshotsOf } from "./snapshots.ts";
 import type { Change } from "./types/files.ts";
 import type { MachineChanges, MachineInfo, MachineStats } from "./types/machines.ts";
@@ -30,7 +32,7 @@ export interface RollbackOptions extends CallOptions {
 }
 
 /** What can be done to a machine. A command or a file call wakes it first, unless its `autoResume` is off. */
-export interface MachineRef {
+export interface MachineRef extends MachinePorts {
   /**
    * Runs a command to its end, however long that takes, and across restarts of the server.
    * A non-zero exit code is a result, not an error.
@@ -41,6 +43,7 @@ export interface MachineRef {
   readonly exec: Exec;
   readonly commands: MachineCommands;
   readonly files: Files;
+  readonly services: Services;
   /** Fetches its fields again. */
   refresh(options?: CallOptions): Promise<Machine>;
   /** Changes its settings in place. */
@@ -118,6 +121,8 @@ export function machineRef(
     exec: machineExec(api, machine),
     commands: machineCommands(api, machine),
     files: machineFiles(api, machine),
+    services: machineServices(api, machine),
+    ...machinePorts(api, machine),
     refresh: plain("getMachine"),
     update: async ({ signal, ...json }) => adopt(await api.json("updateMachine", { params, json, signal })),
     sleep: plain("sleepMachine"),

@@ -4,6 +4,8 @@ import { diffRoutes } from "./diff.ts";
 import { exportRoutes } from "./exports.ts";
 import { fileRoutes } from "./files.ts";
 import { machineRoutes } from "./machines.ts";
+import { previewRoutes } from "./previews.ts";
+import { serviceRoutes } from "./services.ts";
 import { snapshotRoutes } from "./snapshots.ts";
 import { storageRoutes } from "./storage.ts";
 
@@ -12,6 +14,8 @@ export const routeGroups = {
   machines: machineRoutes,
   commands: commandRoutes,
   files: fileRoutes,
+  services: serviceRoutes,
+  previews: previewRoutes,
   snapshots: snapshotRoutes,
   diff: diffRoutes,
   exports: exportRoutes,

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { LIMITS } from "../limits.ts";
 import type { Routes } from "./route.ts";
+import { ServiceDefinitions } from "./services.ts";
 import {
   duration,
   LabelChanges,
@@ -78,10 +79,13 @@ const SettingsInput = z
 export const CreateMachine = SettingsInput.extend({
   name: Name.optional().describe("Also its hostname. Made up if left out."),
   image: Reference.optional(),
-  from: Reference.optional().describe("A snapshot's id, or MACHINE@NAME. Its machine's size and variables carry over."),
+  from: Reference.optional().describe(
+    "A snapshot's id, or MACHINE@NAME. Its machine's size, variables and services carry over.",
+  ),
   isolation: Isolation.optional(),
   env: Variables.optional(),
   labels: Labels.optional(),
+  services: ServiceDefinitions.optional(),
   ifMissing: z.boolean().optional().describe("Return the machine of this name, unchanged, if there is one."),
   ephemeral: z
     .boolean()

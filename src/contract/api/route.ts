@@ -31,6 +31,8 @@ export interface Route {
   /** Without one, the answer is 204. */
   response?: z.ZodType | Bytes | Lines;
   status?: 201;
+  /** The protocol that the connection switches to, with a 101. A door of its own takes such a request. */
+  upgrade?: string;
   /** A repeat under one Idempotency-Key finds what the first try started, so its answer need not be stored. */
   rejoins?: true;
 }

@@ -2,10 +2,11 @@ import { closedPolicy } from "../../contract/network/policy.ts";
 import type { BootSpec } from "../../host/interface/machines.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Core } from "../core.ts";
+import { serviceSpecs } from "../services/definitions.ts";
 import { bootOf, type MachineRow } from "./rows.ts";
 
 /** All that the host needs to know to run a machine. */
-export async function bootSpec(_core: Core, row: MachineRow): Promise<BootSpec> {
+export async function bootSpec(core: Core, row: MachineRow): Promise<BootSpec> {
   const { cpus, memory, disk, pids } = fromJson(row.settings);
   return {
     ...bootOf(row),
@@ -15,6 +16,6 @@ export async function bootSpec(_core: Core, row: MachineRow): Promise<BootSpec> 
     imageDigest: row.imageDigest,
     limits: { cpus, memory, disk, pids },
     policy: closedPolicy(row.name),
-    services: [],
+    services: await serviceSpecs(core.db, row),
   };
 }

@@ -4,6 +4,7 @@ import type { HostCapacity } from "../../host/interface/host.ts";
 import { fromJson } from "../../store/json.ts";
 import { type Caller, idFor, requireScope } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { defineServices } from "../services/definitions.ts";
 import { findSnapshot } from "../snapshots/rows.ts";
 import { checkDiskRoom } from "./admission.ts";
 import { type Blueprint, establish } from "./establish.ts";
@@ -78,6 +79,7 @@ export async function createMachine(
       labels: input.labels ?? {},
       expiresAt: expiryOf(input.ttl ?? null),
       ephemeral: input.ephemeral,
+      furnish: (db, made) => defineServices(db, made, input.services),
     });
     return { ...presentMachine(row), created: true };
   });

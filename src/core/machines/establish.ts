@@ -7,6 +7,7 @@ import type { Caller } from "../access/caller.ts";
 import { copyKeys } from "../commands/keys.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
 import { newId } from "../ids.ts";
+import { inheritServices } from "../services/definitions.ts";
 import { markUsed } from "../snapshots/rows.ts";
 import { record } from "../timeline/record.ts";
 import { admit } from "./admission.ts";
@@ -74,6 +75,7 @@ function insert(core: Core, caller: Caller, plan: Blueprint, diskId: string): Pr
     if (snapshotId) {
       await markUsed(db, snapshotId);
       await copyKeys(db, { from: snapshotId, to: id });
+      await inheritServices(db, { snapshotId, machineId: id });
     }
     await plan.furnish?.(db, row);
     await record(db, caller, { kind: "machine.created", machineId: id, data: { name, image, snapshotId, forkedFrom } });

@@ -6,6 +6,7 @@ import { copyKeys } from "../commands/keys.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
 import { change, diskOf, findMachine, type MachineRow, operate, reload } from "../machines/rows.ts";
 import { refuseLive } from "../machines/settings.ts";
+import { noteServices } from "../services/definitions.ts";
 import { record } from "../timeline/record.ts";
 import { presentSnapshot, type SnapshotRow, snapshotsOf } from "./rows.ts";
 
@@ -61,7 +62,7 @@ export async function takeSnapshot(
         machineId: machine.id,
         data: { snapshotId: id, name, cause },
       });
-      return db
+      const taken = await db
         .insertInto("snapshots")
         .values({
           id,
@@ -81,6 +82,8 @@ export async function takeSnapshot(
         })
         .returningAll()
         .executeTakeFirstOrThrow();
+      await noteServices(db, { machineId: machine.id, snapshotId: id });
+      return taken;
     });
     await core.store.flush();
     return row;

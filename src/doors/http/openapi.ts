@@ -12,9 +12,11 @@ function content(payload: NonNullable<Route["response"]>): Record<string, { sche
 }
 
 function describe(route: Route): RouteConfig {
-  const { method, path, summary, query, body, response } = route;
+  const { method, path, summary, query, body, response, upgrade } = route;
   const names = [...path.matchAll(/\{(\w+)\}/g)].map((match) => match[1]);
   const idempotencyKey = z.string().max(255).optional().describe("A repeat within 24 hours does the work once.");
+  const upgrading = upgrade ? z.object({ Connection: z.literal("Upgrade"), Upgrade: z.literal(upgrade) }) : undefined;
+  const status = upgrade ? 101 : response ? (route.status ?? 200) : 204;
   return {
     method: method.toLowerCase() as RouteConfig["method"],
     path,
@@ -22,11 +24,11 @@ function describe(route: Route): RouteConfig {
     request: {
       params: z.object(Object.fromEntries(names.map((name) => [name, z.string()]))),
       query,
-      headers: method === "POST" ? z.object({ "Idempotency-Key": idempotencyKey }) : undefined,
+      headers: method === "POST" ? z.object({ "Idempotency-Key": idempotencyKey }) : upgrading,
       body: body && { required: "stream" in body || !body.safeParse({}).success, content: content(body) },
     },
     responses: {
-      [response ? (route.status ?? 200) : 204]: { description: summary, content: response && content(response) },
+      [status]: { description: summary, content: response && content(response) },
       default: { description: "An error.", content: { "application/problem+json": { schema: Problem } } },
     },
   };

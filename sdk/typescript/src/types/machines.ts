@@ -1,3 +1,4 @@
+import type { ServiceDefinition } from "./services.ts";
 import type { Duration, Labels, Size, Timestamp } from "./values.ts";
 
 /** `asleep` is frozen with its memory kept; `archived` keeps only the disk. `starting` and `stopping` are brief. */
@@ -66,12 +67,14 @@ export interface NewMachine extends MachineSettings {
   /** Made up if left out. */
   name?: string;
   image?: string;
-  /** A snapshot's id, or `MACHINE@NAME`. Its machine's size and variables carry over. */
+  /** A snapshot's id, or `MACHINE@NAME`. Its machine's size, variables and services carry over. */
   from?: string;
   isolation?: Isolation;
   /** Variables for every command. */
   env?: Record<string, string>;
   labels?: Labels;
+  /** By name. They start with the machine, which does not wait for them. */
+  services?: Record<string, ServiceDefinition>;
   /** Delete it when its first command ends, or after a minute if it is given none. */
   ephemeral?: boolean;
 }

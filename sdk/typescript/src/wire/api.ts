@@ -1,3 +1,4 @@
+import type { Duplex } from "node:stream";
 import { BerthError, ConnectionError } from "../errors.ts";
 import type { ByteStream, Listing } from "../types/values.ts";
 import { backoff, type RetryOptions } from "./backoff.ts";
@@ -33,6 +34,8 @@ export interface Api {
   lines<Item>(route: RouteName, call: Call): AsyncGenerator<Item>;
   /** Lines across dropped connections: `call` is asked each time where to go on from. */
   follow<Item>(route: RouteName, call: () => Call, options: FollowOptions): AsyncGenerator<Item>;
+  /** One try at switching a connection to `protocol`. */
+  upgrade(route: RouteName, call: Call, protocol: string): Promise<Duplex>;
   list<Item, Shown = Item>(route: RouteName, call?: Call, show?: (item: Item) => Shown): Listing<Shown>;
 }
 
@@ -154,6 +157,12 @@ export function createApi(options: {
     bytes,
     lines: (route, call) => readLines(bytes(route, call)),
     follow,
+    async upgrade(route, { params, query, signal }, protocol) {
+      const headers = { ...options.headers, connection: "Upgrade", upgrade: protocol };
+      const { status, socket, body } = await transport.send({ ...targetOf(route, params, query), headers, signal });
+      if (socket) return socket;
+      throw errorFromResponse({ from: address, status, body: decodeText(await collect(body)) });
+    },
     list: (route, call = {}, show = (item) => item as never) => listing(pages(route, call, show)),
   };
 }

@@ -31,9 +31,9 @@ export function nodeTransport(address: Address): Transport {
         method: request.method,
         path: prefix + request.path,
         // Told to close, a server that refuses an upload resets the connection, and its answer can be lost.
-        headers: { ...request.headers, connection: "keep-alive" },
+        headers: { connection: "keep-alive", ...request.headers },
         // A kept connection may turn out to be dead, and a stream cannot always be read twice.
-        agent: isStream(request.body) ? false : agent,
+        agent: isStream(request.body) || request.headers.upgrade ? false : agent,
       });
       return exchange(outgoing, request, { address, secure });
     },
@@ -106,6 +106,12 @@ function exchange(outgoing: ClientRequest, request: TransportRequest, peer: { ad
         header: (name) => incoming.headers[name]?.toString(),
         body: read(incoming),
       });
+    });
+    outgoing.on("upgrade", (incoming, socket, head) => {
+      release();
+      socket.allowHalfOpen = true;
+      socket.setNoDelay().unshift(head);
+      resolve({ status: 101, header: (name) => incoming.headers[name]?.toString(), body: socket, socket });
     });
     if (isStream(body)) outgoing.flushHeaders();
     else outgoing.end(body);

@@ -35,6 +35,16 @@ async function callEverything(berth: Berth): Promise<void> {
     machine.commands.list({ state: "running" }).toArray(),
     machine.update({ env: { GONE: null } }),
     machine.stats(),
+    machine.services.add("web", ["serve"], { port: 80, wait: "1m" }),
+    machine.services.list().toArray(),
+    machine.services.restart("web"),
+    machine.services.remove("web"),
+    machine.services.logs("web", { follow: true }).next(),
+    machine.url(80, { expires: "1h" }),
+    machine.previews.list(),
+    machine.previews.revoke(80),
+    machine.ports(),
+    expect(machine.connect(80)).rejects.toMatchObject({ code: "bad_response" }),
     machine.sleep(),
     machine.archive(),
     machine.resume(),
@@ -68,7 +78,7 @@ async function callEverything(berth: Berth): Promise<void> {
 }
 
 test("the SDK reaches every route of the API, with requests that the contract accepts", async () => {
-  const anything = { ...EXITED, items: [], nextCursor: null, forks: [], stdout: "", stderr: "", open: true };
+  const anything = { ...EXITED, items: [], nextCursor: null, forks: [], data: "", stdout: "", stderr: "", open: true };
   const server = await standIn(async ({ body, response }) => {
     await body();
     response.end(line({ ...anything, type: "end", command: EXITED }));

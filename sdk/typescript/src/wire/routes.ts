@@ -34,6 +34,18 @@ export const ROUTES = {
   readTree: "GET /v1/machines/{machine}/files/tree",
   writeTree: "PUT /v1/machines/{machine}/files/tree",
 
+  addService: "POST /v1/machines/{machine}/services",
+  listServices: "GET /v1/machines/{machine}/services",
+  removeService: "DELETE /v1/machines/{machine}/services/{service}",
+  restartService: "POST /v1/machines/{machine}/services/{service}/restart",
+  readServiceLogs: "GET /v1/machines/{machine}/services/{service}/logs",
+
+  createPreviewLink: "POST /v1/machines/{machine}/previews/{port}",
+  listPreviews: "GET /v1/machines/{machine}/previews",
+  revokePreview: "DELETE /v1/machines/{machine}/previews/{port}",
+  listPorts: "GET /v1/machines/{machine}/ports",
+  connectToPort: "GET /v1/machines/{machine}/ports/{port}",
+
   createSnapshot: "POST /v1/machines/{machine}/snapshots",
   listSnapshots: "GET /v1/snapshots",
   getSnapshot: "GET /v1/snapshots/{snapshot}",

@@ -1,3 +1,4 @@
+import type { Duplex } from "node:stream";
 import type { ByteStream } from "../types/values.ts";
 
 export interface TransportRequest {
@@ -15,6 +16,8 @@ export interface TransportResponse {
   header(name: string): string | undefined;
   /** Throws if it is cut short. Leaving it early closes the connection. */
   body: ByteStream;
+  /** After a 101, the connection itself. */
+  socket?: Duplex;
 }
 
 /**

@@ -5,6 +5,8 @@ import { diff } from "./diff.ts";
 import { exportsAndImports } from "./exports.ts";
 import { files } from "./files.ts";
 import { machines } from "./machines.ts";
+import { previews } from "./previews.ts";
+import { services } from "./services.ts";
 import { snapshots } from "./snapshots.ts";
 import { storage } from "./storage.ts";
 
@@ -15,6 +17,8 @@ export const ENDPOINTS: Endpoint[] = [
   ...snapshots,
   ...diff,
   ...exportsAndImports,
+  ...services,
+  ...previews,
   ...storage,
   ...access,
 ];
