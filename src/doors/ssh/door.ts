@@ -1,0 +1,81 @@
+// The SSH door. Clients come by its own port, or by an upgrade of a request to the API.
+import { type IncomingMessage, STATUS_CODES } from "node:http";
+import type { Socket } from "node:net";
+import type { Duplex } from "node:stream";
+import { BerthError } from "../../contract/errors.ts";
+import { toProblem } from "../../contract/problem.ts";
+import type { Core } from "../../core/core.ts";
+import { hostKey } from "../../core/ssh/host-key.ts";
+import { type Destination, findDestination } from "../../core/ssh/login.ts";
+import { openSessions } from "../../core/ssh/sessions.ts";
+import type { Admit } from "../http/credentials.ts";
+import { serveConnection } from "./connection.ts";
+import { createStrangers } from "./strangers.ts";
+
+const MAX_STRANGERS = 128;
+const UPGRADE_PATH = /^\/v1\/machines\/([^/?]{1,200})\/ssh$/;
+
+export interface SshDoor extends Disposable {
+  /** For a TCP server's `connection` event. */
+  onConnection: (socket: Socket) => void;
+  /** For an HTTP server's `upgrade` event. It returns false, having touched nothing, if the request is not for SSH. */
+  upgrade(listener: { fromRoot: boolean }): (request: IncomingMessage, socket: Duplex, head: Buffer) => boolean;
+}
+
+function refuse(socket: Socket, error: unknown): void {
+  const problem = toProblem(error);
+  const body = JSON.stringify(problem);
+  const head = [
+    `HTTP/1.1 ${problem.status} ${STATUS_CODES[problem.status]}`,
+    "content-type: application/problem+json",
+    `content-length: ${Buffer.byteLength(body)}`,
+    "connection: close",
+  ];
+  socket.end(`${head.join("\r\n")}\r\n\r\n${body}`, () => socket.destroy());
+}
+
+export async function openSshDoor(core: Core, admit: Admit): Promise<SshDoor> {
+  const key = await hostKey(core);
+  const sessions = openSessions(core);
+  const strangers = createStrangers(MAX_STRANGERS);
+  const sockets = new Set<Socket>();
+
+  function serve(socket: Socket, destination?: Destination): void {
+    const forget = strangers.add(destination?.projectId ?? socket.remoteAddress ?? "", () => socket.destroy());
+    sockets.add(socket);
+    socket.once("close", () => {
+      forget();
+      sockets.delete(socket);
+    });
+    serveConnection({ core, sessions, hostKey: key, socket, destination, onLogin: forget });
+  }
+
+  async function takeOver(request: IncomingMessage, head: Buffer, machine: string, fromRoot: boolean): Promise<void> {
+    const { socket } = request;
+    const destination = await findDestination(core, await admit(request, fromRoot), machine);
+    if (socket.destroyed) return;
+    socket.write("HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: ssh\r\n\r\n");
+    if (head.length > 0) socket.unshift(head);
+    serve(socket, destination);
+  }
+
+  return {
+    onConnection: (socket) => serve(socket),
+    upgrade:
+      ({ fromRoot }) =>
+      (request, socket, head) => {
+        const machine = UPGRADE_PATH.exec(request.url ?? "")?.[1];
+        if (!machine || request.method !== "GET" || request.headers.upgrade?.toLowerCase() !== "ssh") return false;
+        socket.on("error", () => socket.destroy());
+        takeOver(request, head, machine, fromRoot).catch((err: unknown) => {
+          if (!(err instanceof BerthError)) core.log.error({ err }, "an upgrade to SSH failed");
+          refuse(request.socket, err);
+        });
+        return true;
+      },
+    [Symbol.dispose]() {
+      sessions[Symbol.dispose]();
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+}
