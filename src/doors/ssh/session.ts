@@ -10,7 +10,7 @@ import type { Session, SessionRequest, Sessions } from "../../core/ssh/sessions.
 import { type Channel, wrapChannel } from "./channel.ts";
 import { forwardAgent } from "./forwards.ts";
 import type { Peer } from "./peer.ts";
-import { terminalModesOf } from "./ssh2-internals.ts";
+import { closeUnusedSession, terminalModesOf } from "./ssh2-internals.ts";
 
 /** What ssh exits with when the failure is not the command's own. */
 const FAILED = 255;
@@ -141,7 +141,8 @@ export function serveSession(peer: Peer, sessions: Sessions, requests: SessionCh
     .on("exec", (accept, _reject, { command }) => begin({ type: "exec", command }, accept))
     .on("subsystem", (accept, reject, { name }) => (name === "sftp" ? begin({ type: "sftp" }, accept) : reject?.()))
     .on("close", () => {
-      channel?.[Symbol.dispose]();
+      if (channel) channel[Symbol.dispose]();
+      else closeUnusedSession(peer.client, requests);
       place[Symbol.dispose]();
     });
 }

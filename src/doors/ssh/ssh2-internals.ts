@@ -1,6 +1,6 @@
 // All that reaches past ssh2's public interface. The tests in test/ssh fail if an upgrade changes any of it.
 import { createRequire } from "node:module";
-import type { Connection, ServerChannel } from "ssh2";
+import type { Connection, ServerChannel, Session } from "ssh2";
 
 const CHANNEL_REQUEST = 98;
 const [WINDOW_BYTES, PACKET_BYTES] = [2 * 1024 * 1024, 32 * 1024];
@@ -8,12 +8,13 @@ const [WINDOW_BYTES, PACKET_BYTES] = [2 * 1024 * 1024, 32 * 1024];
 export type OnOpened = (error: Error | undefined, channel: ServerChannel) => void;
 
 interface Protocol {
+  channelClose(channel: number): void;
   openssh_authAgent(channel: number, window: number, packet: number): void;
 }
 
 interface ConnectionInternals {
   _protocol: Protocol;
-  _chanMgr: { add(onOpened: OnOpened): number };
+  _chanMgr: { add(onOpened: OnOpened): number; remove(channel: number): void };
 }
 
 const internalsOf = (client: Connection) => client as Connection & ConnectionInternals;
@@ -22,6 +23,14 @@ const internalsOf = (client: Connection) => client as Connection & ConnectionInt
 export function openAgentChannel(client: Connection, onOpened: OnOpened): void {
   const { _protocol, _chanMgr } = internalsOf(client);
   _protocol.openssh_authAgent(_chanMgr.add(onOpened), WINDOW_BYTES, PACKET_BYTES);
+}
+
+/** ssh2 neither answers nor forgets the close of a session that never ran anything. */
+export function closeUnusedSession(client: Connection, session: Session): void {
+  const { _protocol, _chanMgr } = internalsOf(client);
+  const { incoming, outgoing }: Record<"incoming" | "outgoing", { id: number }> = Reflect.get(session, "_chanInfo");
+  _chanMgr.remove(incoming.id);
+  _protocol.channelClose(outgoing.id);
 }
 
 /**
