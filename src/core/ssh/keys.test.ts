@@ -31,7 +31,8 @@ test("a damaged key is refused, or is read as the key that it now is", async () 
     try {
       ({ publicKey } = parsePublicKey(line));
     } catch (error) {
-      return void expect(error).toBeInstanceOf(BerthError);
+      expect(error).toBeInstanceOf(BerthError);
+      return;
     }
     expect(parsePublicKey(publicKey).publicKey).toBe(publicKey);
   });

@@ -6,6 +6,8 @@ import { within } from "../../lib/waiting.ts";
 import type { Peer } from "./peer.ts";
 import { forgetLastWrite, takesData } from "./ssh2-internals.ts";
 
+const LINGER_MS = 30_000;
+
 export interface Channel extends Disposable {
   /** Fires when either side has closed it, or the connection has gone. */
   closed: AbortSignal;
@@ -51,7 +53,9 @@ export function wrapChannel(peer: Peer, raw: ServerChannel): Channel {
       return sent;
     },
     // Not `raw.end()`, which closes both directions.
-    end: () => void (closed.aborted || raw.eof()),
+    end() {
+      if (!closed.aborted) raw.eof();
+    },
     [Symbol.dispose]: close,
   };
 }
@@ -72,5 +76,3 @@ export async function splice(channel: Channel, line: Line): Promise<void> {
   // What the client sent before it closed is still delivered.
   await within(inward, LINGER_MS);
 }
-
-const LINGER_MS = 30_000;

@@ -48,7 +48,9 @@ function servePeer({ core, sessions, socket }: ConnectionOptions, client: Connec
       if (channels >= MAX_CHANNELS) return undefined;
       channels++;
       const place = new DisposableStack();
-      place.defer(() => void channels--);
+      place.defer(() => {
+        channels--;
+      });
       return place;
     },
     run: (what, work) => void work.catch((err: unknown) => core.log.debug({ err }, `ssh: cannot ${what}`)),
@@ -73,7 +75,9 @@ export function serveConnection(options: ConnectionOptions): void {
   const { core, socket, destination } = options;
   const drop = (): void => void socket.destroy();
   const deadline = setTimeout(drop, LOGIN_MS);
-  const limitBytes = (): void => void (socket.bytesRead > LOGIN_BYTES && drop());
+  const limitBytes = (): void => {
+    if (socket.bytesRead > LOGIN_BYTES) drop();
+  };
   let tries = 0;
   // Whatever goes wrong, ssh2 only half-closes, and would wait for the other side for ever.
   socket.setNoDelay(true).once("finish", drop).once("end", drop);
