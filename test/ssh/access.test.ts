@@ -82,7 +82,7 @@ test("revoking a key, or the API key that added it, ends its sessions; all is on
   const [reader, operator] = [await clientWith("read"), await clientWith("operate")];
   const [mine, lent] = [await sshUser(server, machine), await sshUser(server, machine, { addTo: [operator] })];
   await expect(reader.sshKeys.add({ publicKey: mine.publicKey })).rejects.toMatchObject({ code: "forbidden" });
-  await expect(reader.connectSsh(machine.name)).rejects.toMatchObject({ code: "forbidden" });
+  await expect(reader.sshKeys.connect(machine.name)).rejects.toMatchObject({ code: "forbidden" });
   await expect(operator.sshKeys.delete(mine.keyId)).rejects.toMatchObject({ code: "forbidden" });
   await expect(berth.sshKeys.delete("laptop")).rejects.toMatchObject({ code: "conflict" });
   expect((await berth.sshKeys.add({ publicKey: mine.publicKey })).id).toBe(mine.keyId);

@@ -1,3 +1,4 @@
+import type { Duplex } from "node:stream";
 import type { NewSshKey, SshGateway, SshKey } from "./types/ssh.ts";
 import type { CallOptions, Listing } from "./types/values.ts";
 import type { Api } from "./wire/api.ts";
@@ -10,6 +11,8 @@ export interface SshKeys {
   delete(key: string, options?: CallOptions): Promise<void>;
   /** The port that these keys log in to, and the host key to expect there. */
   gateway(options?: CallOptions): Promise<SshGateway>;
+  /** A byte stream to the gateway for one machine, by way of the API. The SSH user name is then the user's alone. */
+  connect(machine: string, options?: CallOptions): Promise<Duplex>;
 }
 
 export function sshKeysOf(api: Api): SshKeys {
@@ -18,5 +21,6 @@ export function sshKeysOf(api: Api): SshKeys {
     list: ({ signal } = {}) => api.list("listSshKeys", { signal }),
     delete: (key, { signal } = {}) => api.json("deleteSshKey", { params: { key }, signal }),
     gateway: ({ signal } = {}) => api.json("getSshGateway", { signal }),
+    connect: (machine, { signal } = {}) => api.upgrade("connectSsh", { params: { machine }, signal }, "ssh"),
   };
 }

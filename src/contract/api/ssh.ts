@@ -36,6 +36,12 @@ export type SshGateway = z.output<typeof SshGateway>;
 
 export const sshRoutes = {
   getSshGateway: { method: "GET", path: "/v1/ssh", summary: "The SSH port and its host key", response: SshGateway },
+  connectSsh: {
+    method: "GET",
+    path: "/v1/machines/{machine}/ssh",
+    summary: "Speak SSH to one machine over this connection. The SSH user name is then the user's alone",
+    upgrade: "ssh",
+  },
   addSshKey: {
     method: "POST",
     path: "/v1/ssh-keys",

@@ -1,14 +1,14 @@
 // The SSH door. Clients come by its own port, or by an upgrade of a request to the API.
-import { type IncomingMessage, STATUS_CODES } from "node:http";
+import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
-import type { Duplex } from "node:stream";
 import { BerthError } from "../../contract/errors.ts";
-import { toProblem } from "../../contract/problem.ts";
 import type { Core } from "../../core/core.ts";
 import { hostKey } from "../../core/ssh/host-key.ts";
 import { type Destination, findDestination } from "../../core/ssh/login.ts";
 import { openSessions } from "../../core/ssh/sessions.ts";
 import type { Admit } from "../http/credentials.ts";
+import { sendProblem } from "../http/response.ts";
+import { responseOn, type UpgradeHandler } from "../ports/upgraded.ts";
 import { serveConnection } from "./connection.ts";
 import { createStrangers } from "./strangers.ts";
 
@@ -19,19 +19,7 @@ export interface SshDoor extends Disposable {
   /** For a TCP server's `connection` event. */
   onConnection: (socket: Socket) => void;
   /** For an HTTP server's `upgrade` event. It returns false, having touched nothing, if the request is not for SSH. */
-  upgrade(listener: { fromRoot: boolean }): (request: IncomingMessage, socket: Duplex, head: Buffer) => boolean;
-}
-
-function refuse(socket: Socket, error: unknown): void {
-  const problem = toProblem(error);
-  const body = JSON.stringify(problem);
-  const head = [
-    `HTTP/1.1 ${problem.status} ${STATUS_CODES[problem.status]}`,
-    "content-type: application/problem+json",
-    `content-length: ${Buffer.byteLength(body)}`,
-    "connection: close",
-  ];
-  socket.end(`${head.join("\r\n")}\r\n\r\n${body}`, () => socket.destroy());
+  upgrade(listener: { fromRoot: boolean }): UpgradeHandler;
 }
 
 export async function openSshDoor(core: Core, admit: Admit): Promise<SshDoor> {
@@ -69,7 +57,7 @@ export async function openSshDoor(core: Core, admit: Admit): Promise<SshDoor> {
         socket.on("error", () => socket.destroy());
         takeOver(request, head, machine, fromRoot).catch((err: unknown) => {
           if (!(err instanceof BerthError)) core.log.error({ err }, "an upgrade to SSH failed");
-          refuse(request.socket, err);
+          sendProblem(responseOn(request, socket), err);
         });
         return true;
       },
