@@ -11,6 +11,7 @@ import { registerMachines } from "./nouns/machines.ts";
 import { registerPorts } from "./nouns/ports.ts";
 import { registerServices } from "./nouns/services.ts";
 import { registerSnapshots } from "./nouns/snapshots.ts";
+import { registerSsh } from "./nouns/ssh.ts";
 import { registerStorage } from "./nouns/storage.ts";
 import { registerOperatorCommands } from "./operator/commands.ts";
 import { print } from "./text/print.ts";
@@ -24,6 +25,7 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["Files:", registerFiles],
   ["Services and ports:", registerServices],
   ["Services and ports:", registerPorts],
+  ["SSH:", registerSsh],
   ["Snapshots and forks:", registerSnapshots],
   ["Snapshots and forks:", registerForks],
   ["Images and space:", registerStorage],

@@ -13,6 +13,7 @@ import type * as Machines from "../contract/api/machines.ts";
 import type * as Previews from "../contract/api/previews.ts";
 import type * as Services from "../contract/api/services.ts";
 import type * as Snapshots from "../contract/api/snapshots.ts";
+import type * as Ssh from "../contract/api/ssh.ts";
 import type * as Storage from "../contract/api/storage.ts";
 import type { ErrorCode } from "../contract/errors.ts";
 
@@ -44,6 +45,8 @@ export type Answers = [
   Holds<Same<Sdk.Project, Access.Project>>,
   Holds<Same<Sdk.ApiKey, Access.ApiKey>>,
   Holds<Same<Sdk.Identity, Access.Identity>>,
+  Holds<Same<Sdk.SshKey, Ssh.SshKey>>,
+  Holds<Same<Sdk.SshGateway, Ssh.SshGateway>>,
   Holds<Same<Sdk.ServerErrorCode, ErrorCode>>,
 ];
 
@@ -59,5 +62,6 @@ export type Requests = [
   Holds<Same<keyof Omit<Sdk.RollbackOptions, "signal">, keyof Omit<Snapshots.Rollback, "snapshot">>>,
   Holds<Same<keyof Omit<Sdk.DiffOptions, "signal">, keyof Diff.DiffQuery>>,
   Holds<Same<Sdk.NewKey, z.input<typeof Access.CreateKey>>>,
+  Holds<Same<Sdk.NewSshKey, Ssh.AddSshKey>>,
   Holds<Same<RouteName, { [Group in keyof Groups]: keyof Groups[Group] }[keyof Groups]>>,
 ];

@@ -15,6 +15,7 @@ export interface CoreSettings extends PreviewSettings {
   snapshotRetention: number;
   commandRetention: number;
   commandLogSpace: number;
+  sshListen: { port: number };
 }
 
 /**

@@ -1,7 +1,15 @@
 import { createHash, randomFillSync } from "node:crypto";
 
 const ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz";
-const PREFIXES = { machine: "m", disk: "d", snapshot: "s", command: "c", project: "p", key: "k" } as const;
+const PREFIXES = {
+  machine: "m",
+  disk: "d",
+  snapshot: "s",
+  command: "c",
+  project: "p",
+  key: "k",
+  sshKey: "sk",
+} as const;
 export type IdKind = keyof typeof PREFIXES;
 
 /** With a `seed`, always the same id: a retried request then finds what its first try made. */

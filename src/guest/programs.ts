@@ -75,6 +75,7 @@ export function planProgram(invocation: Invocation, options: { terminal: boolean
   const { argv, shell } = invocation;
   if (argv) return { name: argv[0] ?? "", argv, env, cwd, user };
   if (shell === undefined) return { name: loginShell, argv: [`-${shellName(loginShell)}`], env, cwd, user };
+  if (invocation.login) return { name: loginShell, argv: [shellName(loginShell), "-c", shell], env, cwd, user };
   const name = firstShell("/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash");
   return { name, argv: [shellName(name), "-c", "--", shell], env, cwd, user };
 }

@@ -9,7 +9,7 @@ import { openCommands } from "./commands/commands.ts";
 import { openDiff } from "./diff/index.ts";
 import { createWalker } from "./diff/walker/run.ts";
 import { openExports } from "./exports/index.ts";
-import { findBun, installGuestTools } from "./guest/tools.ts";
+import { findBun, installGuestTools, SFTP_SERVER } from "./guest/tools.ts";
 import { BASE_IMAGE, openImages } from "./images/store.ts";
 import type { Host } from "./interface/host.ts";
 import { cgroupAt, findCgroupLayout } from "./linux/cgroups.ts";
@@ -83,6 +83,7 @@ export async function openLocalHost(options: {
     images: { ...images, defaultName: BASE_IMAGE },
     storage,
     machines: boots,
+    sftpServer: SFTP_SERVER,
     diff: openDiff({ pool, images, walker }),
     exports: openExports({ pool, images, walker }),
     commands: openCommands({ boots, logs: home.commandLogs, log }),

@@ -1,12 +1,14 @@
 import { once } from "node:events";
 import { chmod, rm } from "node:fs/promises";
 import type { Server } from "node:http";
+import { createServer } from "node:net";
 import type { Core } from "../core/core.ts";
 import { createApi } from "../doors/http/api.ts";
 import { createAdmit } from "../doors/http/credentials.ts";
 import { createTunnels } from "../doors/ports/tunnel.ts";
 import { refuseUpgrade, type UpgradeHandler } from "../doors/ports/upgraded.ts";
 import { createPreviewDoor } from "../doors/preview/door.ts";
+import { openSshDoor } from "../doors/ssh/door.ts";
 import type { Home } from "../lib/home.ts";
 import type { Config } from "./config.ts";
 import { createHttpServer, listen } from "./listeners.ts";
@@ -25,12 +27,18 @@ export async function openDoors({
   const keep = (server: Server): Server => doors.adopt(server, () => server.close().closeAllConnections());
   const admit = createAdmit(core);
   const api = createApi(core, admit);
+  const ssh = doors.use(await openSshDoor(core, admit));
 
   /** A preview's Host is looked at before anything else, so that no preview shares an origin with the API. */
   function serveApi(server: Server, listener: { fromRoot: boolean }): Server {
     const previews = createPreviewDoor(core, { beside: "api" });
     const rest = api(listener);
-    const upgrades: UpgradeHandler[] = [previews.upgrade, createTunnels(core, admit, listener), refuseUpgrade];
+    const upgrades: UpgradeHandler[] = [
+      previews.upgrade,
+      createTunnels(core, admit, listener),
+      ssh.upgrade(listener),
+      refuseUpgrade,
+    ];
     return keep(server)
       .on("request", (request, response) => previews.request(request, response) || rest(request, response))
       .on("upgrade", (request, socket, head) => upgrades.some((take) => take(request, socket, head)));
@@ -42,6 +50,8 @@ export async function openDoors({
     const forPreviews = keep(await createHttpServer(config)).on("request", request);
     await listen(forPreviews.on("upgrade", upgrade), config.previewListen, "--preview-listen");
   }
+  const forSsh = doors.adopt(createServer(ssh.onConnection), (server) => void server.close());
+  await listen(forSsh, config.sshListen, "--ssh-listen");
 
   await rm(home.socket, { force: true });
   const forRoot = serveApi(await createHttpServer(), { fromRoot: true });

@@ -6,6 +6,7 @@ import type { Isolation, MachineSettings, MachineState } from "../contract/api/m
 import type { SnapshotCause } from "../contract/api/snapshots.ts";
 import type { Json } from "./json.ts";
 import type { ServiceTables } from "./tables/services.ts";
+import type { SshTables } from "./tables/ssh.ts";
 
 export type Bit = 0 | 1;
 
@@ -128,7 +129,7 @@ interface EventTable {
   data: Json<object>;
 }
 
-export interface Tables extends ServiceTables {
+export interface Tables extends ServiceTables, SshTables {
   migrations: { name: string; appliedAt: number };
   projects: ObjectTable & { name: string };
   apiKeys: ApiKeyTable;

@@ -3,6 +3,7 @@ import { type Commands, commandsOf } from "./commands.ts";
 import { type ConnectionOptions, findCredentials, headersFor, thisProcess } from "./credentials.ts";
 import { type Machines, machinesOf } from "./machines.ts";
 import { type Snapshots, snapshotsOf } from "./snapshots.ts";
+import { type SshKeys, sshKeysOf } from "./ssh.ts";
 import { type Images, imagesOf, type Storage, storageOf } from "./storage.ts";
 import type { Identity } from "./types/access.ts";
 import type { CallOptions } from "./types/values.ts";
@@ -35,6 +36,7 @@ export class Berth {
   readonly storage: Storage;
   readonly keys: Keys;
   readonly projects: Projects;
+  readonly sshKeys: SshKeys;
   readonly #api: Api;
   readonly #transport: Transport;
 
@@ -53,6 +55,7 @@ export class Berth {
     this.storage = storageOf(this.#api);
     this.keys = keysOf(this.#api);
     this.projects = projectsOf(this.#api);
+    this.sshKeys = sshKeysOf(this.#api);
   }
 
   /** This key's project and scope, and the server's version. */

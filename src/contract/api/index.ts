@@ -7,6 +7,7 @@ import { machineRoutes } from "./machines.ts";
 import { previewRoutes } from "./previews.ts";
 import { serviceRoutes } from "./services.ts";
 import { snapshotRoutes } from "./snapshots.ts";
+import { sshRoutes } from "./ssh.ts";
 import { storageRoutes } from "./storage.ts";
 
 /** The whole REST API, by the tags of its OpenAPI document. */
@@ -21,4 +22,5 @@ export const routeGroups = {
   exports: exportRoutes,
   storage: storageRoutes,
   access: accessRoutes,
+  ssh: sshRoutes,
 } as const;

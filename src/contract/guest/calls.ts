@@ -23,6 +23,8 @@ export interface Invocation {
   cwd?: string;
   /** Laid over the user's HOME, USER, LOGNAME, SHELL, PATH, LANG and, in a terminal, TERM. */
   env: Record<string, string>;
+  /** As under sshd: the user's own shell runs `shell`, and a terminal takes these modes (RFC 4254, by opcode). */
+  login?: { terminalModes?: Record<number, number> };
   /** `NAME`, `UID`, or either with `:GROUP`. */
   user: string;
 }
@@ -51,7 +53,7 @@ export interface Place {
 export type DialTarget = { host?: string; port: number } | { path: string };
 
 /** Port 0 takes a free one. The host "" or "*" means every address. */
-export type ListenTarget = { host: string; port: number } | { unix: true; user: string };
+export type ListenTarget = { host: string; port: number } | { unix: true; user: string; path?: string };
 
 export interface ListeningPort {
   address: string;
@@ -95,6 +97,7 @@ export interface Calls {
   input(params: { id: string; close: boolean; from?: { writer: string; offset: number } }): { open: boolean };
   resize(params: { id: string; size: TerminalSize }): void;
   signal(params: { id: string; signal: number }): void;
+  hangUp(params: { id: string }): void;
   kill(params: { id: string }): void;
   forget(params: { id: string }): void;
   list(params: object): string[];

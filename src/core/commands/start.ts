@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import type { StartCommand } from "../../contract/api/commands.ts";
 import { BerthError } from "../../contract/errors.ts";
 import { LIMITS } from "../../contract/limits.ts";
+import type { ProcessSpec } from "../../host/interface/guest.ts";
 import { fromJson, toJson } from "../../store/json.ts";
 import type { CommandRequest } from "../../store/tables.ts";
 import { type Caller, idFor } from "../access/caller.ts";
@@ -17,7 +18,7 @@ import { type CommandRow, lookUpCommand } from "./rows.ts";
 const DEFAULT_TERMINAL = { cols: 80, rows: 24 };
 
 /** `stdin` is input that is known in advance. It tells one keyed command from another, and is not sent from here. */
-export type Launch = StartCommand & { stdin?: Uint8Array | undefined };
+export type Launch = StartCommand & Pick<ProcessSpec, "login"> & { stdin?: Uint8Array | undefined };
 
 function requestOf(input: Launch): CommandRequest {
   const {
@@ -36,7 +37,7 @@ function requestOf(input: Launch): CommandRequest {
       field: "argv",
     });
   if (argv !== null && shell !== null) throw refuse("argv and shell cannot both be given");
-  if (argv === null && shell === null && !tty) throw refuse("argv or shell is required");
+  if (argv === null && shell === null && !tty && !input.login) throw refuse("argv or shell is required");
   if (argv?.[0] === "") throw refuse("argv must start with a program's name");
   const interactive = tty !== null || Boolean(input.interactive) || input.stdin !== undefined;
   return { argv, shell, cwd, user, tty, interactive, why, attach, background };
@@ -127,6 +128,7 @@ async function launch(
     timeoutMs: input.timeout && Math.ceil(input.timeout * 1000),
     tty: request.tty ?? undefined,
     openStdin: request.interactive,
+    login: input.login,
   };
   // A key promises "once" across a power cut too.
   const durable = input.key === undefined ? Promise.resolve() : core.store.flush();

@@ -48,6 +48,7 @@ export function createCommand(id: string, budget: OutputBudget) {
     for (;;) {
       while (!state.end && !output.hasRoom()) await changes.next();
       await descriptor.readable();
+      if (descriptor.fd < 0) return;
       const data = descriptor.readNow();
       if (data?.length === 0) return;
       // What a background child writes after the end is read and dropped: a closed pipe would kill it.
@@ -147,6 +148,11 @@ export function createCommand(id: string, budget: OutputBudget) {
     start,
     signal,
     kill,
+    hangUp(): void {
+      if (!running) return signal(SIGNAL.SIGHUP);
+      state.input?.close();
+      for (const { descriptor } of running.sources) descriptor.close();
+    },
     refuse(error: unknown): void {
       state.refusal = error;
       changes.announce();

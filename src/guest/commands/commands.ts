@@ -130,6 +130,7 @@ export function createCommands(boot: Boot) {
     },
     resize: ({ id, size }) => find(id).resize(size),
     signal: ({ id, signal }) => find(id).signal(signal),
+    hangUp: ({ id }) => find(id).hangUp(),
     async kill({ id }) {
       checkId(id);
       await (commands.get(id)?.kill() ?? endTree(treeOf(id)));

@@ -62,7 +62,9 @@ export function wire<T>(spec: ProcessSpec, user: User, start: (wiring: Wiring) =
     return { stdio: terminal.path, stdin: descriptor, sources, terminal };
   }
 
-  const started = start(spec.tty ? withTerminal(openTerminal(spec.tty, user.uid)) : withPipes());
+  const started = start(
+    spec.tty ? withTerminal(openTerminal(spec.tty, user.uid, spec.login?.terminalModes)) : withPipes(),
+  );
   ours.move();
   return started;
 }

@@ -2,6 +2,7 @@ import { chownSync, closeSync, constants, openSync } from "node:fs";
 import type { TerminalSize } from "../../contract/api/commands.ts";
 import { Descriptor, wakeReady } from "./descriptor.ts";
 import { check, libc, O_CLOEXEC } from "./libc.ts";
+import { applyModes } from "./terminal-modes.ts";
 
 const [TCGETS, TCSETS, TIOCGPGRP, TIOCSWINSZ] = [0x5401, 0x5402, 0x540f, 0x5414];
 const [TIOCGPTN, TIOCSPTLCK] = [0x80045430, 0x40045431];
@@ -16,7 +17,7 @@ export interface Terminal {
   release(): void;
 }
 
-export function openTerminal(size: TerminalSize, owner: number): Terminal {
+export function openTerminal(size: TerminalSize, owner: number, modes: Record<number, number> = {}): Terminal {
   const flags = constants.O_RDWR | constants.O_NOCTTY | O_CLOEXEC;
   using undo = new DisposableStack();
   const master = undo.use(new Descriptor(openSync("/dev/ptmx", flags)));
@@ -30,6 +31,7 @@ export function openTerminal(size: TerminalSize, owner: number): Terminal {
   const termios = new Uint32Array(16);
   check(libc.ioctl(master.fd, TCGETS, termios), "tcgetattr");
   termios[0] = (termios[0] ?? 0) | IUTF8;
+  applyModes(termios, modes);
   check(libc.ioctl(master.fd, TCSETS, termios), "tcsetattr");
 
   const resize = ({ rows, cols }: TerminalSize) =>

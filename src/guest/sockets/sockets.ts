@@ -65,7 +65,7 @@ async function openListeners(target: ListenTarget, held: DisposableStack) {
   if ("unix" in target) {
     const { uid, gid } = findUser(target.user);
     const directory = `${STATE_DIRECTORY}/sockets`;
-    const path = `${directory}/${crypto.randomUUID()}`;
+    const path = target.path ?? `${directory}/${crypto.randomUUID()}`;
     mkdirSync(directory, { recursive: true, mode: 0o711 });
     const listener = held.use(listen({ path }));
     held.defer(() => rmSync(path, { force: true }));

@@ -152,6 +152,7 @@ export function openCommands(options: { boots: Boots; logs: string; log: Logger 
     input: async (ref, id, input, signal) => (await agentOf(ref)).input(id, input, signal),
     resize: async (ref, id, size) => (await agentOf(ref)).resize(id, size),
     signal: async (ref, id, signal) => (await agentOf(ref)).signal(id, signal),
+    hangUp: async (ref, id) => (await agentOf(ref)).hangUp(id),
     kill: async (ref, id) => (await agentOf(ref)).kill(id),
 
     async *read(id, { cursor, follow, signal }) {

@@ -17,6 +17,7 @@ export interface GuestCommands {
   resize(id: string, size: TerminalSize): Promise<void>;
   /** To the process group; on a terminal, to the foreground group. */
   signal(id: string, signal: number): Promise<void>;
+  hangUp(id: string): Promise<void>;
   /** Resolves once the whole tree is gone. It works after the command has ended, and after `forget`. */
   kill(id: string): Promise<void>;
   /** Drops an ended command's record, after which `run` would start it anew. An unknown id is no error. */
@@ -62,6 +63,7 @@ export function guestCommands(link: Link): GuestCommands {
       upload(link.open("input", { id, close, from }, signal), [data], InputTaken),
     resize: (id, size) => link.ask("resize", { id, size }, Nothing),
     signal: (id, signal) => link.ask("signal", { id, signal }, Nothing),
+    hangUp: (id) => link.ask("hangUp", { id }, Nothing),
     kill: (id) => link.ask("kill", { id }, Nothing),
     forget: (id) => link.ask("forget", { id }, Nothing),
     list: () => link.ask("list", {}, CommandIds),

@@ -34,6 +34,8 @@ export interface HostCommands {
   input(boot: BootRef, id: string, input: ProcessInput, signal?: AbortSignal): Promise<{ open: boolean }>;
   resize(boot: BootRef, id: string, size: TerminalSize): Promise<void>;
   signal(boot: BootRef, id: string, signal: number): Promise<void>;
+  /** Closes its terminal or its pipes, as sshd does when a client goes. */
+  hangUp(boot: BootRef, id: string): Promise<void>;
   kill(boot: BootRef, id: string): Promise<void>;
 
   /** With `follow`, it ends when the command does. */

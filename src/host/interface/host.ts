@@ -42,4 +42,6 @@ export interface Host {
   commands: HostCommands;
   diff: HostDiff;
   exports: HostExports;
+  /** The argv of an SFTP server on stdin and stdout, which runs in any machine. */
+  sftpServer: string[];
 }

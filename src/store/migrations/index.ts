@@ -2,10 +2,12 @@ import type { SchemaModule } from "kysely";
 import { access } from "./access.ts";
 import { machines } from "./machines.ts";
 import { services } from "./services.ts";
+import { ssh } from "./ssh.ts";
 
 /** In order. A released migration never changes: add another. */
 export const MIGRATIONS: Record<string, (schema: SchemaModule) => Promise<void>> = {
   "001-access": access,
   "002-machines": machines,
+  "003-ssh": ssh,
   "004-services": services,
 };

@@ -69,6 +69,12 @@ export const ROUTES = {
   createKey: "POST /v1/keys",
   listKeys: "GET /v1/keys",
   deleteKey: "DELETE /v1/keys/{key}",
+
+  getSshGateway: "GET /v1/ssh",
+  connectSsh: "GET /v1/machines/{machine}/ssh",
+  addSshKey: "POST /v1/ssh-keys",
+  listSshKeys: "GET /v1/ssh-keys",
+  deleteSshKey: "DELETE /v1/ssh-keys/{key}",
 } as const;
 
 export type RouteName = keyof typeof ROUTES;

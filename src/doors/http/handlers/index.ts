@@ -8,6 +8,7 @@ import { machines } from "./machines.ts";
 import { previews } from "./previews.ts";
 import { services } from "./services.ts";
 import { snapshots } from "./snapshots.ts";
+import { ssh } from "./ssh.ts";
 import { storage } from "./storage.ts";
 
 export const ENDPOINTS: Endpoint[] = [
@@ -21,4 +22,5 @@ export const ENDPOINTS: Endpoint[] = [
   ...previews,
   ...storage,
   ...access,
+  ...ssh,
 ];
