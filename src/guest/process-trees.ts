@@ -60,13 +60,18 @@ const byCgroup: Tracker = {
 const MARK = "BERTH_PROCESS_TREE";
 const leaders = new Map<number, string>();
 
+/** The fields of /proc/PID/stat that follow the name. */
+function statusOf(pid: number): string[] {
+  const stat = readSmallFile(`/proc/${pid}/stat`) ?? "";
+  return stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+}
+
 /** Each living process's tree: by its session, by the mark in its environment, or by its ancestors. */
 function scan(): Map<number, string> {
   const parents = new Map<number, number>();
   const marked = new Map<number, string>();
   for (const pid of readdirSync("/proc").map(Number).filter(Boolean)) {
-    const stat = readSmallFile(`/proc/${pid}/stat`) ?? "";
-    const [state, parent, , session] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+    const [state, parent, , session] = statusOf(pid);
     if (!state || state === "Z") continue;
     parents.set(pid, Number(parent));
     const variables = readSmallFile(`/proc/${pid}/environ`)?.split("\0");
@@ -121,6 +126,12 @@ export function releaseTree(tree: string): void {
 
 export function treeNames(): string[] {
   return tracker.names();
+}
+
+/** `working` if some process of the tree is running, or waiting for the disk. */
+export function treeState(tree: string): "gone" | "waiting" | "working" {
+  if (!tracker.isAlive(tree)) return "gone";
+  return tracker.members(tree).some((pid) => /^[RD]$/.test(statusOf(pid)[0] ?? "")) ? "working" : "waiting";
 }
 
 function signalTree(tree: string, signal: number): void {

@@ -1,5 +1,5 @@
 // From what a user asked to run, to a running program. Commands and services share it.
-import { accessSync, constants, statSync } from "node:fs";
+import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { BerthError } from "../contract/errors.ts";
 import type { Invocation } from "../contract/guest/calls.ts";
@@ -43,7 +43,7 @@ function workingDirectory(cwd: string | undefined, user: User): string {
   if (cwd === undefined) return "/";
   const problem = !stats ? "does not exist" : stats.isDirectory() ? `is closed to ${user.name}` : "is not a directory";
   throw new BerthError("invalid_argument", `cwd ${JSON.stringify(path)} ${problem}`, {
-    hint: "Make the directory first, or name another.",
+    hint: stats ? "Name another directory, or another user." : "Make the directory first, or name another.",
     field: "cwd",
   });
 }
@@ -62,6 +62,7 @@ export function planProgram(invocation: Invocation, options: { terminal: boolean
   const user = findUser(invocation.user);
   const cwd = workingDirectory(invocation.cwd, user);
   const loginShell = firstShell(user.shell, "/bin/bash");
+  const runtimeDirectory = `/run/user/${user.uid}`;
   const env = {
     HOME: user.home,
     USER: user.name,
@@ -69,6 +70,7 @@ export function planProgram(invocation: Invocation, options: { terminal: boolean
     SHELL: loginShell === BUSYBOX ? "/bin/sh" : loginShell,
     PATH: DEFAULT_PATH,
     LANG: "C.UTF-8",
+    ...(existsSync(runtimeDirectory) && { XDG_RUNTIME_DIR: runtimeDirectory }),
     ...(options.terminal && { TERM: "xterm-256color" }),
     ...invocation.env,
   };

@@ -1,10 +1,11 @@
-import { chmod, mkdir } from "node:fs/promises";
+import { chmod, mkdir, readFile } from "node:fs/promises";
 import { freemem, totalmem } from "node:os";
 import { dirname, join } from "node:path";
 import type { Logger } from "pino";
 import { BerthError } from "../contract/errors.ts";
 import { GiB } from "../contract/units.ts";
 import type { Home } from "../lib/home.ts";
+import { run } from "../lib/programs.ts";
 import { openCommands } from "./commands/commands.ts";
 import { openDiff } from "./diff/index.ts";
 import { createWalker } from "./diff/walker/run.ts";
@@ -19,6 +20,16 @@ import { openNetwork } from "./network/index.ts";
 import { openDisks } from "./storage/disks.ts";
 import { openPool, type PoolSettings } from "./storage/pool.ts";
 
+/** Machines inherit this process's hard limit, and cannot raise it. This one is systemd's default. */
+async function raiseFileLimit(log: Logger): Promise<void> {
+  const wanted = 524_288;
+  const present = Number(/^Max open files +\S+ +(\d+)/m.exec(await readFile("/proc/self/limits", "utf8"))?.[1]);
+  if (present >= wanted) return;
+  await run("prlimit", [`--pid=${process.pid}`, `--nofile=${wanted}`]).catch(() =>
+    log.info({ limit: present }, "the host does not allow a higher limit on open files; machines get this one"),
+  );
+}
+
 /** This Linux host. It is never closed: its machines and its gateway outlive the process. */
 export async function openLocalHost(options: {
   home: Home;
@@ -30,6 +41,7 @@ export async function openLocalHost(options: {
 }): Promise<Host> {
   const { home, log, programs } = options;
 
+  await raiseFileLimit(log);
   const pool = await openPool({ home, settings: options.pool });
   const images = openImages(pool.root);
   await images.clearLeftovers();

@@ -56,6 +56,12 @@ test("a command that leaves a child behind returns at once, and the child lives 
   await expect.poll(() => sh(machine, "ls; pgrep -cx sleep"), PATIENCE).toBe("wrote\n1");
 });
 
+test("output that passes through a filter is all there", async ({ machine }) => {
+  const script = "exec > >(sed s/^/-/ | tee log) 2>&1; echo one; echo two >&2";
+  const results = await mapLimited(Array.from({ length: 30 }), 3, () => machine.exec(script));
+  expect(new Set(results.map(({ stdout }) => stdout))).toEqual(new Set(["-one\n-two\n"]));
+});
+
 test("a kill or a timeout ends setsid children, and frees their port", async ({ machine }) => {
   const script =
     "setsid -f python3 -m http.server 8000 2>/dev/null; until curl -s localhost:8000 >/dev/null; do sleep 0.1; done; echo up; sleep 600";

@@ -27,6 +27,8 @@ test("files can be written, read, described, listed, moved and removed", async (
     "moved file",
     "sub directory",
   ]);
+  await expect(files.move("dir/moved", "dir/sub")).rejects.toMatchObject({ code: "conflict", field: "to" });
+  await expect(files.write("new/", "x")).rejects.toMatchObject({ code: "invalid_argument" });
   await expect(files.remove("dir")).rejects.toMatchObject({ message: expect.stringContaining("/root/dir") });
   await files.remove("dir", { recursive: true });
   await expect(files.stat("dir")).rejects.toMatchObject({ code: "file_not_found" });
@@ -90,10 +92,11 @@ test("a watch reports what changes, also in directories made later", async ({ ma
   const seen: string[] = [];
   for await (const { type, path } of machine.files.watch("watched", { recursive: true })) {
     seen.push(`${type} ${path}`);
-    if (type === "ready") await sh(machine, "mkdir -p watched/sub && echo a > watched/sub/file");
+    if (type === "ready") await machine.files.write("watched/sub/file", "a");
     if (type === "created" && path.endsWith("file")) await sh(machine, "rm -f watched/sub/file");
     if (type === "removed") break;
   }
+  expect(seen.join()).not.toMatch(/#|\.berth/);
   expect(seen).toEqual(
     expect.arrayContaining([
       "created /root/watched/sub",

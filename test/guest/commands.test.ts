@@ -80,7 +80,7 @@ test("a background child holds nothing up, may write later, and can still be kil
 
 test("a timeout ends the whole tree, detached children too", async ({ guest }) => {
   const { end } = await collect(guest.run(spec("(setsid sleep 602 &); sleep 602", { timeoutMs: 300 })));
-  expect(end).toEqual({ type: "exit", code: null, signal: 9, timedOut: true });
+  expect(end).toMatchObject({ type: "exit", code: null, signal: 9, timedOut: true });
   expect(await count(guest, "sleep 602")).toBe(0);
 });
 

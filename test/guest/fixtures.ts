@@ -51,7 +51,13 @@ export async function collect(events: AsyncIterable<ProcessEvent>) {
   return { end, bytes, stdout: bytes.toString(), stderr: Buffer.concat(output.stderr).toString() };
 }
 
-export const exited = (code: number): ProcessEnd => ({ type: "exit", code, signal: null, timedOut: false });
+export const exited = (code: number): ProcessEnd => ({
+  type: "exit",
+  code,
+  signal: null,
+  timedOut: false,
+  at: expect.any(Number),
+});
 
 /** Runs a script that must succeed, and returns what it printed. */
 export async function sh(guest: GuestConnection, script: string, more: Partial<ProcessSpec> = {}): Promise<string> {

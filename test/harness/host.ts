@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { readdir, readFile, readlink } from "node:fs/promises";
 import { join } from "node:path";
-import { findCgroupLayout } from "../../src/host/linux/cgroups.ts";
+import { cgroupAt, findCgroupLayout } from "../../src/host/linux/cgroups.ts";
 import { unless } from "../../src/lib/system-errors.ts";
 import type { TestServer } from "./server.ts";
 
@@ -42,4 +42,8 @@ export async function trueState(
 /** Resident bytes. */
 export async function memoryOf(pid: number): Promise<number> {
   return Number(/RssAnon:\s+(\d+)/.exec(await readFile(`/proc/${pid}/status`, "utf8"))?.[1]) * 1024;
+}
+
+export async function oomKills({ home }: Pick<TestServer, "home">, machineId: string): Promise<number> {
+  return cgroupAt(await findCgroupLayout(), `berth-${home.tag}/${machineId}`).oomKills();
 }

@@ -73,3 +73,11 @@ test("a machine that is rebooted from inside comes back, and its commands say wh
   await expect.poll(readsNote, PATIENCE).toBe("on disk\n0\n");
   expect(await machine.refresh()).toMatchObject({ state: "running" });
 });
+
+test("an ordinary user can ping, write to /dev/stderr under sudo, and run units of its own", async ({ machine }) => {
+  expect(
+    await machine.exec("sudo -u user sh -c 'ping -c1 127.0.0.1 >/dev/null && echo ok >/dev/stderr'"),
+  ).toMatchObject({ stderr: "ok\n" });
+  await sh(machine, "loginctl enable-linger user; systemctl start user@1000");
+  expect(await sh(machine, "systemctl --user is-active default.target", { user: "user" })).toBe("active");
+});

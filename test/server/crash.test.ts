@@ -2,7 +2,7 @@ import { rename, rm } from "node:fs/promises";
 import { setTimeout as pause } from "node:timers/promises";
 import type { Machine } from "@berth/sdk";
 import { expect } from "vitest";
-import { traces, trueState } from "../harness/host.ts";
+import { oomKills, traces, trueState } from "../harness/host.ts";
 import { PATIENCE, sh, startServer, test } from "../harness/index.ts";
 
 const sequence = (count: number) => Array.from({ length: count }, (_, index) => `${index + 1}\n`).join("");
@@ -25,6 +25,22 @@ test("a command that ends while the server is dead keeps its output and its exit
   await server.start();
   const { exitCode, stdout } = await command.result();
   expect([exitCode, stdout === sequence(500_000)]).toEqual([3, true]);
+});
+
+test("a command that runs out of memory while the server is dead has that reason, and its true end", async ({
+  berth,
+  server,
+}) => {
+  const machine = await berth.machines.create({ memory: "100M" });
+  const command = await machine.commands.start("sleep 1; exec tail /dev/zero");
+  await server.stop("SIGKILL");
+  await expect.poll(() => oomKills(server, machine.id), PATIENCE).toBe(1);
+  await pause(1000);
+  const restartedAt = Date.now();
+  await server.start();
+  const { reason, endedAt } = await command.result();
+  expect(reason).toContain("out of memory");
+  expect(Date.parse(endedAt!)).toBeLessThan(restartedAt);
 });
 
 test("an exec that is in flight when the server dies runs once, and its caller gets the result", async ({

@@ -8,7 +8,7 @@ import { DEFAULT_DETACH_KEYS, parseDetachKeys } from "../session/detach-keys.ts"
 import { reportEnd } from "../session/outcome.ts";
 import { runSession } from "../session/session.ts";
 import { terminalSize } from "../session/terminal.ts";
-import { print, printJson } from "../text/print.ts";
+import { note, print, printJson } from "../text/print.ts";
 
 interface ExecFlags extends JsonFlag {
   interactive?: boolean;
@@ -119,6 +119,7 @@ async function execute(machine: MachineRef, argv: string[] | null, flags: ExecFl
 
   if (flags.detach) {
     const command = await machine.commands.start(argv, { ...settings, interactive });
+    if (interactive) note(`--detach sends no input. Its stdin stays open for: berth attach ${command.id}`);
     await (flags.json ? printJson(command) : print(command.id));
     return { exitCode: 0, detached: true };
   }

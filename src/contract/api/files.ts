@@ -24,7 +24,9 @@ export const FileEvent = z
   .object({
     type: z
       .enum(["ready", "created", "changed", "removed", "overflow"])
-      .describe("`ready` comes first, once the watch is in place. After `overflow`, events were lost: list again."),
+      .describe(
+        "`ready` comes first, once the watch is in place. A file that is replaced whole is `created`. After `overflow`, events were lost: list again.",
+      ),
     path: z.string(),
   })
   .meta({ id: "FileEvent" });

@@ -40,7 +40,7 @@ export interface ProcessSpec extends Invocation {
 
 export type ProcessEnd =
   /** One of `code` and `signal` is set. A program that cannot be run ends 126 or 127, with the cause on stderr. */
-  | { type: "exit"; code: number | null; signal: number | null; timedOut: boolean }
+  | { type: "exit"; code: number | null; signal: number | null; timedOut: boolean; at?: number }
   | { type: "interrupted"; reason: string };
 
 /** A path in a machine. A relative one starts at the home of `user`, who owns whatever is created. */

@@ -42,7 +42,9 @@ async function explainShortage(core: Core, row: CommandRow, shortOf: "memory" | 
 async function recordEnd(core: Core, row: CommandRow, end: CommandEnd): Promise<void> {
   const outcome = outcomeOf(end);
   if (end.shortOf) outcome.reason = await explainShortage(core, row, end.shortOf);
-  const endedAt = Date.now();
+  // The server may have been away. The time is the guest's word, so it counts only within the possible.
+  const claimed = end.type === "exit" ? end.at : undefined;
+  const endedAt = Math.max(row.createdAt, Math.min(claimed ?? Number.POSITIVE_INFINITY, Date.now()));
   await core.db.transaction().execute(async (db) => {
     await db
       .updateTable("commands")

@@ -45,6 +45,7 @@ async function settle(core: Core, row: MachineRow, signal: AbortSignal): Promise
   }
   const idle = idleSeconds(core, row.id);
   const move = idleMove(row.state, fromJson(row.settings), idle);
+  if (move === "archived" && row.ephemeral) return;
   if (move) await moveTo(core, row, move, { by, signal, reason: `idle for ${formatDuration(idle)}` });
 }
 

@@ -59,6 +59,11 @@ export function archiveMachine(
 ): Promise<Machine> {
   return transition(core, caller, reference, (row, errand) => {
     refuseLive(options);
+    if (row.ephemeral) {
+      throw new BerthError("conflict", `machine "${row.name}" lasts for one command, so it cannot be archived`, {
+        hint: `to keep its disk: berth snapshot ${row.name} NAME`,
+      });
+    }
     return moveTo(core, row, "archived", errand);
   });
 }

@@ -38,6 +38,8 @@ function addToFile(path: string, content: string): void {
 export function applyIdentity({ hostname, machineId, files }: GuestSettings): void {
   const name = Buffer.from(hostname);
   attempt("setting the hostname", () => check(libc.sethostname(name, name.length), "sethostname"));
+  // As on any Debian: `ping` needs no privilege.
+  attempt("allowing ping", () => writeFileSync("/proc/sys/net/ipv4/ping_group_range", "0 65535"));
   const all: GuestSettings["files"] = [
     { path: "/etc/hostname", content: `${hostname}\n` },
     { path: "/etc/machine-id", content: `${machineId}\n`, mode: 0o444 },

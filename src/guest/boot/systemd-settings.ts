@@ -28,6 +28,8 @@ const FILES = {
 DefaultTimeoutStopSec=5s
 DefaultOOMScoreAdjust=${OOM_SCORE_OF_PROGRAMS}
 `,
+  // pam_systemd would set this. The base image leaves it out, as it moves processes out of their command's cgroup.
+  "/run/systemd/system/user@.service.d/berth.conf": "[Service]\nEnvironment=XDG_RUNTIME_DIR=/run/user/%i\n",
   // Takes the place of the image's file of this name, which empties these at boot or by age.
   "/run/tmpfiles.d/tmp.conf": "d /tmp 1777 root root -\nd /var/tmp 1777 root root -\n",
 };

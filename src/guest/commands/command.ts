@@ -6,13 +6,14 @@ import { createChanges } from "../changes.ts";
 import { report } from "../failures.ts";
 import { libc, SIGNAL } from "../linux/libc.ts";
 import type { Child } from "../linux/spawn.ts";
-import { endTree, releaseTree } from "../process-trees.ts";
+import { endTree, releaseTree, treeState } from "../process-trees.ts";
 import { explainFailure, planProgram, startProgram } from "../programs.ts";
 import { createInput, type Input } from "./input.ts";
 import { createOutput, type OutputBudget } from "./output.ts";
 import { type Source, type Wiring, wire } from "./stdio.ts";
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const SETTLE = { stepMs: 4, quietSteps: 3, mostSteps: 100 };
 const HARMLESS = (["SIGCHLD", "SIGCONT", "SIGURG", "SIGWINCH", "SIGSTOP", "SIGTSTP"] as const).map(
   (name) => SIGNAL[name],
 );
@@ -68,6 +69,23 @@ export function createCommand(id: string, budget: OutputBudget) {
     }
   }
 
+  /**
+   * Lets a filter such as `exec > >(tee log)` pass on the last of the output. A child that is only waiting, as in
+   * `sleep 60 &`, holds the end up for a few milliseconds, and a busy one for under half a second.
+   */
+  async function settle({ sources }: Wiring): Promise<void> {
+    for (let step = 0, quiet = 0; quiet < SETTLE.quietSteps && step < SETTLE.mostSteps; ) {
+      if (sources.every(({ descriptor }) => descriptor.fd < 0)) return;
+      const children = treeState(treeOf(id));
+      if (children === "gone") return;
+      // One that is blocked on a full pipe waits for the host, and that time is not counted.
+      const heldBack = !output.hasRoom();
+      quiet = children === "working" || heldBack ? 0 : quiet + 1;
+      if (!heldBack) step++;
+      await Bun.sleep(heldBack ? 50 : SETTLE.stepMs);
+    }
+  }
+
   function startTimer(leftMs: number): void {
     const step = Math.min(leftMs, LONGEST_TIMER_MS);
     timer = setTimeout(() => {
@@ -81,16 +99,18 @@ export function createCommand(id: string, budget: OutputBudget) {
     const status = await child.exited;
     running = undefined;
     clearTimeout(timer);
-    // Whoever hears that it was killed may count on its ports and files being free.
-    await ending;
+    const at = Date.now();
     try {
+      await settle(child);
+      // Whoever hears that it was killed may count on its ports and files being free.
+      await ending;
       for (const source of child.sources) drain(source);
     } finally {
       state.input?.close();
       child.terminal?.release();
       finish(
         interruption === undefined
-          ? { type: "exit", ...status, timedOut }
+          ? { type: "exit", ...status, timedOut, at }
           : { type: "interrupted", reason: interruption },
       );
       setImmediate(releaseTree, treeOf(id));

@@ -1,5 +1,5 @@
 // The pipes or the terminal between the agent and one command.
-import { closeSync, fchownSync } from "node:fs";
+import { closeSync, fchmodSync } from "node:fs";
 import type { ProcessSpec } from "../../contract/guest/calls.ts";
 import { KiB } from "../../contract/units.ts";
 import { Descriptor, pipe } from "../linux/descriptor.ts";
@@ -34,8 +34,8 @@ export function wire<T>(spec: ProcessSpec, user: User, start: (wiring: Wiring) =
     const { reader, writer } = pipe();
     const child = theirs.adopt(toChild ? reader : writer, closeSync);
     const descriptor = ours.use(new Descriptor(toChild ? writer : reader));
-    // Opening /dev/stderr checks the pipe's owner.
-    if (user.uid !== 0) fchownSync(child, user.uid, user.gid);
+    // Opening /dev/stderr checks the pipe's mode, also after `sudo -u`. Only a holder of the pipe has a path to it.
+    fchmodSync(child, 0o666);
     return { child, descriptor };
   }
 

@@ -7,7 +7,7 @@ import type { Page } from "../../contract/api/values.ts";
 import { BerthError } from "../../contract/errors.ts";
 import { MAX_PAYLOAD_BYTES } from "../../contract/guest/frames.ts";
 import { BUSYBOX } from "../../contract/guest/layout.ts";
-import { codeOf, ignoring, MISSING } from "../failures.ts";
+import { causeOf, codeOf, ignoring, MISSING } from "../failures.ts";
 import { ERRNO, systemError } from "../linux/libc.ts";
 import { startTool } from "../tools.ts";
 import { findUser, type User } from "../users.ts";
@@ -97,7 +97,15 @@ export async function move(from: string, to: string, owner: User): Promise<FileI
     });
   } catch (error) {
     await removeIfEmpty(made);
-    throw error;
+    if (!["EISDIR", "ENOTDIR", "ENOTEMPTY"].includes(codeOf(error) ?? "")) throw error;
+    throw new BerthError(
+      "conflict",
+      `cannot move ${JSON.stringify(from)} onto ${JSON.stringify(to)}: ${causeOf(error)}`,
+      {
+        hint: "Give the whole new path, name included, or remove what is there first.",
+        field: "to",
+      },
+    );
   }
   return await describe(to);
 }

@@ -1,6 +1,7 @@
 // File calls act as root, and `user` only owns what is made. Their work is done on other threads than commands' is.
 import { resolve } from "node:path";
 import type { Place } from "../../contract/guest/calls.ts";
+import { ERRNO, systemError } from "../linux/libc.ts";
 import type { Handlers } from "../serve.ts";
 import { findUser, type User } from "../users.ts";
 import { readFile, writeFile } from "./content.ts";
@@ -18,9 +19,11 @@ function at<T>(place: Place, verb: string, work: (path: string, user: User) => P
 export const fileHandlers = {
   readFile: (params, channel) => at(params, "read", (path) => readFile(path, params, channel)),
   writeFile: (params, channel) =>
-    at(params, "write", (path, user) =>
-      writeFile(path, { mode: params.mode, user, keepOwner: params.user === undefined }, channel),
-    ),
+    at(params, "write", async (path, user) => {
+      // Resolving drops the slash that says so.
+      if (params.path.endsWith("/")) throw systemError(ERRNO.EISDIR, "open");
+      return await writeFile(path, { mode: params.mode, user, keepOwner: params.user === undefined }, channel);
+    }),
   statFile: (params) => at(params, "describe", (path) => describe(path, params.follow)),
   listFiles: (params) => at(params, "list", (path) => list(path, params.cursor, params.limit)),
   makeDirectory: (params) => at(params, "make", (path, user) => makeDirectory(path, params.mode, user)),

@@ -20,8 +20,8 @@ const IN = {
   directory: 0x40000000,
 };
 const WANTED = IN.changed | IN.created | IN.removed | IN.selfGone | IN.excludeUnlinked;
-/** The drafts of atomic writes. */
-const DRAFT = /^\.berth-[0-9a-f-]{36}$/;
+/** The drafts of atomic writes: unnamed, which the kernel reports as `#INODE`, and then briefly named. */
+const DRAFT = /^(\.berth-[0-9a-f-]{36}|#\d+)$/;
 
 function* parse(bytes: Buffer): Generator<{ watch: number; mask: number; name: string }> {
   for (let at = 0; at < bytes.length; ) {

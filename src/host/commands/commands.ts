@@ -73,9 +73,15 @@ async function collect(
   }
 }
 
-async function shortage(boot: Boot, end: ProcessEnd, oomKillsBefore: Promise<number>): Promise<CommandEnd["shortOf"]> {
+async function shortage(
+  boot: Boot,
+  end: ProcessEnd,
+  oomKillsBefore: Promise<number | undefined>,
+): Promise<CommandEnd["shortOf"]> {
   if (end.type !== "exit" || end.code === 0 || end.timedOut) return undefined;
-  if ((await boot.cgroup.oomKills()) > (await oomKillsBefore)) return "memory";
+  // For a command that an earlier server started there is no count to compare with, so SIGKILL must point to it too.
+  const before = (await oomKillsBefore) ?? (end.signal === 9 || end.code === 137 ? 0 : Number.POSITIVE_INFINITY);
+  if ((await boot.cgroup.oomKills()) > before) return "memory";
   return (await unless("ENOENT", boot.diskIsFull())) ? "disk" : undefined;
 }
 
@@ -86,7 +92,7 @@ export function openCommands(options: { boots: Boots; logs: string; log: Logger 
   const agentOf = async (ref: BootRef): Promise<GuestConnection> => boots.get(ref).agent.connection();
 
   function track(boot: Boot, id: string, writer: Promise<LogWriter>, launch?: Parameters<typeof collect>[3]): Tracked {
-    const oomKillsBefore = boot.cgroup.oomKills();
+    const oomKillsBefore = launch ? boot.cgroup.oomKills() : Promise.resolve(undefined);
     const end = writer.then(async (log) => {
       try {
         const result = await collect(boot, id, log, launch);

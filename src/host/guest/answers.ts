@@ -19,7 +19,7 @@ export const Opened = z.literal("opened");
 export const ProcessMessage = z.discriminatedUnion("type", [
   z.object({ type: z.literal("started") }),
   z
-    .object({ type: z.literal("exit"), code: ExitCode, signal: Signal, timedOut: z.boolean() })
+    .object({ type: z.literal("exit"), code: ExitCode, signal: Signal, timedOut: z.boolean(), at: z.int().optional() })
     .refine(({ code, signal }) => (code === null) !== (signal === null)),
   z.object({ type: z.literal("interrupted"), reason: Prose }),
 ]);

@@ -40,6 +40,11 @@ export function packLink(name: string, target: string): Uint8Array {
 
 /** `firstNames` holds, for each file with several names, the one that its content went under. */
 function* entriesUnder(path: string, name: string, firstNames: Map<string, string>): Generator<Uint8Array> {
+  if (name.includes("\uFFFD") && !fs.lstatSync(path, { throwIfNoEntry: false })) {
+    throw new BerthError("local_file", `cannot copy ${path}: its name is not UTF-8`, {
+      hint: "rename it, or send the tree as a tar stream",
+    });
+  }
   const found = fs.lstatSync(path, { bigint: true });
   const entry = { path: name, mode: Number(found.mode) & 0o7777, mtime: found.mtime };
   if (found.isDirectory()) {
