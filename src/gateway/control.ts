@@ -8,16 +8,12 @@ import { createMachine, type Machine } from "./machine.ts";
 import { createOutside, type Outside } from "./outside.ts";
 import type { StandIns } from "./stand-ins.ts";
 
-/** Decisions gather this long, so that a burst merges. */
-const REPORT_DELAY_MS = 100;
-
 /** Does what the server says, and reports decisions to it. Machines carry on while no server is connected. */
 export function serveControl(options: { listener: Server; takeSockets: TakeSockets; standIns: StandIns }): void {
   const { listener, takeSockets, standIns } = options;
   const machines = new Map<string, { machine: Machine; stopListening: () => Promise<void> }>();
   let outside: Outside | undefined;
   let server: Socket | undefined;
-  let reportTimer: NodeJS.Timeout | undefined;
 
   const send = (socket: Socket | undefined, message: GatewayMessage) =>
     socket?.writable && socket.write(`${JSON.stringify(message)}\n`);
@@ -25,13 +21,6 @@ export function serveControl(options: { listener: Server; takeSockets: TakeSocke
   function report(machine: Machine): void {
     const events = machine.decisions.drain();
     if (events.length > 0) send(server, { type: "events", events });
-  }
-
-  function reportSoon(): void {
-    reportTimer ??= setTimeout(() => {
-      reportTimer = undefined;
-      if (server?.writable && !server.writableNeedDrain) for (const { machine } of machines.values()) report(machine);
-    }, REPORT_DELAY_MS);
   }
 
   function configured(): Outside {
@@ -58,13 +47,7 @@ export function serveControl(options: { listener: Server; takeSockets: TakeSocke
         const { machineId } = call;
         const policy = compilePolicy(call.policy, call.presets);
         if (call.sockets) {
-          const machine = createMachine({
-            id: machineId,
-            policy,
-            standIns,
-            outside: configured,
-            onDecision: reportSoon,
-          });
+          const machine = createMachine({ id: machineId, policy, standIns, outside: configured });
           const stopListening = listenFor(machine, takeSockets(machineId));
           await detach(machineId);
           machines.set(machineId, { machine, stopListening });
@@ -76,8 +59,9 @@ export function serveControl(options: { listener: Server; takeSockets: TakeSocke
         return detach(call.machineId);
       case "traffic":
         return Array.from(machines, ([id, { machine }]) => [id, machine.traffic()]);
-      case "recentDenials":
-        return machines.get(call.machineId)?.machine.decisions.recentDenials() ?? [];
+      case "report":
+        for (const { machine } of machines.values()) report(machine);
+        return undefined;
       default:
         throw new Error("this gateway is older than the server and lacks that call");
     }
@@ -85,9 +69,8 @@ export function serveControl(options: { listener: Server; takeSockets: TakeSocke
 
   listener.on("connection", (socket) => {
     server?.destroy();
-    server = socket.on("error", closeFollows).on("drain", reportSoon);
+    server = socket.on("error", closeFollows);
     send(socket, { type: "hello", protocol: GATEWAY_PROTOCOL });
-    reportSoon();
     // Only root can reach this socket, so its messages are taken at their word.
     readMessages(socket, (message) => {
       const { id, ...call } = message as Call & { id: number };

@@ -7,12 +7,11 @@ export interface DecisionLog {
   record(decision: NewDecision): void;
   /** Takes what the server has not heard yet. */
   drain(): NetworkEvent[];
-  recentDenials(): Decision[];
 }
 
 /** One machine's decisions. Equal ones merge, and what does not fit is counted. */
-export function createDecisionLog(machineId: string, onPending: () => void): DecisionLog {
-  const [pending, denials] = [new Map<string, Decision>(), new Map<string, Decision>()];
+export function createDecisionLog(machineId: string): DecisionLog {
+  const pending = new Map<string, Decision>();
   let dropped = 0;
 
   return {
@@ -20,23 +19,12 @@ export function createDecisionLog(machineId: string, onPending: () => void): Dec
       const { kind, protocol, target, rule, secrets, reason } = decision;
       const key = [kind, protocol, target, rule, reason, ...secrets].join("\n");
       const at = new Date().toISOString();
-      const after = (earlier?: Decision) => ({ ...decision, machineId, at, count: (earlier?.count ?? 0) + 1 });
+      const count = (pending.get(key)?.count ?? 0) + 1;
 
       // A burst of ordinary requests must not crowd out denials and uses of secrets.
       const room = kind === "denied" || secrets.length > 0 ? LIMITS.pendingEvents : LIMITS.pendingEvents / 2;
-      if (pending.has(key) || pending.size < room) pending.set(key, after(pending.get(key)));
+      if (pending.has(key) || pending.size < room) pending.set(key, { ...decision, machineId, at, count });
       else dropped += 1;
-      onPending();
-      if (kind !== "denied") return;
-
-      const latest = after(denials.get(key));
-      denials.delete(key);
-      // The connection says more than the look-up that led to it.
-      const host = /^(?:\S+ )?([^:]+):/.exec(target)?.[1];
-      for (const [other, denial] of denials)
-        if (denial.protocol === "dns" && denial.target === host) denials.delete(other);
-      denials.set(key, latest);
-      if (denials.size > LIMITS.recentDenials) denials.delete(denials.keys().next().value ?? key);
     },
     drain() {
       const events: NetworkEvent[] = [...pending.values()];
@@ -45,6 +33,5 @@ export function createDecisionLog(machineId: string, onPending: () => void): Dec
       dropped = 0;
       return events;
     },
-    recentDenials: () => [...denials.values()].reverse(),
   };
 }

@@ -14,7 +14,6 @@ export const LIMITS = {
   standIns: { allowed: 20_000, denied: 1000 },
   /** Distinct decisions that wait for the server. */
   pendingEvents: 500,
-  recentDenials: 50,
   /** For the first bytes, a TLS handshake, or dialling. */
   setUpMs: 30_000,
 };

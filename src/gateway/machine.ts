@@ -50,11 +50,10 @@ export function createMachine(options: {
   policy: CompiledPolicy;
   standIns: StandIns;
   outside: () => Outside;
-  onDecision: () => void;
 }): Machine {
   const { id, standIns, outside } = options;
   let { policy } = options;
-  const decisions = createDecisionLog(id, options.onDecision);
+  const decisions = createDecisionLog(id);
   const [connections, upstreams] = [new Set<Socket>(), new Set<Socket>()];
   const reviews = new Set<() => void>();
   const bytesOf = (socket: Socket) => socket.bytesRead + (socket.bytesWritten ?? 0);
@@ -78,7 +77,10 @@ export function createMachine(options: {
       const verdict = decide(policy, outbound);
       if (verdict.allowed) return verdict;
       const partlyAllowed = decide(policy, { ...outbound, request: undefined }).allowed;
-      return explainDenial(policy.machineName, outbound, verdict, partlyAllowed);
+      const others = (rules: CompiledPolicy["allow"]) => rules.filter(({ source }) => source !== verdict.rule);
+      const lifted = { ...policy, allow: others(policy.allow), deny: [] };
+      const lacksAllow = verdict.reason === "deny-rule" && !decide(lifted, outbound).allowed;
+      return explainDenial(policy.machineName, outbound, verdict, { partlyAllowed, lacksAllow });
     },
     allowed(protocol, outbound, { rule }, secrets = []) {
       decisions.record({ kind: "allowed", protocol, target: describe(outbound), rule, secrets });

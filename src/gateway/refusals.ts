@@ -41,11 +41,12 @@ function ruleFor(outbound: Outbound, partlyAllowed: boolean): string {
   return `${request.method} ${endpoint}${isPlain ? path : ""}`;
 }
 
+/** `lacksAllow` says that removing the deny rule would not be enough. */
 export function explainDenial(
   machineName: string,
   outbound: Outbound,
   verdict: Denied,
-  partlyAllowed = false,
+  { partlyAllowed = false, lacksAllow = false } = {},
 ): Refusal {
   const allow = `berth net allow ${machineName} ${quoted(ruleFor(outbound, partlyAllowed))}`;
   switch (verdict.reason) {
@@ -57,7 +58,8 @@ export function explainDenial(
       return new Refusal(403, `${RESERVED_NAME} is reserved`, "use another name");
     case "deny-rule": {
       const rule = quoted(verdict.rule ?? "");
-      return new Refusal(403, `the rule ${rule} denies it`, `berth net rm ${machineName} ${rule}`, verdict.rule);
+      const hint = `berth net rm ${machineName} ${rule}${lacksAllow ? ` && ${allow}` : ""}`;
+      return new Refusal(403, `the rule ${rule} denies it`, hint, verdict.rule);
     }
   }
 }

@@ -46,10 +46,8 @@ describe.each([
       version,
       headers: { authorization: `Basic ${btoa(`me:${SECRET}`)}`, "x-api-key": SECRET },
     });
-    await soon(() =>
-      expect(machine.events()).toContainEqual(expect.objectContaining({ kind: "allowed", secrets: ["token"] })),
-    );
-    expect(JSON.stringify(machine.events())).not.toContain(SECRET);
+    expect(await machine.events()).toContainEqual(expect.objectContaining({ kind: "allowed", secrets: ["token"] }));
+    expect(JSON.stringify(await machine.events())).not.toContain(SECRET);
   });
 
   test("the first event arrives before the stream ends, compressed or not", async () => {

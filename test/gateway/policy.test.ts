@@ -7,7 +7,7 @@ import { startCountingDns } from "./world/names.ts";
 const world = await createWorld();
 const { upstreams, host } = world;
 const [api, www, other] = [host("api"), host("www"), host("other")];
-const dns = await startCountingDns(world.directory, `${world.names.subnet}.53`);
+const dns = await startCountingDns(world.directory);
 afterAll(() => dns.close());
 const soon = (check: () => unknown) => vi.waitFor(check, { timeout: 10_000 });
 
@@ -39,10 +39,10 @@ test("an allowed name is reached with the upstream's own certificate, and no oth
   expect(await machine.curl(`https://${api}:8443/`)).toContain(`berth net allow dev ${api}:8443\n 403`);
   expect(upstreams.seen).toHaveLength(2);
 
-  const denials = await world.network().recentDenials(machine.machineId);
-  expect(denials.map(({ target }) => target)).toEqual([`GET ${api}:8443/`, `GET ${other}:443/x`]);
-  await soon(() =>
-    expect(machine.events()).toContainEqual(expect.objectContaining({ kind: "allowed", protocol: "tls", rule: api })),
+  const denials = (await machine.denials()).filter(({ protocol }) => protocol !== "dns");
+  expect(denials.map(({ target }) => target)).toEqual([`GET ${other}:443/x`, `GET ${api}:8443/`]);
+  expect(await machine.events()).toContainEqual(
+    expect.objectContaining({ kind: "allowed", protocol: "tls", rule: api }),
   );
   expect((await world.network().traffic()).get(machine.machineId)).toBeGreaterThan(1000);
 });
@@ -56,17 +56,14 @@ test("looking up or dialling a name that no rule allows sends no query", async (
   expect(await machine.curl(`https://${known}/`)).toBe("hello 200");
   expect(dns.asked).toContain(known);
   expect(dns.asked).not.toContain(unknown);
-  expect((await world.network().recentDenials(machine.machineId))[0]).toMatchObject({
-    protocol: "dns",
-    target: unknown,
-  });
+  expect(await machine.denials()).toContainEqual(expect.objectContaining({ protocol: "dns", target: unknown }));
 });
 
 test("a name that is allowed after a denial works at the address that was cached", async () => {
   const machine = await world.machine();
   const [cached = ""] = (await machine.exec("getent", "ahostsv4", www)).stdout.split(" ");
   expect((await machine.python(TALK, cached, "7007", "\x01hi")).stdout).toBe("reset");
-  expect((await world.network().recentDenials(machine.machineId))[0]?.hint).toBe(`berth net allow dev ${www}:7007`);
+  expect((await machine.denials()).at(-1)?.hint).toBe(`berth net allow dev ${www}:7007`);
   await machine.setPolicy({ allow: [`${www}:7007`, www] });
   expect((await machine.python(TALK, cached, "7007", "\x01hi")).stdout).toBe("\x01hibye");
   for (const [scheme, port] of [

@@ -45,13 +45,12 @@ test("downloads survive a restart of the server, and decisions made meanwhile ar
   for (const { done } of streams)
     expect(await done).toMatchObject({ code: 0, stdout: "data: first\n\ndata: last\n\n" });
   expect(await world.gatewayPid()).toBe(pid);
-  await soon(() => expect(machine.events().some(({ kind }) => kind === "dropped")).toBe(true));
-  expect(machine.events()).toContainEqual(
-    expect.objectContaining({ kind: "denied", target: `GET ${other}:80/same`, count: 3 }),
+  const events = await machine.events();
+  expect(events.some(({ kind }) => kind === "dropped")).toBe(true);
+  expect(events).toContainEqual(expect.objectContaining({ kind: "denied", target: `GET ${other}:80/same`, count: 3 }));
+  const counted = events.filter(
+    (event) => event.kind === "dropped" || (event.kind === "allowed" && event.protocol === "http"),
   );
-  const counted = machine
-    .events()
-    .filter((event) => event.kind === "dropped" || (event.kind === "allowed" && event.protocol === "http"));
   expect(counted.reduce((sum, { count }) => sum + count, 0)).toBe(400);
 });
 
@@ -109,7 +108,7 @@ print("full"); sys.stdin.read()`,
   await soon(() => expect(hog.output()).toBe("full\n"));
   expect(await greedy.curl(`http://${api}/`)).toBe(" 000");
   expect(await modest.curl(`http://${api}/`)).toBe("hello 200");
-  expect((await world.network().recentDenials(greedy.machineId))[0]?.reason).toContain("limit of connections");
+  expect((await greedy.denials()).at(-1)?.reason).toContain("limit of connections");
   hog.child.stdin.end();
   await soon(async () => expect(await greedy.curl(`http://${api}/`)).toBe("hello 200"));
 });

@@ -8,31 +8,30 @@ import type { Policy } from "./policy.ts";
 export const GATEWAY_PROTOCOL = 1;
 
 const text = z.string().max(2048);
+const at = z.iso.datetime();
+const count = z.int32().positive();
 
 export const Decision = z.object({
   kind: z.enum(["allowed", "denied"]),
   machineId: text,
-  /** When it last happened (RFC 3339). */
-  at: text,
+  /** When it last happened. */
+  at,
   /** How many equal decisions this one stands for. */
-  count: z.number(),
+  count,
   protocol: z.enum(["dns", "tcp", "tls", "http", "https"]),
   /** `[METHOD ]HOST[:PORT][/PATH]` in printable ASCII, without the query. */
   target: text,
   /** The rule or preset that decided, if one did. */
   rule: text.optional(),
   /** The names of the secrets that were swapped in. */
-  secrets: z.array(text),
+  secrets: z.array(text).max(256),
   /** For a denial: why, and the command that would lift it. */
   reason: text.optional(),
   hint: text.optional(),
 });
 export type Decision = z.infer<typeof Decision>;
 
-export const NetworkEvent = z.union([
-  Decision,
-  z.object({ kind: z.literal("dropped"), machineId: text, at: text, count: z.number() }),
-]);
+export const NetworkEvent = z.union([Decision, z.object({ kind: z.literal("dropped"), machineId: text, at, count })]);
 export type NetworkEvent = z.infer<typeof NetworkEvent>;
 
 export interface GatewaySettings {
@@ -50,7 +49,8 @@ export type Call =
   | { call: "setPolicy"; machineId: string; policy: Policy; presets: PresetRules; sockets: boolean }
   | { call: "detach"; machineId: string }
   | { call: "traffic" }
-  | { call: "recentDenials"; machineId: string };
+  /** Every machine's waiting decisions are sent ahead of the result. */
+  | { call: "report" };
 
 /** The gateway reads hostile bytes, so the server checks all that it says. */
 export const GatewayMessage = z.union([

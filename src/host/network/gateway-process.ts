@@ -72,18 +72,24 @@ async function leaveCgroup(layout: NetworkLayout, pid: number): Promise<void> {
 /** A file that vanishes with its process, or was never written, reads as empty. */
 const readOrEmpty = (path: string) => readFile(path, "utf8").catch(() => "");
 
-/** Ends this home's gateway, if one runs, and waits until its sockets are closed. */
-export async function stopGateway(layout: NetworkLayout): Promise<void> {
+/** Kills this home's gateway, and returns its process id if one ran. */
+export async function killGateway(layout: NetworkLayout): Promise<number | undefined> {
   const pid = Number(await readOrEmpty(layout.pidFile));
   // The number may since have gone to another process.
   const isGateway = pid > 1 && (await readOrEmpty(`/proc/${pid}/cmdline`)).split("\0").includes(layout.control);
   if (isGateway) process.kill(pid, "SIGKILL");
+  return isGateway ? pid : undefined;
+}
+
+/** Ends this home's gateway, if one runs, and waits until its sockets are closed. */
+export async function stopGateway(layout: NetworkLayout): Promise<void> {
+  const pid = await killGateway(layout);
   for (let waited = 0; waited < 5000; waited += 10) {
     const members = await Promise.all(hierarchies().map((root) => readOrEmpty(join(root, layout.cgroup, "tasks"))));
     const events = await Promise.all(
       hierarchies().map((root) => readOrEmpty(join(root, layout.cgroup, "cgroup.events"))),
     );
-    const threads = isGateway ? /^Threads:\s+(\d+)/m.exec(await readOrEmpty(`/proc/${pid}/status`))?.[1] : undefined;
+    const threads = pid ? /^Threads:\s+(\d+)/m.exec(await readOrEmpty(`/proc/${pid}/status`))?.[1] : undefined;
     if (members.join("") === "" && !events.join("").includes("populated 1") && Number(threads ?? 0) <= 1) break;
     await sleep(10);
   }

@@ -1,6 +1,7 @@
 import { GATEWAY_ADDRESS } from "../../contract/network/addresses.ts";
 import { compilePolicy } from "../../contract/network/decide.ts";
 import type { Policy } from "../../contract/network/policy.ts";
+import { readImageSources, sourcesAtHost } from "./apt-sources.ts";
 import { gitCredentials } from "./git-credentials.ts";
 import type { Presets } from "./presets.ts";
 
@@ -20,6 +21,7 @@ export interface GuestSetup {
 const BUNDLE = "/etc/ssl/certs/ca-certificates.crt";
 const ADDED = "/etc/berth/ca.crt";
 const NPMRC = "/etc/berth/npmrc";
+const APT_SOURCES = "/etc/berth/sources.list";
 const GITCONFIG = "/etc/berth/gitconfig";
 const NOTICE = "# Written by Berth at each boot and each change of network rules.\n";
 
@@ -46,13 +48,15 @@ function dockerFlags(): string {
  */
 export async function guestSetup(
   written: Policy,
-  host: { authorities: string[]; presets: Presets },
+  host: { authorities: string[]; presets: Presets; imageRoot?: string | undefined },
 ): Promise<GuestSetup> {
   const { policy, presets } = await host.presets.resolve(written);
-  const settingsOf = async (name: string) => (presets[name] ? (await host.presets.expand(name)).settings : []);
-  const [npm, pip] = await Promise.all([settingsOf("@npm"), settingsOf("@pip")]);
+  const expansionOf = async (name: string) => (presets[name] ? host.presets.tryExpand(name) : undefined);
+  const [apt, npm, pip] = await Promise.all(["@apt", "@npm", "@pip"].map(expansionOf));
+  const sources = apt && host.imageRoot ? sourcesAtHost(await readImageSources(host.imageRoot), apt.debian) : undefined;
   const lines = (all: string[]) => NOTICE + all.map((line) => `${line}\n`).join("");
-  const env = { ...trustVariables(BUNDLE, ADDED), ...(npm.length > 0 && { NPM_CONFIG_GLOBALCONFIG: NPMRC }) };
+  const env = { ...trustVariables(BUNDLE, ADDED), ...(npm && { NPM_CONFIG_GLOBALCONFIG: NPMRC }) };
+  const kept = Object.keys(env);
 
   const files: GuestFile[] = [
     { path: "/etc/resolv.conf", content: lines([`nameserver ${GATEWAY_ADDRESS}`]) },
@@ -66,10 +70,16 @@ export async function guestSetup(
       path: "/etc/systemd/system.conf.d/berth-network.conf",
       content: lines(["[Manager]", `DefaultEnvironment=${assignments(env).join(" ")}`]),
     },
+    { path: "/etc/sudoers.d/berth-network", content: lines([`Defaults env_keep += "${kept.join(" ")}"`]), mode: 0o440 },
     { path: "/etc/berth/docker-trust", content: dockerFlags() },
     // Each is the client's lowest-ranking file, so the user's own settings win.
-    { path: NPMRC, content: lines(npm) },
-    { path: "/etc/xdg/pip/pip.conf", content: lines(["[global]", `cert = ${BUNDLE}`, ...pip]) },
+    { path: NPMRC, content: lines(["update-notifier=false", ...(npm?.settings ?? [])]) },
+    { path: "/etc/xdg/pip/pip.conf", content: lines(["[global]", `cert = ${BUNDLE}`, ...(pip?.settings ?? [])]) },
+    { path: APT_SOURCES, content: NOTICE + (sources ?? "") },
+    {
+      path: "/etc/apt/apt.conf.d/00berth-mirror",
+      content: lines(sources ? [`Dir::Etc::SourceList "${APT_SOURCES}";`] : []),
+    },
     { path: GITCONFIG, content: NOTICE + gitCredentials(compilePolicy(policy, presets).secrets) },
     { path: "/etc/gitconfig", content: `[include]\n\tpath = ${GITCONFIG}\n`, append: true },
   ];

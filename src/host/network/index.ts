@@ -5,12 +5,13 @@ import type { Logger } from "pino";
 import { z } from "zod";
 import { BerthError } from "../../contract/errors.ts";
 import { parseRange } from "../../contract/network/addresses.ts";
-import { Decision, GATEWAY_PROTOCOL, type GatewaySettings, type NetworkEvent } from "../../contract/network/control.ts";
-import type { Policy } from "../../contract/network/policy.ts";
+import { GATEWAY_PROTOCOL, type GatewaySettings, type NetworkEvent } from "../../contract/network/control.ts";
+import { closedPolicy, type Policy } from "../../contract/network/policy.ts";
 import type { Home } from "../../lib/home.ts";
+import type { HostNetwork } from "../interface/network.ts";
 import { loadAuthority } from "./authority.ts";
 import { type ControlClient, connectToGateway } from "./control-client.ts";
-import { startGateway, stopGateway } from "./gateway-process.ts";
+import { killGateway, startGateway, stopGateway } from "./gateway-process.ts";
 import { type GuestSetup, guestSetup } from "./guest-setup.ts";
 import { readHostTrust } from "./host-trust.ts";
 import { networkLayout } from "./layout.ts";
@@ -18,7 +19,7 @@ import { createNamespace, releaseNamespace } from "./namespaces.ts";
 import { createPresets, type Presets } from "./presets.ts";
 import { handOverSockets } from "./sockets.ts";
 
-export type { Decision, NetworkEvent } from "../../contract/network/control.ts";
+export type { NetworkEvent } from "../../contract/network/control.ts";
 export { closedPolicy, type Policy } from "../../contract/network/policy.ts";
 export type { GuestFile, GuestSetup } from "./guest-setup.ts";
 
@@ -29,13 +30,12 @@ export interface NetworkOptions {
   gatewayProgram: string;
   /** Ranges that machines may reach although they are not public. */
   allowPrivate: string[];
-  onEvent: (event: NetworkEvent) => void;
   /** Where proxies, trusted certificates and the package clients' settings come from. By default, this process's. */
   env?: NodeJS.ProcessEnv;
 }
 
 /** Calls for one machine must not overlap. */
-export interface Network {
+export interface Network extends HostNetwork {
   /** Gives the network namespace at `namespacePath` its `eth0`, and puts the policy in force. */
   attach(machine: { machineId: string; namespacePath: string; policy: Policy }): Promise<void>;
   /** Takes over a machine that an earlier server attached, without disturbing its connections. */
@@ -45,11 +45,8 @@ export interface Network {
   detach(machineId: string): Promise<void>;
   /** Bytes exchanged with upstreams, by machine. A count starts again when the machine or the gateway does. */
   traffic(): Promise<Map<string, number>>;
-  /** Newest first. */
-  recentDenials(machineId: string): Promise<Decision[]>;
-  guestSetup(policy: Policy): Promise<GuestSetup>;
-  /** The rules that a preset stands for on this host. */
-  expandPreset(name: string): Promise<string[]>;
+  /** With `imageRoot`, the image's apt sources are made to match the host's. */
+  guestSetup(policy: Policy, imageRoot?: string): Promise<GuestSetup>;
   /** Leaves the gateway running. */
   close(): Promise<void>;
 }
@@ -74,18 +71,13 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
   const variable = (name: string) => env[name.toLowerCase()] || env[name] || undefined;
   const proxy = { http: variable("HTTP_PROXY"), https: variable("HTTPS_PROXY"), except: variable("NO_PROXY") ?? "" };
   const settings: GatewaySettings = { authority, trusted: trust.all, allowPrivate, proxy };
-  const presets = createPresets(env);
+  const presets = createPresets({ env, log });
   const machines = new Map<string, Resolved>();
   let closing = false;
   let handovers: Promise<unknown> = Promise.resolve();
 
-  function onEvent(event: NetworkEvent): void {
-    try {
-      options.onEvent(event);
-    } catch (err) {
-      log.error({ err }, "a network event was not recorded");
-    }
-  }
+  const events: NetworkEvent[] = [];
+  const onEvent = (event: NetworkEvent): void => void events.push(event);
 
   /** Sends a machine's policy, and its sockets too if this gateway lacks them. */
   async function enforce(client: ControlClient, machineId: string, resolved: Resolved, isNew = false): Promise<void> {
@@ -141,7 +133,22 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
     const resolved = await presets.resolve(policy);
     // Noted first, so that a gateway that is starting again never gets the older policy last.
     machines.set(machineId, resolved);
-    await enforce(await gateway, machineId, resolved);
+    const attempt = async () => enforce(await gateway, machineId, resolved);
+    // If the gateway died just now, the second try reaches the one that takes its place.
+    await attempt().catch(attempt);
+  }
+
+  async function cutOff(machineId: string): Promise<void> {
+    const known = machines.get(machineId);
+    if (!known) return;
+    const closed = { policy: closedPolicy(known.policy.machineName), presets: {} };
+    machines.set(machineId, closed);
+    try {
+      await (await gateway).call({ call: "setPolicy", machineId, ...closed, sockets: false });
+    } catch (err) {
+      log.error({ err, machineId }, "the gateway cannot close a machine's network; killing it");
+      await killGateway(layout);
+    }
   }
 
   async function forget(machineId: string): Promise<void> {
@@ -177,10 +184,14 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
     async traffic() {
       return new Map(z.array(z.tuple([z.string(), z.number()])).parse(await (await gateway).call({ call: "traffic" })));
     },
-    async recentDenials(machineId) {
-      return z.array(Decision).parse(await (await gateway).call({ call: "recentDenials", machineId }));
+    cutOff,
+    async takeEvents() {
+      // A gateway that does not answer is replaced, and that is logged.
+      await Promise.allSettled([gateway.then((client) => client.call({ call: "report" }))]);
+      return events.splice(0);
     },
-    guestSetup: (policy) => guestSetup(policy, { authorities: [authority.certificate, ...trust.added], presets }),
+    guestSetup: (policy, imageRoot) =>
+      guestSetup(policy, { authorities: [authority.certificate, ...trust.added], presets, imageRoot }),
     expandPreset: async (name) => (await presets.expand(name)).rules,
     async close() {
       closing = true;

@@ -2,13 +2,15 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { run } from "../../lib/programs.ts";
-import { hostMirrors } from "../images/debian/mirrors.ts";
+import { type Mirrors as DebianMirrors, hostMirrors } from "../images/debian/mirrors.ts";
 
 export interface Mirrors {
   /** Every URL that the client fetches from, without credentials. */
   urls: URL[];
   /** The lines of configuration that make a machine's client use them. */
   settings: string[];
+  /** For apt, which of them are Debian's own. */
+  debian?: DebianMirrors | undefined;
 }
 
 const ask = (program: string, args: string[], env: NodeJS.ProcessEnv) =>
@@ -23,13 +25,12 @@ export function publicUrls(texts: string[]): URL[] {
 }
 
 /** On a host with no Debian mirror, such as Ubuntu, the base image has the two that mmdebstrap falls back on. */
-async function imageDefaults(env: NodeJS.ProcessEnv): Promise<string[]> {
+async function imageDefaults(): Promise<string[]> {
   const script = "/usr/bin/mmdebstrap";
-  if (!existsSync(script) || (await hostMirrors(env))) return [];
+  if (!existsSync(script)) return [];
   return (await readFile(script, "utf8")).match(/(?<=my \$(?:sec)?mirror\s*= ')http[^']+/g) ?? [];
 }
 
-/** A machine's sources come with its image, which is built from the same mirrors. */
 export async function aptMirrors(env: NodeJS.ProcessEnv): Promise<Mirrors> {
   const listed = await ask("apt-get", ["indextargets", "--no-release-info", "--format", "$(REPO_URI)"], env);
   const uris = await Promise.all(
@@ -39,7 +40,8 @@ export async function aptMirrors(env: NodeJS.ProcessEnv): Promise<Mirrors> {
       return list ? (await readFile(list, "utf8")).split(/\s+/) : [uri];
     }),
   );
-  return { urls: publicUrls([...uris.flat(), ...(await imageDefaults(env))]), settings: [] };
+  const debian = await hostMirrors(env);
+  return { urls: publicUrls([...uris.flat(), ...(debian ? [] : await imageDefaults())]), settings: [], debian };
 }
 
 export async function npmMirrors(env: NodeJS.ProcessEnv): Promise<Mirrors> {

@@ -1,3 +1,4 @@
+import type { Logger } from "pino";
 import { BerthError } from "../../contract/errors.ts";
 import { compilePolicy, type PresetRules } from "../../contract/network/decide.ts";
 import type { Policy } from "../../contract/network/policy.ts";
@@ -24,6 +25,8 @@ const SERVICES = {
     "release-assets.githubusercontent.com",
     "media.githubusercontent.com",
     "github-cloud.githubusercontent.com",
+    "github-cloud.s3.amazonaws.com",
+    "github-releases.githubusercontent.com",
     "pkg-containers.githubusercontent.com",
     "ghcr.io",
   ],
@@ -36,19 +39,21 @@ const CLIENTS = {
 };
 const MIRROR_PRESETS = ["@apt", "@npm", "@pip"] as const;
 
-export interface Expansion {
+const ASK_AGAIN_MS = 10_000;
+
+export interface Expansion extends Omit<Mirrors, "urls"> {
   rules: string[];
-  /** Lines for the configuration of the machine's client. */
-  settings: string[];
 }
 
 export interface Presets {
   expand(name: string): Promise<Expansion>;
+  /** Like `expand`, but nothing if the host has no answer. */
+  tryExpand(name: string): Promise<Expansion | undefined>;
   /** The policy as the gateway gets it, and what its presets stand for. Throws if a rule is malformed. */
   resolve(policy: Policy): Promise<{ policy: Policy; presets: PresetRules }>;
 }
 
-export function createPresets(env: NodeJS.ProcessEnv): Presets {
+export function createPresets({ env, log }: { env: NodeJS.ProcessEnv; log: Logger }): Presets {
   // Asking a client takes up to a second, so each is asked once, when first needed.
   const asked = new Map<Preset, Promise<Mirrors | Error>>();
 
@@ -59,8 +64,13 @@ export function createPresets(env: NodeJS.ProcessEnv): Presets {
     if (preset === "@docker" || preset === "@github") return { rules: SERVICES[preset], settings: [] };
 
     const { read, needs } = CLIENTS[preset];
-    const answer =
-      asked.get(preset) ?? read(env).catch((cause: unknown) => new Error(`cannot ask ${needs}`, { cause }));
+    const failed = (cause: unknown): Error => {
+      log.warn({ preset }, `cannot ask ${needs} on this host for its mirrors`);
+      // It may only have been slow, or be installed by then.
+      setTimeout(() => asked.delete(preset), ASK_AGAIN_MS).unref();
+      return new Error(`cannot ask ${needs}`, { cause });
+    };
+    const answer = asked.get(preset) ?? read(env).catch(failed);
     asked.set(preset, answer);
     const mirrors = await answer;
     if (mirrors instanceof Error || mirrors.urls.length === 0) {
@@ -73,14 +83,19 @@ export function createPresets(env: NodeJS.ProcessEnv): Presets {
         },
       );
     }
-    return { rules: [...new Set(mirrors.urls.map((url) => url.host))], settings: mirrors.settings };
+    return {
+      rules: [...new Set(mirrors.urls.map((url) => url.host))],
+      settings: mirrors.settings,
+      debian: mirrors.debian,
+    };
   }
+
+  // Why is in the log, and `expand` tells whoever asks for the preset.
+  const tryExpand = (name: string) => expand(name).catch(() => undefined);
 
   async function resolve(written: Policy) {
     // Open means at least what the presets allow, even where the host's mirrors have private addresses.
-    const wanted = written.mode === "open" ? MIRROR_PRESETS : [];
-    const outcomes = await Promise.allSettled(wanted.map(expand));
-    const implied = wanted.filter((_, i) => outcomes[i]?.status === "fulfilled");
+    const implied = written.mode === "open" ? MIRROR_PRESETS : [];
     const policy: Policy =
       written.mode === "closed"
         ? { ...written, allow: [], deny: [], secrets: [] }
@@ -88,11 +103,16 @@ export function createPresets(env: NodeJS.ProcessEnv): Presets {
 
     const rules = [...policy.allow, ...policy.deny, ...policy.secrets.flatMap((secret) => secret.rules)].map(parseRule);
     const names = new Set(rules.filter((rule) => rule.kind === "preset").map((rule) => rule.text));
-    const entries = await Promise.all(Array.from(names, async (name) => [name, (await expand(name)).rules] as const));
+    // A machine outlives the host's client, and must still start. A preset that is not known allows nothing, and
+    // where it was denied, nothing can be known to be safe.
+    const unknown = (name: string) => (policy.deny.includes(name) ? ["*:*"] : []);
+    const entries = await Promise.all(
+      Array.from(names, async (name) => [name, (await tryExpand(name))?.rules ?? unknown(name)] as const),
+    );
     const presets = Object.fromEntries(entries);
     compilePolicy(policy, presets);
     return { policy, presets };
   }
 
-  return { expand, resolve };
+  return { expand, tryExpand, resolve };
 }

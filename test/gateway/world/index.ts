@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { build } from "esbuild";
 import { pino } from "pino";
 import { afterAll, expect, onTestFinished } from "vitest";
+import type { Decision } from "../../../src/contract/network/control.ts";
 import { type NetworkEvent, openNetwork, type Policy, stopNetwork } from "../../../src/host/network/index.ts";
 import { networkLayout } from "../../../src/host/network/layout.ts";
 import { homeAt } from "../../../src/lib/home.ts";
@@ -60,7 +61,6 @@ export async function createWorld() {
       gatewayProgram,
       log: pino({ level: "error" }),
       allowPrivate: settings.allowPrivate ?? [`${upstreams.address}/32`],
-      onEvent: (event) => events.push(event),
       // With no PATH to the package clients, no preset takes in the real host's mirrors.
       env: { PATH: directory, NODE_EXTRA_CA_CERTS: upstreams.caFile, ...settings.env },
     });
@@ -76,6 +76,11 @@ export async function createWorld() {
     for (const path of [directory, home.run]) await rm(path, { recursive: true });
     expect({ faults, isLeft }).toEqual({ faults: "", isLeft: false });
   });
+
+  async function eventsOf(machineId: string): Promise<NetworkEvent[]> {
+    events.push(...(await network.takeEvents()));
+    return events.filter((event) => event.machineId === machineId);
+  }
 
   /** A machine that lasts for one test. */
   async function machine(rules: Partial<Policy> = {}) {
@@ -104,7 +109,8 @@ export async function createWorld() {
         await network.setPolicy(machineId, policyOf(next));
         await standIn.apply(await network.guestSetup(policyOf(next)));
       },
-      events: () => events.filter((event) => event.machineId === machineId),
+      events: () => eventsOf(machineId),
+      denials: async () => (await eventsOf(machineId)).filter((event): event is Decision => event.kind === "denied"),
       /** The body, then the status. */
       curl: async (...args: string[]) =>
         (await standIn.exec("curl", "-sS", "-m", "10", "-w", " %{http_code}", ...args)).stdout,

@@ -1,12 +1,14 @@
 // The names that a test's upstreams go by. They exist only inside the namespaces that the tests run in.
 import { randomInt } from "node:crypto";
-import { createSocket } from "node:dgram";
+import { createSocket, type Socket } from "node:dgram";
 import { once } from "node:events";
 import { readFileSync, readlinkSync } from "node:fs";
 import { appendFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { decode, encode } from "dns-packet";
 import { run } from "../../../src/lib/programs.ts";
+import { isErrno } from "../../../src/lib/system-errors.ts";
 
 /** Whether an ancestor outside this network namespace has these same mounts, as after `unshare -n` alone. */
 function sharesMountsWithOutside(pid: number): boolean {
@@ -53,12 +55,29 @@ export async function createNames(directory: string): Promise<Names> {
   };
 }
 
-/** Becomes the host's only DNS server, and notes what it is asked. One test file at a time may do so. */
-export async function startCountingDns(directory: string, address: string) {
+const DNS_ADDRESS = "127.0.0.53";
+
+/** There is one resolv.conf for all test files, and whoever has this address has that. */
+async function bindDns(): Promise<Socket> {
+  for (;;) {
+    const socket = createSocket("udp4").bind(53, DNS_ADDRESS);
+    try {
+      await once(socket, "listening");
+      return socket;
+    } catch (error) {
+      socket.close();
+      if (!isErrno(error, "EADDRINUSE")) throw error;
+      await sleep(100);
+    }
+  }
+}
+
+/** Becomes the host's only DNS server, and notes what it is asked. It waits for any other to close. */
+export async function startCountingDns(directory: string) {
   await requireIsolation();
   const asked: string[] = [];
   const records = new Map<string, string>();
-  const socket = createSocket("udp4").bind(53, address);
+  const socket = await bindDns();
   socket.on("message", (message, from) => {
     const { id, questions = [] } = decode(message);
     const { name, type } = questions[0]!;
@@ -71,15 +90,14 @@ export async function startCountingDns(directory: string, address: string) {
       from.address,
     );
   });
-  await once(socket, "listening");
-  await writeFile(join(directory, "resolv.conf"), `nameserver ${address}\n`);
+  await writeFile(join(directory, "resolv.conf"), `nameserver ${DNS_ADDRESS}\n`);
   await run("mount", ["--bind", join(directory, "resolv.conf"), "/etc/resolv.conf"]);
   return {
     asked,
     records,
     async close() {
-      socket.close();
       await run("umount", ["/etc/resolv.conf"]);
+      socket.close();
     },
   };
 }

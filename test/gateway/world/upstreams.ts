@@ -59,7 +59,7 @@ const ENCODERS = {
  * Routes, on ports 80 and 443 (HTTP/1.1 and 2) and the web ports in `PORTS`:
  * `/echo?coding=` and `/drip` answer with the Authorization header; `/held` sends one event, and another at
  * `release()`; `/bytes?n=`; `/digest` hashes the body; `/trailers`; `/broken` dies mid-body; `/NAME.git` wants
- * `gitPassword`; any WebSocket echoes. Everything else says "hello".
+ * `gitPassword`; any WebSocket echoes; a path in `files` is served as it is. Everything else says "hello".
  */
 export async function startUpstreams(options: { directory: string; names: Names; gitPassword: string }) {
   const { directory, names, gitPassword } = options;
@@ -70,6 +70,7 @@ export async function startUpstreams(options: { directory: string; names: Names;
     issue(directory, "Stranger", names.domain),
   ]);
   const seen: Seen[] = [];
+  const files = new Map<string, { type: string; body: Buffer }>();
   const signals = new EventEmitter().setMaxListeners(0);
   const note = ({ method = "", url = "", headers, httpVersion }: IncomingMessage) =>
     seen.push({ method, url, headers, host: String(headers[":authority"] ?? headers.host), version: httpVersion });
@@ -82,6 +83,9 @@ export async function startUpstreams(options: { directory: string; names: Names;
       if (atob(authorization.slice(6)).endsWith(`:${gitPassword}`)) return serveGit(directory, request, response);
       return response.writeHead(401, { "www-authenticate": 'Basic realm="git"' }).end();
     }
+    const file = files.get(path);
+    if (file)
+      return response.writeHead(200, { "content-type": file.type, "content-length": file.body.length }).end(file.body);
     switch (path) {
       case "/echo": {
         const coding = query.get("coding") as keyof typeof ENCODERS | null;
@@ -176,6 +180,7 @@ export async function startUpstreams(options: { directory: string; names: Names;
     address,
     caFile: trusted.caFile,
     seen,
+    files,
     signals,
     openConnections: () => open.size,
     release: () => signals.emit("release"),
