@@ -1,0 +1,125 @@
+// A change of network is checked whole, and only then written, so that a bad part of it changes nothing.
+import { type ChangeNetwork, NETWORK_LIMITS } from "../../contract/api/network.ts";
+import { BerthError } from "../../contract/errors.ts";
+import { toJson } from "../../store/json.ts";
+import type { Database } from "../../store/store.ts";
+import type { Caller } from "../access/caller.ts";
+import type { Core } from "../core.ts";
+import { record } from "../timeline/record.ts";
+import { grantsOf, lookUpSecret, noSuchSecret } from "../vault/rows.ts";
+import { openValues, type SecretRow } from "../vault/values.ts";
+import { checkPresets, type Rules, rulesOf } from "./policy.ts";
+
+/** A machine, which may not exist yet. */
+export interface Subject {
+  id: string;
+  name: string;
+  /** Its own variables, which would hide a placeholder. */
+  env: Record<string, string>;
+}
+
+export interface NetworkPlan {
+  change: ChangeNetwork;
+  rules: Rules;
+  granted: { variable: string; secret: Pick<SecretRow, "id" | "name"> }[];
+  revoked: Pick<SecretRow, "id" | "name">[];
+}
+
+function tooMany(what: string, most: number, hint: string): BerthError {
+  return new BerthError("invalid_argument", `a machine can have at most ${most} ${what}`, { hint });
+}
+
+function nextRules(machine: Subject, before: Rules, change: ChangeNetwork): Rules {
+  const removed = new Set(change.remove);
+  const unknown = change.remove?.find((rule) => !before.allow.includes(rule) && !before.deny.includes(rule));
+  if (unknown !== undefined) {
+    throw new BerthError("not_found", `machine "${machine.name}" has no rule ${JSON.stringify(unknown)}`, {
+      hint: `\`berth net show ${machine.name}\` lists its rules, and \`berth net deny\` forbids a part of one`,
+      field: "remove",
+    });
+  }
+  const next = (list: "allow" | "deny") => [
+    ...new Set([...before[list].filter((rule) => !removed.has(rule)), ...(change[list] ?? [])]),
+  ];
+  const [allow, deny] = [next("allow"), next("deny")];
+  if (allow.length + deny.length > NETWORK_LIMITS.rulesPerMachine) {
+    throw tooMany("rules", NETWORK_LIMITS.rulesPerMachine, "cover several hosts with a wildcard, or remove some rules");
+  }
+  const adds = [change.allow, change.deny, change.secrets].some((list) => list?.length);
+  return { mode: change.net ?? before.mode ?? (adds ? "allowlist" : undefined), allow, deny };
+}
+
+async function nextGrants(core: Core, caller: Caller, machine: Subject, change: ChangeNetwork) {
+  async function find(name: string): Promise<SecretRow> {
+    const secret = await lookUpSecret(core.db, caller.projectId, name);
+    if (!secret) throw noSuchSecret(name);
+    return secret;
+  }
+  const before = await grantsOf(core.db, machine.id);
+  const leaving = await Promise.all([...new Set(change.revoke)].map(find));
+  const revoked = leaving.filter(({ id }) => before.some((grant) => grant.id === id));
+  const held = new Map(
+    before.filter(({ name }) => !change.revoke?.includes(name)).map(({ variable, name }) => [variable, name]),
+  );
+  const granted: NetworkPlan["granted"] = [];
+  for (const request of change.secrets ?? []) {
+    const [variable = request, name = request] = request.split("=");
+    const secret = await find(name);
+    const problem = (await openValues(core, [secret]))[0]?.problem;
+    if (problem) throw problem;
+    if (held.get(variable) === name) continue;
+    if (held.has(variable) || Object.hasOwn(machine.env, variable)) {
+      const holder = held.has(variable) ? `the secret ${held.get(variable)}` : "a value that was set with -e";
+      throw new BerthError("conflict", `in machine "${machine.name}", ${variable} already holds ${holder}`, {
+        hint: `take that away first, or choose another variable: OTHER=${name}`,
+        field: "secrets",
+      });
+    }
+    held.set(variable, name);
+    granted.push({ variable, secret });
+  }
+  if (held.size > NETWORK_LIMITS.grantsPerMachine) {
+    throw tooMany("secrets", NETWORK_LIMITS.grantsPerMachine, `berth secret revoke ${machine.name} NAME`);
+  }
+  return { granted, revoked };
+}
+
+/** Nothing if `input`, which may hold other fields too, says nothing of the network. The caller holds the machine's turn. */
+export async function planNetwork(
+  core: Core,
+  caller: Caller,
+  machine: Subject,
+  input: ChangeNetwork,
+): Promise<NetworkPlan | undefined> {
+  const { net, allow, deny, remove, secrets, revoke } = input;
+  const change = { net, allow, deny, remove, secrets, revoke };
+  if (Object.values(change).every((part) => part === undefined)) return undefined;
+  await checkPresets(core, [...(allow ?? []), ...(deny ?? [])]);
+  const rules = nextRules(machine, await rulesOf(core.db, machine.id), change);
+  return { change, rules, ...(await nextGrants(core, caller, machine, change)) };
+}
+
+/** `db` is a transaction. */
+export async function saveNetwork(db: Database, by: Caller, machineId: string, plan?: NetworkPlan): Promise<void> {
+  if (!plan?.rules.mode) return;
+  const columns = { mode: plan.rules.mode, allow: toJson(plan.rules.allow), deny: toJson(plan.rules.deny) };
+  await db
+    .insertInto("networks")
+    .values({ machineId, ...columns })
+    .onConflict((conflict) => conflict.column("machineId").doUpdateSet(columns))
+    .execute();
+  const { net, allow, deny, remove } = plan.change;
+  if (net ?? allow ?? deny ?? remove) {
+    await record(db, by, { kind: "network.changed", machineId, data: { mode: columns.mode, allow, deny, remove } });
+  }
+  for (const { id, name } of plan.revoked) {
+    await db.deleteFrom("grants").where("machineId", "=", machineId).where("secretId", "=", id).execute();
+    await record(db, by, { kind: "secret.revoked", machineId, data: { name } });
+  }
+  for (const { variable, secret } of plan.granted) {
+    // It may have been deleted since the plan was made.
+    if ((await lookUpSecret(db, by.projectId, secret.name))?.id !== secret.id) throw noSuchSecret(secret.name);
+    await db.insertInto("grants").values({ machineId, variable, secretId: secret.id }).execute();
+    await record(db, by, { kind: "secret.granted", machineId, data: { name: secret.name, variable } });
+  }
+}

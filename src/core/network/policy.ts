@@ -1,0 +1,63 @@
+// What a machine may reach, as the database has it.
+import type { NetworkPolicy } from "../../contract/api/network.ts";
+import type { NetworkMode, Policy } from "../../contract/network/policy.ts";
+import { fromJson } from "../../store/json.ts";
+import type { Database } from "../../store/store.ts";
+import type { Core } from "../core.ts";
+import type { MachineRow } from "../machines/rows.ts";
+import { grantsOf } from "../vault/rows.ts";
+import { openValues } from "../vault/values.ts";
+
+export interface Rules {
+  /** Absent while the machine is closed only by default. It then has no rule and no secret. */
+  mode: NetworkMode | undefined;
+  allow: string[];
+  deny: string[];
+}
+
+export async function rulesOf(db: Database, machineId: string): Promise<Rules> {
+  const row = await db.selectFrom("networks").selectAll().where("machineId", "=", machineId).executeTakeFirst();
+  return { mode: row?.mode, allow: row ? fromJson(row.allow) : [], deny: row ? fromJson(row.deny) : [] };
+}
+
+/** For the host. It holds values, so it is never logged or stored. A secret that cannot be opened goes nowhere. */
+export async function policyOf(core: Core, machine: MachineRow): Promise<Policy> {
+  const { mode, allow, deny } = await rulesOf(core.db, machine.id);
+  const grants = await openValues(core, await grantsOf(core.db, machine.id));
+  const secrets = grants.map(({ name, variable, placeholder, hosts, value = "", problem }) => {
+    if (problem) core.log.warn({ machine: machine.id, secret: name, hint: problem.hint }, problem.message);
+    return { name, variable, placeholder, value, rules: problem ? [] : fromJson(hosts) };
+  });
+  // An empty allowlist lets nothing out either, and its denials name the one command that is needed.
+  return { machineName: machine.name, mode: mode ?? "allowlist", allow, deny, secrets };
+}
+
+export async function presentPolicy(core: Core, machineId: string): Promise<NetworkPolicy> {
+  const { mode = "closed", allow, deny } = await rulesOf(core.db, machineId);
+  const grants = await openValues(core, await grantsOf(core.db, machineId));
+  const secrets = grants.map(({ name, variable, placeholder, hosts, problem }) => ({
+    name,
+    variable,
+    placeholder,
+    hosts: fromJson(hosts),
+    problem: problem?.message ?? null,
+  }));
+  return { mode, allow, deny, secrets };
+}
+
+/** For a fork. It reads the parent as it is in this transaction, so that what was just revoked is not passed on. */
+export async function inheritNetwork(db: Database, parentId: string, machineId: string): Promise<void> {
+  for (const table of ["networks", "grants"] as const) {
+    const rows = await db.selectFrom(table).selectAll().where("machineId", "=", parentId).execute();
+    for (const row of rows)
+      await db
+        .insertInto(table)
+        .values({ ...row, machineId })
+        .execute();
+  }
+}
+
+/** A preset that stands for nothing on this host is refused when it is asked for. */
+export async function checkPresets(core: Core, rules: string[]): Promise<void> {
+  await Promise.all(rules.filter((rule) => rule.startsWith("@")).map((rule) => core.host.network.expandPreset(rule)));
+}
