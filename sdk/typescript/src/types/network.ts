@@ -1,0 +1,80 @@
+import type { Timestamp } from "./values.ts";
+
+export type NetworkMode = "closed" | "allowlist" | "open";
+
+/** `[METHOD ]HOST[:PORT][/PATH]` with `*` wildcards, a CIDR with a port, or `@apt`, `@npm`, `@pip`, `@docker`, `@github`. */
+export type Rule = string;
+
+export interface NetworkSettings {
+  /** Until this is set, a machine is closed, and its first rule or secret makes it `allowlist`. */
+  net?: NetworkMode;
+  /** Added to its rules. */
+  allow?: Rule[];
+  /** Added to its rules. They win over all else. */
+  deny?: Rule[];
+  /** Secrets to grant, each as `NAME` or `VARIABLE=NAME`. */
+  secrets?: string[];
+}
+
+export interface NetworkChanges extends NetworkSettings {
+  /** Taken out of both lists, before any rule is added. */
+  remove?: Rule[];
+  /** Secrets to take away. */
+  revoke?: string[];
+}
+
+export interface Grant {
+  name: string;
+  /** Holds the placeholder in the machine. */
+  variable: string;
+  placeholder: string;
+  hosts: Rule[];
+  /** Why the secret is withheld, if it is. */
+  problem: string | null;
+}
+
+export interface NetworkPolicy {
+  mode: NetworkMode;
+  allow: Rule[];
+  deny: Rule[];
+  secrets: Grant[];
+}
+
+export interface Denial {
+  /** When it last happened. */
+  at: Timestamp;
+  count: number;
+  protocol: "dns" | "tcp" | "tls" | "http" | "https";
+  /** `[METHOD ]HOST[:PORT][/PATH]`, without the query. */
+  target: string;
+  reason: string;
+  /** What would lift it. */
+  hint: string;
+}
+
+export interface NetworkReport extends NetworkPolicy {
+  /** Newest first. */
+  denials: Denial[];
+}
+
+export interface Secret {
+  id: string;
+  name: string;
+  /** Where the placeholder is swapped for the value. */
+  hosts: Rule[];
+  /** What machines hold instead. It never changes. */
+  placeholder: string;
+  /** The names of the machines that it is granted to. */
+  machines: string[];
+  /** Why it is withheld from them, if it is. */
+  problem: string | null;
+  createdAt: Timestamp;
+  updatedAt: Timestamp;
+}
+
+export interface SecretSettings {
+  /** Never returned. One newline at its end is dropped. */
+  value: string;
+  /** Needed for a new secret. If left out, it stays bound as it was. */
+  hosts?: Rule[];
+}
