@@ -39,12 +39,25 @@ export interface Conversation {
   close: () => void;
 }
 
-function explain(machine: Machine, outbound: Outbound, refusal: Refusal): Response {
+/**
+ * pip takes any error from an index to mean that the package does not exist, and shows none of it. It does print the
+ * type of an answer that is neither an error nor a page, so it gets a 300 with the reason there.
+ */
+function isPipAtIndex({ headers }: Request): boolean {
+  const has = (wanted: string, pattern: RegExp) =>
+    headers.some(([name, value]) => name.toLowerCase() === wanted && pattern.test(value));
+  return has("user-agent", /^pip\//) && has("accept", /text\/html/);
+}
+
+function explain(machine: Machine, request: Request, outbound: Outbound, refusal: Refusal): Response {
   const where = describe({ host: outbound.host, port: outbound.port });
   const what = outbound.request ? `request: ${describe(outbound)}\n` : "";
   const text = `machine "${machine.policy.machineName}" cannot reach ${where}: ${refusal.message}\n${what}hint: ${refusal.hint}\n`;
+  const summary = `${refusal.message} (${refusal.hint})`;
+  const forPip = isPipAtIndex(request);
+  const parameter = forPip ? `refused=${JSON.stringify(`${refusal.status} ${summary}`)}` : "charset=utf-8";
   const headers: Fields = [
-    ["Content-Type", "text/plain; charset=utf-8"],
+    ["Content-Type", `text/plain; ${parameter}`],
     ["Content-Length", String(Buffer.byteLength(text))],
     ["Cache-Control", "no-store"],
     ["X-Content-Type-Options", "nosniff"],
@@ -54,8 +67,8 @@ function explain(machine: Machine, outbound: Outbound, refusal: Refusal): Respon
     ["Npm-Notice", `${refusal.message}: ${refusal.hint}`],
   ];
   const body = { stream: Readable.from([Buffer.from(text)], { objectMode: false }), trailers: () => [] };
-  // apt and pip print the status line, and no body.
-  return { status: refusal.status, statusText: `${refusal.message} (${refusal.hint})`, headers, body };
+  // apt prints the status line, and no body.
+  return { status: forPip ? 300 : refusal.status, statusText: summary, headers, body };
 }
 
 function judge(machine: Machine, addressed: Addressed, request: Request): Allowed | Refusal {
@@ -140,7 +153,7 @@ export function openConversation(machine: Machine, destination: Destination): Co
     } catch (error) {
       const refusal = upstreamFailure(error);
       machine.refused(protocol, outbound, refusal);
-      const response = explain(machine, outbound, refusal);
+      const response = explain(machine, request, outbound, refusal);
       // Once the cause is gone, a new connection can be relayed unread. Closing on an upload would lose the answer.
       const last = failure !== undefined || (!upstream && !request.body);
       return { ...response, body: request.method === "HEAD" ? undefined : response.body, last };
