@@ -111,6 +111,21 @@ for line in sys.stdin:
   expect((await client.result()).stdout).toBe("200\n200\n403\n");
 });
 
+test("a service gets a placeholder, and is not restarted by a rule or a rotation", async ({ berth }) => {
+  await berth.secrets.set("TOKEN", { value: "first-value", hosts: [api] });
+  const dev = await berth.machines.create({
+    secrets: ["TOKEN"],
+    services: { noter: { shell: "echo $TOKEN >> /root/saved; sleep 600" } },
+  });
+  await expect.poll(async () => (await dev.exec("cat saved")).stdout, PATIENCE).toMatch(/^berth_placeholder_/);
+  const pid = await sh(dev, "pgrep -nf '^sleep 600'");
+  await dev.network.allow("@npm");
+  await berth.secrets.set("TOKEN", { value: "second-value" });
+  await curl(dev, SAVED_CALL);
+  expect(lastAuthorization()).toBe("second-value");
+  expect(await sh(dev, `test -d /proc/${pid}; wc -l < saved`)).toBe("1");
+});
+
 test("a machine that cannot be told of a rotation is cut off, and the others get it", async ({ server, berth }) => {
   await berth.secrets.set("TOKEN", { value: "first-value", hosts: [api] });
   const create = (name: string) => berth.machines.create({ name, secrets: ["TOKEN"] });

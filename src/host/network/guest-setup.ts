@@ -55,7 +55,8 @@ export async function guestSetup(
   const [apt, npm, pip] = await Promise.all(["@apt", "@npm", "@pip"].map(expansionOf));
   const sources = apt && host.imageRoot ? sourcesAtHost(await readImageSources(host.imageRoot), apt.debian) : undefined;
   const lines = (all: string[]) => NOTICE + all.map((line) => `${line}\n`).join("");
-  const env = { ...trustVariables(BUNDLE, ADDED), ...(npm && { NPM_CONFIG_GLOBALCONFIG: NPMRC }) };
+  // The same under all rules, so that a new rule reaches shells that are open, and restarts no service.
+  const env = { ...trustVariables(BUNDLE, ADDED), NPM_CONFIG_GLOBALCONFIG: NPMRC };
   const kept = Object.keys(env);
 
   const files: GuestFile[] = [
