@@ -1,6 +1,7 @@
 import { defineConfig } from "vitest/config";
 
 const alias = { "@berth/sdk": new URL("./sdk/typescript/src/index.ts", import.meta.url).pathname };
+const slow = { testTimeout: 180_000, hookTimeout: 180_000 };
 
 export default defineConfig({
   test: {
@@ -9,8 +10,10 @@ export default defineConfig({
       { resolve: { alias }, test: { name: "unit", include: ["{src,sdk}/**/*.test.ts"], testTimeout: 30_000 } },
       {
         resolve: { alias },
-        test: { name: "machines", include: ["test/**/*.test.ts"], testTimeout: 180_000, hookTimeout: 180_000 },
+        test: { name: "machines", include: ["test/**/*.test.ts"], exclude: ["test/mirrors/**"], ...slow },
       },
+      // These reach the host's package mirrors, so they run outside the network namespace.
+      { resolve: { alias }, test: { name: "mirrors", include: ["test/mirrors/*.test.ts"], ...slow } },
     ],
   },
 });

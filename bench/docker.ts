@@ -18,8 +18,8 @@ export interface Docker extends AsyncDisposable {
   /** Returns the output. It does not ask for the exit code, which would take a third request. */
   exec(container: string, argv: string[]): Promise<string>;
   commit(container: string): Promise<string>;
-  remove(container: string): Promise<void>;
-  removeImage(image: string): Promise<void>;
+  remove(container: string): Promise<unknown>;
+  removeImage(image: string): Promise<unknown>;
 }
 
 /** Its image, `base`, is a copy of `imageRoot`. Call this in mount and network namespaces of the benchmark's own. */
@@ -52,7 +52,10 @@ export async function startDocker(imageRoot: string): Promise<Docker> {
   await writeFile("/etc/docker/daemon.json", JSON.stringify(settings));
   const daemon = spawn("dockerd", [], { stdio: ["ignore", "ignore", "inherit"] });
   const exited = once(daemon, "exit");
-  held.defer(async () => void (await Promise.all([exited, daemon.kill()])));
+  held.defer(async () => {
+    daemon.kill();
+    await exited;
+  });
 
   const agent = new Agent({ keepAlive: true });
   async function call(method: string, path: string, body?: object): Promise<Buffer> {
@@ -97,8 +100,8 @@ export async function startDocker(imageRoot: string): Promise<Docker> {
       return (await call("POST", `/exec/${id}/start`, {})).subarray(8).toString();
     },
     commit: (container) => field("Id", "POST", `/commit?container=${container}`, {}),
-    remove: async (container) => void (await call("DELETE", `/containers/${container}?force=true`)),
-    removeImage: async (image) => void (await call("DELETE", `/images/${image}?force=true`)),
+    remove: (container) => call("DELETE", `/containers/${container}?force=true`),
+    removeImage: (image) => call("DELETE", `/images/${image}?force=true`),
     [Symbol.asyncDispose]: () => parts.disposeAsync(),
   };
 }

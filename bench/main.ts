@@ -4,11 +4,16 @@ import { formatSize } from "../src/contract/units.ts";
 import { BASE_IMAGE, openImages } from "../src/host/images/store.ts";
 import { startServer, type TestServer } from "../test/harness/server.ts";
 import { type Docker, startDocker } from "./docker.ts";
+import { gateway } from "./gateway.ts";
 import { type Measure, TABLE_HEAD, tableRow } from "./samples.ts";
 import { snapshots } from "./snapshots.ts";
 import { starts } from "./starts.ts";
 
-const SUITES: Record<string, (server: TestServer, docker: Docker) => AsyncIterable<Measure>> = { starts, snapshots };
+const SUITES: Record<string, (server: TestServer, docker: Docker) => AsyncIterable<Measure>> = {
+  starts,
+  snapshots,
+  gateway,
+};
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
 const suites = chosen.map((name) => {

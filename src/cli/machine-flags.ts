@@ -1,8 +1,9 @@
 import type { Isolation, MachineChanges, MachineSettings, NewMachine } from "@berth/sdk";
 import { type Command, Option } from "commander";
 import { addItem, addPair, addVariable, durationOrNever, number } from "./flags.ts";
+import { type NetworkFlags, networkFrom, withNetworkFlags } from "./network-flags.ts";
 
-interface SettingFlags {
+interface SettingFlags extends NetworkFlags {
   cpus?: number;
   memory?: string;
   disk?: string;
@@ -30,7 +31,7 @@ export interface UpdateFlags extends SettingFlags {
 }
 
 function withSettingFlags(command: Command): Command {
-  return command
+  return withNetworkFlags(command)
     .option("--cpus <n>", "processor cores, such as 2 or 0.5", number)
     .option("--memory <size>", "memory, such as 512M or 2G")
     .option("--disk <size>", "how much it may write, such as 20G")
@@ -67,6 +68,7 @@ export function withUpdateFlags(command: Command): Command {
 function settingsFrom(flags: SettingFlags): MachineSettings {
   const { cpus, memory, disk, pids, autoResume, snapshotBeforeCommand } = flags;
   return {
+    ...networkFrom(flags),
     cpus,
     memory,
     disk,

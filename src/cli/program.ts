@@ -8,7 +8,9 @@ import { registerFiles } from "./nouns/files.ts";
 import { registerForks } from "./nouns/forks.ts";
 import { registerLogin } from "./nouns/login.ts";
 import { registerMachines } from "./nouns/machines.ts";
+import { registerNetwork } from "./nouns/network.ts";
 import { registerPorts } from "./nouns/ports.ts";
+import { registerSecrets } from "./nouns/secrets.ts";
 import { registerServices } from "./nouns/services.ts";
 import { registerSnapshots } from "./nouns/snapshots.ts";
 import { registerSsh } from "./nouns/ssh.ts";
@@ -28,6 +30,8 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["SSH:", registerSsh],
   ["Snapshots and forks:", registerSnapshots],
   ["Snapshots and forks:", registerForks],
+  ["Network and secrets:", registerNetwork],
+  ["Network and secrets:", registerSecrets],
   ["Images and space:", registerStorage],
   ["Access:", registerLogin],
   ["Access:", registerAccess],

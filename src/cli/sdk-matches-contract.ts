@@ -10,7 +10,9 @@ import type * as Diff from "../contract/api/diff.ts";
 import type * as Files from "../contract/api/files.ts";
 import type { routeGroups } from "../contract/api/index.ts";
 import type * as Machines from "../contract/api/machines.ts";
+import type * as Network from "../contract/api/network.ts";
 import type * as Previews from "../contract/api/previews.ts";
+import type * as Secrets from "../contract/api/secrets.ts";
 import type * as Services from "../contract/api/services.ts";
 import type * as Snapshots from "../contract/api/snapshots.ts";
 import type * as Ssh from "../contract/api/ssh.ts";
@@ -39,6 +41,8 @@ export type Answers = [
   Holds<Same<Sdk.Change, Diff.Change>>,
   Holds<Same<Sdk.Snapshot, Snapshots.Snapshot>>,
   Holds<Same<Sdk.Lineage, Snapshots.Lineage>>,
+  Holds<Same<Sdk.NetworkReport, Network.NetworkReport>>,
+  Holds<Same<Sdk.Secret, Secrets.Secret>>,
   Holds<Same<Sdk.Image, Storage.Image>>,
   Holds<Same<Sdk.StorageReport, Storage.StorageReport>>,
   Holds<Same<Sdk.PruneResult, Storage.PruneResult>>,
@@ -61,6 +65,8 @@ export type Requests = [
   Holds<Same<Sdk.ForkSettings, z.input<typeof Snapshots.Fork>>>,
   Holds<Same<keyof Omit<Sdk.RollbackOptions, "signal">, keyof Omit<Snapshots.Rollback, "snapshot">>>,
   Holds<Same<keyof Omit<Sdk.DiffOptions, "signal">, keyof Diff.DiffQuery>>,
+  Holds<Same<Sdk.NetworkChanges, z.input<typeof Network.ChangeNetwork>>>,
+  Holds<Same<Sdk.SecretSettings, z.input<typeof Secrets.SetSecret>>>,
   Holds<Same<Sdk.NewKey, z.input<typeof Access.CreateKey>>>,
   Holds<Same<Sdk.NewSshKey, Ssh.AddSshKey>>,
   Holds<Same<RouteName, { [Group in keyof Groups]: keyof Groups[Group] }[keyof Groups]>>,

@@ -5,8 +5,10 @@ import type { Database, Store } from "../store/store.ts";
 import { createRunningCommands, type RunningCommands } from "./commands/running.ts";
 import { type Activity, createActivity } from "./machines/activity.ts";
 import { createOperations, type Operations } from "./machines/operations.ts";
+import { type Allowance, createAllowance } from "./network/allowance.ts";
 import { createOpenPasses, type OpenPasses } from "./ports/open-passes.ts";
 import type { PreviewSettings } from "./previews/addresses.ts";
+import type { Vault } from "./vault/key.ts";
 
 /** Times are seconds, and sizes bytes. */
 export interface CoreSettings extends PreviewSettings {
@@ -28,6 +30,8 @@ export interface Core {
   host: Host;
   log: Logger;
   settings: CoreSettings;
+  vault: Vault;
+  decisionAllowance: Allowance;
   operations: Operations;
   activity: Activity;
   commands: RunningCommands;
@@ -38,7 +42,13 @@ export interface Core {
   unrecorded: Set<string>;
 }
 
-export function createCore(parts: { store: Store; host: Host; log: Logger; settings: CoreSettings }): Core {
+export function createCore(parts: {
+  store: Store;
+  host: Host;
+  log: Logger;
+  settings: CoreSettings;
+  vault: Vault;
+}): Core {
   return {
     ...parts,
     db: parts.store.db,
@@ -46,6 +56,7 @@ export function createCore(parts: { store: Store; host: Host; log: Logger; setti
     activity: createActivity(),
     commands: createRunningCommands(),
     passes: createOpenPasses(),
+    decisionAllowance: createAllowance(),
     turns: createTurns(),
     unrecorded: new Set(),
   };

@@ -9,6 +9,7 @@ const PREFIXES = {
   project: "p",
   key: "k",
   sshKey: "sk",
+  secret: "sec",
 } as const;
 export type IdKind = keyof typeof PREFIXES;
 

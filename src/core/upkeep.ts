@@ -5,6 +5,7 @@ import type { Core } from "./core.ts";
 import { removeUnusedImports } from "./exports/images.ts";
 import { deleteExpiredMachines, tendStartedMachines } from "./machines/clocks.ts";
 import { recoverMachines, restartMachinesThatExit } from "./machines/recover.ts";
+import { forgetOldDecisions, recordDecisions } from "./network/decisions.ts";
 import { withdrawLapsedPasses } from "./ports/pass.ts";
 import { forgetExpiredLinks } from "./previews/links.ts";
 import { expiredSnapshots, removeUnwanted } from "./snapshots/delete.ts";
@@ -35,6 +36,8 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
   every(5 * SECOND, "remove unused imported images", removeUnusedImports);
   every(SECOND, "end connections whose access has lapsed", withdrawLapsedPasses);
   every(600 * SECOND, "forget expired links", forgetExpiredLinks);
+  every(SECOND, "record the gateway's decisions", recordDecisions);
+  every(600 * SECOND, "expire the gateway's decisions", forgetOldDecisions);
   every(often(core.settings.snapshotRetention), "expire snapshots", async () =>
     removeUnwanted(core, await expiredSnapshots(core)),
   );

@@ -73,7 +73,6 @@ export async function openLocalHost(options: {
     log,
     gatewayProgram: join(programs, "gateway.js"),
     allowPrivate: options.allowPrivate,
-    onEvent: (event) => log.debug({ event }, "gateway"),
   });
   const boots = await openBoots({ home, log, pool, images, network, cgroups, tools }, cores);
   const storage = await openDisks({
@@ -98,6 +97,7 @@ export async function openLocalHost(options: {
     sftpServer: SFTP_SERVER,
     diff: openDiff({ pool, images, walker }),
     exports: openExports({ pool, images, walker }),
+    network,
     commands: openCommands({ boots, logs: home.commandLogs, log }),
   };
 }

@@ -11,6 +11,7 @@ export interface Home {
   tag: string;
   config: string;
   adminKey: string;
+  vaultKey: string;
   database: string;
   /** The API for root, with no key. */
   socket: string;
@@ -32,6 +33,7 @@ export function homeAt(path: string = process.env.BERTH_HOME || DEFAULT_HOME): H
     tag,
     config: join(root, "config.yaml"),
     adminKey: join(root, "admin.key"),
+    vaultKey: join(root, "vault.key"),
     database: join(root, "berth.db"),
     socket: join(root, "berth.sock"),
     pidFile: join(root, "server.pid"),

@@ -7,6 +7,7 @@ import { VERSION } from "../contract/version.ts";
 import { createCore } from "../core/core.ts";
 import { shutDownMachines } from "../core/machines/recover.ts";
 import { startUpkeep } from "../core/upkeep.ts";
+import { vaultAt } from "../core/vault/key.ts";
 import { tryLockFile } from "../host/linux/file-lock.ts";
 import { openLocalHost } from "../host/local-host.ts";
 import { type Home, homeAt } from "../lib/home.ts";
@@ -59,7 +60,7 @@ async function serve(): Promise<void> {
     allowPrivate: config.allowPrivate,
     programs: import.meta.dirname,
   });
-  const core = createCore({ store, host, log, settings: config });
+  const core = createCore({ store, host, log, settings: config, vault: vaultAt(home.vaultKey) });
   await ensureFirstKey(core, home.adminKey);
   const upkeep = await startUpkeep(core);
   const doors = await openDoors({ core, home, config });

@@ -5,6 +5,7 @@ import type { CommandState, TerminalSize } from "../contract/api/commands.ts";
 import type { Isolation, MachineSettings, MachineState } from "../contract/api/machines.ts";
 import type { SnapshotCause } from "../contract/api/snapshots.ts";
 import type { Json } from "./json.ts";
+import type { NetworkTables } from "./tables/network.ts";
 import type { ServiceTables } from "./tables/services.ts";
 import type { SshTables } from "./tables/ssh.ts";
 
@@ -129,7 +130,7 @@ interface EventTable {
   data: Json<object>;
 }
 
-export interface Tables extends ServiceTables, SshTables {
+export interface Tables extends NetworkTables, ServiceTables, SshTables {
   migrations: { name: string; appliedAt: number };
   projects: ObjectTable & { name: string };
   apiKeys: ApiKeyTable;

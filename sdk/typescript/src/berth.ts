@@ -2,6 +2,7 @@ import { type Keys, keysOf, type Projects, projectsOf } from "./access.ts";
 import { type Commands, commandsOf } from "./commands.ts";
 import { type ConnectionOptions, findCredentials, headersFor, thisProcess } from "./credentials.ts";
 import { type Machines, machinesOf } from "./machines.ts";
+import { type Secrets, secretsOf } from "./secrets.ts";
 import { type Snapshots, snapshotsOf } from "./snapshots.ts";
 import { type SshKeys, sshKeysOf } from "./ssh.ts";
 import { type Images, imagesOf, type Storage, storageOf } from "./storage.ts";
@@ -32,6 +33,7 @@ export class Berth {
   readonly machines: Machines;
   readonly commands: Commands;
   readonly snapshots: Snapshots;
+  readonly secrets: Secrets;
   readonly images: Images;
   readonly storage: Storage;
   readonly keys: Keys;
@@ -51,6 +53,7 @@ export class Berth {
     this.machines = machinesOf(this.#api);
     this.commands = commandsOf(this.#api);
     this.snapshots = snapshotsOf(this.#api);
+    this.secrets = secretsOf(this.#api);
     this.images = imagesOf(this.#api);
     this.storage = storageOf(this.#api);
     this.keys = keysOf(this.#api);

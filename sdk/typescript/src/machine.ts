@@ -2,7 +2,9 @@ import { type Exec, type MachineCommands, machineCommands, machineExec } from ".
 import { BerthError } from "./errors.ts";
 import { type Files, machineFiles } from "./files.ts";
 import { handle } from "./handle.ts";
+import { type MachineNetwork, machineNetwork } from "./network.ts";
 import { type MachinePorts, machinePorts } from "./ports.ts";
+import { type MachineSecrets, machineSecrets } from "./secrets.ts";
 import { machineServices, type Services } from "./services.ts";
 import { type SnapshotFilter, snapshotId, snapshotsOf } from "./snapshots.ts";
 import type { Change } from "./types/files.ts";
@@ -44,6 +46,8 @@ export interface MachineRef extends MachinePorts {
   readonly commands: MachineCommands;
   readonly files: Files;
   readonly services: Services;
+  readonly network: MachineNetwork;
+  readonly secrets: MachineSecrets;
   /** Fetches its fields again. */
   refresh(options?: CallOptions): Promise<Machine>;
   /** Changes its settings in place. */
@@ -123,6 +127,8 @@ export function machineRef(
     files: machineFiles(api, machine),
     services: machineServices(api, machine),
     ...machinePorts(api, machine),
+    network: machineNetwork(api, machine),
+    secrets: machineSecrets(api, machine),
     refresh: plain("getMachine"),
     update: async ({ signal, ...json }) => adopt(await api.json("updateMachine", { params, json, signal })),
     sleep: plain("sleepMachine"),

@@ -4,7 +4,9 @@ import { diffRoutes } from "./diff.ts";
 import { exportRoutes } from "./exports.ts";
 import { fileRoutes } from "./files.ts";
 import { machineRoutes } from "./machines.ts";
+import { networkRoutes } from "./network.ts";
 import { previewRoutes } from "./previews.ts";
+import { secretRoutes } from "./secrets.ts";
 import { serviceRoutes } from "./services.ts";
 import { snapshotRoutes } from "./snapshots.ts";
 import { sshRoutes } from "./ssh.ts";
@@ -20,6 +22,8 @@ export const routeGroups = {
   snapshots: snapshotRoutes,
   diff: diffRoutes,
   exports: exportRoutes,
+  network: networkRoutes,
+  secrets: secretRoutes,
   storage: storageRoutes,
   access: accessRoutes,
   ssh: sshRoutes,

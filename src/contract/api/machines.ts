@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { LIMITS } from "../limits.ts";
+import { NetworkSettings } from "./network.ts";
 import type { Routes } from "./route.ts";
 import { ServiceDefinitions } from "./services.ts";
 import {
@@ -73,6 +74,7 @@ const SettingsInput = z
     deleteAfter: duration(1).nullable(),
     snapshotEvery: duration(1).nullable(),
     snapshotBeforeCommand: z.boolean(),
+    ...NetworkSettings.shape,
   })
   .partial();
 

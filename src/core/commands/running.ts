@@ -27,7 +27,9 @@ export function createRunningCommands(): RunningCommands {
       });
     },
     recorded: (id) => byId.get(id)?.recorded,
-    settled: async (machineId) => void (await Promise.allSettled(of(machineId).map((entry) => entry.recorded))),
+    async settled(machineId) {
+      await Promise.allSettled(of(machineId).map((entry) => entry.recorded));
+    },
     keepAwake: (machineId) => of(machineId).some((entry) => entry.foreground),
     count: (machineId) => (machineId === undefined ? byId : (byMachine.get(machineId) ?? new Set())).size,
   };

@@ -1,7 +1,7 @@
-import { closedPolicy } from "../../contract/network/policy.ts";
 import type { BootSpec } from "../../host/interface/machines.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Core } from "../core.ts";
+import { policyOf } from "../network/policy.ts";
 import { serviceSpecs } from "../services/definitions.ts";
 import { bootOf, type MachineRow } from "./rows.ts";
 
@@ -15,7 +15,13 @@ export async function bootSpec(core: Core, row: MachineRow): Promise<BootSpec> {
     isolation: row.isolation,
     imageDigest: row.imageDigest,
     limits: { cpus, memory, disk, pids },
-    policy: closedPolicy(row.name),
+    policy: await policyOf(core, row),
     services: await serviceSpecs(core.db, row),
   };
+}
+
+/** Makes a started machine follow what the database says of it now. The caller holds its turn. */
+export async function applyToBoot(core: Core, row: MachineRow): Promise<void> {
+  const boot = await core.host.machines.status(row.id);
+  if (boot?.generation === row.generation) await core.host.machines.apply(await bootSpec(core, row));
 }

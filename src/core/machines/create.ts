@@ -4,6 +4,7 @@ import type { HostCapacity } from "../../host/interface/host.ts";
 import { fromJson } from "../../store/json.ts";
 import { type Caller, idFor, requireScope } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { planNetwork, saveNetwork } from "../network/plan.ts";
 import { defineServices } from "../services/definitions.ts";
 import { findSnapshot } from "../snapshots/rows.ts";
 import { checkDiskRoom } from "./admission.ts";
@@ -70,6 +71,7 @@ export async function createMachine(
     checkTier(isolation, capacity);
     checkSize(settings, capacity);
     checkDiskRoom(capacity);
+    const network = await planNetwork(core, caller, { id, name, env: settings.env }, input);
     const row = await establish(core, caller, {
       ...basis,
       id,
@@ -79,7 +81,10 @@ export async function createMachine(
       labels: input.labels ?? {},
       expiresAt: expiryOf(input.ttl ?? null),
       ephemeral: input.ephemeral,
-      furnish: (db, made) => defineServices(db, made, input.services),
+      async furnish(db, made) {
+        await defineServices(db, made, input.services);
+        await saveNetwork(db, caller, id, network);
+      },
     });
     return { ...presentMachine(row), created: true };
   });

@@ -5,10 +5,10 @@ import { system } from "../access/caller.ts";
 import { adoptCommands } from "../commands/ending.ts";
 import { type Core, inBackground } from "../core.ts";
 import { record } from "../timeline/record.ts";
+import { applyToBoot } from "./boot-spec.ts";
 import { converge, halt } from "./converge.ts";
 import { finishDeletion } from "./delete.ts";
 import { change, liveMachines, type MachineRow, operate } from "./rows.ts";
-import { applyToBoot } from "./update.ts";
 
 const BOOTS_AT_ONCE = 4;
 const CRASH_LOOP = { exits: 5, withinMs: 60_000 };

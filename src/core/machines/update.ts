@@ -2,17 +2,13 @@ import type { Machine, UpdateMachine } from "../../contract/api/machines.ts";
 import { fromJson, toJson } from "../../store/json.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { commitNetwork } from "../network/enforce.ts";
+import { planNetwork } from "../network/plan.ts";
 import { record } from "../timeline/record.ts";
 import { admit } from "./admission.ts";
-import { bootSpec } from "./boot-spec.ts";
+import { applyToBoot } from "./boot-spec.ts";
 import { change, findMachine, type MachineRow, operate, presentMachine } from "./rows.ts";
 import { archiveClock, checkSize, expiryOf, merge, withChanges } from "./settings.ts";
-
-/** Makes a started machine follow what the database says of it now. The caller holds its turn. */
-export async function applyToBoot(core: Core, row: MachineRow): Promise<void> {
-  const boot = await core.host.machines.status(row.id);
-  if (boot?.generation === row.generation) await core.host.machines.apply(await bootSpec(core, row));
-}
 
 export async function updateMachine(
   core: Core,
@@ -27,6 +23,7 @@ export async function updateMachine(
     const settings = withChanges(fromJson(before.settings), input);
     const labels = toJson(merge("labels", fromJson(before.labels), input.labels));
     const expiresAt = input.ttl === undefined ? before.expiresAt : expiryOf(input.ttl);
+    const network = await planNetwork(core, caller, { ...before, env: settings.env }, input);
     const save = (): Promise<MachineRow> =>
       change(core.db, before, {
         settings: toJson(settings),
@@ -43,6 +40,7 @@ export async function updateMachine(
       await applyToBoot(core, await change(core.db, row, { settings, labels, expiresAt }));
       throw error;
     }
+    await commitNetwork(core, caller, row, network);
     // The idle clock starts again, so that a new, shorter limit does not strike at once.
     core.activity.touch(row.id);
     const data = { ...input, env: input.env && Object.keys(input.env) };

@@ -16,6 +16,7 @@ import {
   presentMachine,
 } from "../machines/rows.ts";
 import { expiryOf, merge, refuseLive } from "../machines/settings.ts";
+import { inheritNetwork } from "../network/policy.ts";
 import { presentSnapshot } from "./rows.ts";
 import { takeSnapshot } from "./take.ts";
 
@@ -63,6 +64,7 @@ export async function forkMachine(core: Core, caller: Caller, reference: string,
             expiresAt: input.ttl === undefined ? parent.expiresAt : expiryOf(input.ttl),
             snapshotId: snapshot.id,
             forkedFrom: parent.id,
+            furnish: (db, fork) => inheritNetwork(db, parent.id, fork.id),
           });
           return { name: row.name, machine: presentMachine(row), error: null };
         } catch (error) {

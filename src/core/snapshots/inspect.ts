@@ -37,7 +37,10 @@ export async function listSnapshots(core: Core, caller: Caller, query: SnapshotQ
 /** The ids that can be reached from `start` along `links`, in either direction. */
 export function family(start: string, links: [string, string | null][]): Set<string> {
   const neighbours = new Map<string, string[]>();
-  const link = (from: string, to: string): void => void (neighbours.get(from)?.push(to) ?? neighbours.set(from, [to]));
+  function link(from: string, to: string): void {
+    if (!neighbours.has(from)) neighbours.set(from, []);
+    neighbours.get(from)?.push(to);
+  }
   for (const [a, b] of links) {
     if (b === null) continue;
     link(a, b);

@@ -4,6 +4,7 @@ import type { HostCommands } from "./commands.ts";
 import type { HostDiff } from "./diff.ts";
 import type { HostExports } from "./exports.ts";
 import type { HostMachines } from "./machines.ts";
+import type { HostNetwork } from "./network.ts";
 import type { HostStorage } from "./storage.ts";
 
 export interface HostCapacity {
@@ -44,4 +45,5 @@ export interface Host {
   exports: HostExports;
   /** The argv of an SFTP server on stdin and stdout, which runs in any machine. */
   sftpServer: string[];
+  network: HostNetwork;
 }

@@ -47,7 +47,8 @@ export async function holdBoot(options: {
   const paths = bootPaths(site.home, record.machineId);
   const cgroup = cgroupAt(site.cgroups, paths.cgroup);
   let { spec } = options;
-  let network = await site.network.guestSetup(spec.policy);
+  const image = site.images.rootOf(spec.imageDigest);
+  let network = await site.network.guestSetup(spec.policy, image);
   let frozen = options.asleep;
   let shownMemory = 0;
 
@@ -104,7 +105,7 @@ export async function holdBoot(options: {
       const before = { network, services: spec.services };
       await site.network.setPolicy(record.machineId, next.policy);
       spec = next;
-      network = await site.network.guestSetup(next.policy);
+      network = await site.network.guestSetup(next.policy, image);
       if (isDeepStrictEqual(before, { network, services: next.services })) return;
       // The gateway already enforces the change. A frozen or stuck agent hears of it later, ahead of any command.
       const told = boot

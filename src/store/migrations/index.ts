@@ -1,6 +1,7 @@
 import type { SchemaModule } from "kysely";
 import { access } from "./access.ts";
 import { machines } from "./machines.ts";
+import { network } from "./network.ts";
 import { services } from "./services.ts";
 import { ssh } from "./ssh.ts";
 
@@ -10,4 +11,5 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule) => Promise<void>>
   "002-machines": machines,
   "003-ssh": ssh,
   "004-services": services,
+  "005-network": network,
 };

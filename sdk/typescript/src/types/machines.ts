@@ -1,3 +1,4 @@
+import type { NetworkSettings } from "./network.ts";
 import type { ServiceDefinition } from "./services.ts";
 import type { Duration, Labels, Size, Timestamp } from "./values.ts";
 
@@ -46,7 +47,7 @@ export interface MachineInfo {
 }
 
 /** What can be set at creation and changed later. For a duration, null means never. */
-export interface MachineSettings {
+export interface MachineSettings extends NetworkSettings {
   cpus?: number;
   memory?: Size;
   disk?: Size;

@@ -58,6 +58,12 @@ export const ROUTES = {
   diffMachine: "GET /v1/machines/{machine}/diff",
   readSnapshotFile: "GET /v1/snapshots/{snapshot}/files",
 
+  getNetwork: "GET /v1/machines/{machine}/network",
+  changeNetwork: "POST /v1/machines/{machine}/network",
+  setSecret: "PUT /v1/secrets/{secret}",
+  listSecrets: "GET /v1/secrets",
+  deleteSecret: "DELETE /v1/secrets/{secret}",
+
   listImages: "GET /v1/images",
   getStorage: "GET /v1/storage",
   pruneStorage: "POST /v1/storage/prune",

@@ -5,7 +5,9 @@ import { diff } from "./diff.ts";
 import { exportsAndImports } from "./exports.ts";
 import { files } from "./files.ts";
 import { machines } from "./machines.ts";
+import { network } from "./network.ts";
 import { previews } from "./previews.ts";
+import { secrets } from "./secrets.ts";
 import { services } from "./services.ts";
 import { snapshots } from "./snapshots.ts";
 import { ssh } from "./ssh.ts";
@@ -20,6 +22,8 @@ export const ENDPOINTS: Endpoint[] = [
   ...exportsAndImports,
   ...services,
   ...previews,
+  ...network,
+  ...secrets,
   ...storage,
   ...access,
   ...ssh,
