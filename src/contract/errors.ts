@@ -48,3 +48,11 @@ export class BerthError extends Error {
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is BerthError {
   return error instanceof BerthError && codes.includes(error.code);
 }
+
+/** The result, or undefined if the thing that `work` is about was deleted first. */
+export function unlessGone<T>(work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error: unknown) => {
+    if (hasCode(error, "not_found")) return undefined;
+    throw error;
+  });
+}

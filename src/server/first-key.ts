@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { hasCode } from "../contract/errors.ts";
+import { unlessGone } from "../contract/errors.ts";
 import { createKey, deleteKey } from "../core/access/keys.ts";
 import { ensureDefaultProject } from "../core/access/projects.ts";
 import type { Core } from "../core/core.ts";
@@ -11,9 +11,7 @@ const NAME = "admin";
 export async function ensureFirstKey(core: Core, file: string): Promise<void> {
   const root = { projectId: await ensureDefaultProject(core), scope: "admin", operator: true, actor: "berth" } as const;
   if (existsSync(file)) return;
-  await deleteKey(core, root, NAME).catch((error: unknown) => {
-    if (!hasCode(error, "not_found")) throw error;
-  });
+  await unlessGone(deleteKey(core, root, NAME));
   const { key } = await createKey(core, root, { name: NAME, scope: "admin", operator: true });
   await writeAtomically(file, `${key}\n`);
 }

@@ -83,7 +83,7 @@ test("a snapshot is rolled back to, forked, drawn and deleted", async ({ cli }) 
 test("images and space are listed", async ({ cli, dev }) => {
   const [image] = await cli.json("image", "ls");
   expect(await cli.ok("image", "ls")).toContain(image.name);
-  expect(await cli.ok("df")).toMatch(new RegExp(`^Pool: .*^${dev} `, "ms"));
+  expect(await cli.ok("df")).toMatch(new RegExp(`^The pool .*^${dev} `, "ms"));
   expect(await cli.ok("prune", "--dry-run")).toContain("would free");
   expect(await cli.json("prune")).toMatchObject({ freed: expect.any(Number) });
 });

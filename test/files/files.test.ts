@@ -76,7 +76,7 @@ test("a slow 1 GiB upload and download complete, and the server's memory stays f
   expect(await machine.files.write("big", content())).toMatchObject({ size: GiB });
 
   let [length, nextPause] = [0, 0];
-  for await (const piece of await machine.files.stream("big")) {
+  for await (const piece of machine.files.stream("big")) {
     received.update(piece);
     length += piece.length;
     if (length < nextPause) continue;

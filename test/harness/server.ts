@@ -69,7 +69,7 @@ export async function startServer(options: ServerOptions = {}): Promise<TestServ
   }
 
   async function stop(signal: NodeJS.Signals): Promise<void> {
-    if (running()) await Promise.all([once(child, "exit"), child.kill(signal)]);
+    if (running() && child.kill(signal)) await once(child, "exit");
   }
 
   async function dispose(): Promise<void> {

@@ -119,7 +119,7 @@ test("a delete during any other operation succeeds and leaves nothing behind", a
   }
   const operations: Record<
     string,
-    { before?(machine: Handle): Promise<unknown>; run(machine: Handle): Promise<unknown> }
+    { before?: (machine: Handle) => Promise<unknown>; run: (machine: Handle) => Promise<unknown> }
   > = {
     exec: { run: (machine) => machine.exec("yes") },
     upload: { run: (machine) => machine.files.write("big", endless()) },

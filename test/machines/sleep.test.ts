@@ -74,3 +74,15 @@ test("deleteAfter does not count while a machine runs, nor across a shutdown of 
   await reaches(machine, "running");
   expect(await sh(machine, "cat note")).toBe("kept");
 });
+
+test("waiting for a command wakes its machine, and a watch does not undo an archive", async ({ machine }) => {
+  const command = await machine.commands.start("sleep 1; echo done");
+  await machine.sleep();
+  expect((await command.result()).stdout).toBe("done\n");
+
+  const watching = async () => {
+    for await (const { type } of machine.files.watch("/root")) if (type === "ready") await machine.archive();
+  };
+  await expect(watching()).rejects.toMatchObject({ code: "machine_not_running" });
+  expect(await machine.refresh()).toMatchObject({ state: "archived" });
+});

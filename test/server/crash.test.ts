@@ -73,7 +73,7 @@ test("after kill -9 in any transition, each machine is usable, its state is true
 }) => {
   const transitions: Record<
     string,
-    { before?(machine: Machine): Promise<unknown>; run(machine: Machine): Promise<unknown>; state: string }
+    { before?: (machine: Machine) => Promise<unknown>; run: (machine: Machine) => Promise<unknown>; state: string }
   > = {
     archive: { run: (machine) => machine.archive(), state: "archived" },
     resume: { before: (machine) => machine.archive(), run: (machine) => machine.resume(), state: "running" },

@@ -58,7 +58,8 @@ test("a fork has its parent's Docker images, and brings its containers up", asyn
     docker run -d --name app --restart always box busybox sleep 600; docker exec app busybox touch /inside`,
   );
   const [fork] = await machine.fork();
-  expect(await sh(fork!, "docker exec app busybox ls /inside")).toBe("/inside");
+  await expect.poll(() => sh(fork!, "pgrep -cf '^busybox sleep' || true"), PATIENCE).toBe("1");
+  expect(await sh(fork!, "test ! -e /core; docker exec app busybox ls /inside")).toBe("/inside");
 });
 
 test("a fork that fails is reported, and the others are made", async ({ berth, machine }) => {
@@ -66,6 +67,10 @@ test("a fork that fails is reported, and the others are made", async ({ berth, m
   const error = await machine.fork({ name: "try", count: 3 }).catch((thrown) => thrown);
   expect(error.forks.map((fork: { name: string }) => fork.name)).toEqual(["try-1", "try-3"]);
   expect(error.failures).toMatchObject([{ name: "try-2", error: { code: "already_exists" } }]);
+
+  const { snapshotId } = await machine.refresh();
+  await expect(machine.fork({ name: "try", count: 2 })).rejects.toMatchObject({ code: "already_exists" });
+  expect([(await machine.refresh()).snapshotId, (await machine.snapshots().toArray()).length]).toEqual([snapshotId, 1]);
 });
 
 test("a rollback keeps the machine's identity, interrupts its commands, and can be undone", async ({ machine }) => {
@@ -110,6 +115,22 @@ test("a named snapshot outlives its machine, and deleting ancestors harms no des
   await sh(grandchild!, "sha256sum -c sum");
   await grandchild!.delete();
   expect(await traces(server)).toEqual([]);
+});
+
+test("a snapshot's name never means another machine's by accident", async ({ berth }) => {
+  const first = await berth.machines.create({ name: "re" });
+  const old = await first.snapshot("ready");
+  const [fork] = await first.fork({ name: "heir" });
+  const missing = { code: "not_found" };
+  expect((await berth.snapshots.get("heir@ready")).id).toBe(old.id);
+  await expect(berth.snapshots.delete("heir@ready")).rejects.toMatchObject(missing);
+  await expect(berth.snapshots.get(`nobody@${old.id}`)).rejects.toMatchObject(missing);
+  await Promise.all([first.delete(), fork!.delete()]);
+
+  const second = await berth.machines.create({ name: "re" });
+  await expect(berth.snapshots.delete("re@ready")).rejects.toMatchObject(missing);
+  await second.rollback(old.id);
+  expect((await berth.snapshots.get("re@ready")).id).toBe(old.id);
 });
 
 test("lineage records where each snapshot and machine came from, with the bytes written in between", async ({

@@ -86,7 +86,11 @@ export function machineFiles(api: Api, machine: string): Files {
     remove: (path, options) => api.json("removeFile", at(path, options)),
     async *watch(path, options) {
       let watching = false;
-      for await (const event of api.follow<FileEvent>("watchFiles", () => at(path, options), { isOver: () => false })) {
+      const call = () => {
+        const first = at(path, options);
+        return watching ? { ...first, query: { ...first.query, wake: false } } : first;
+      };
+      for await (const event of api.follow<FileEvent>("watchFiles", call, { isOver: () => false })) {
         yield event.type === "ready" && watching ? { ...event, type: "overflow" } : event;
         watching = true;
       }

@@ -41,6 +41,16 @@ export function registerStorage(program: Command): void {
     .action(prune);
 }
 
+const MEANINGS = {
+  images: "base file systems",
+  machines: "what each wrote, on its disk or in snapshots",
+  snapshots: "what deleted machines wrote, in snapshots and forks",
+  overhead: "metadata, and deleted data that is on its way back to the host",
+  logs: "commands' output",
+  database: "Berth's records",
+  tools: "the guest agent",
+};
+
 const totalOf = (garbage: Garbage[]) => formatSize(garbage.reduce((sum, item) => sum + item.bytes, 0));
 
 async function showSpace({ json }: JsonFlag) {
@@ -54,9 +64,14 @@ async function showSpace({ json }: JsonFlag) {
     LIMIT: (machine) => formatSize(machine.limit),
   });
   await print([
-    `Pool: ${formatSize(pool.used)} used of ${formatSize(pool.size)}, ${formatSize(pool.free)} free. It takes ${formatSize(pool.onHost)} of the host's disk.`,
+    `The pool takes ${formatSize(pool.onHost)} of the host's disk, and has ${formatSize(pool.free)} free of its present ${formatSize(pool.size)}.`,
     "",
-    ...table(areas, { KIND: (area) => area.kind, COUNT: (area) => area.count, SIZE: (area) => formatSize(area.bytes) }),
+    ...table(areas, {
+      KIND: (area) => area.kind,
+      COUNT: (area) => area.count,
+      SIZE: (area) => formatSize(area.bytes),
+      HOLDS: (area) => MEANINGS[area.kind],
+    }),
     ...(machines.length > 0 ? ["", ...byMachine] : []),
     "",
     freeable.length > 0 ? `\`berth prune\` can free about ${totalOf(freeable)}.` : "There is nothing to prune.",
@@ -74,6 +89,8 @@ async function prune({ dryRun, json }: JsonFlag & { dryRun?: boolean }) {
   });
   await print([
     ...(removed.length > 0 ? [...rows, ""] : []),
-    dryRun ? `This would free about ${totalOf(removed)}.` : `Gave ${formatSize(freed)} back to the host.`,
+    dryRun
+      ? `This would free about ${totalOf(removed)}, and hand back at once what was deleted in the last minute.`
+      : `Gave ${formatSize(freed)} back to the host.`,
   ]);
 }

@@ -8,11 +8,23 @@ interface Node {
   text: string;
 }
 
+const CAUSES = {
+  request: "of",
+  fork: "fork of",
+  rollback: "before a rollback of",
+  schedule: "scheduled, of",
+  command: "before a command in",
+};
+
 /** A snapshot hangs from its parent, and a machine from the snapshot that its disk stands on. */
 export function drawLineage({ snapshots, machines }: Lineage): string[] {
   const nodes: Node[] = [
     ...snapshots.map(({ id, parentId, name, machineName, cause, bytes, createdAt }) => {
-      const facts = [name ? id : `${cause} of ${machineName}`, bytes === null ? [] : formatSize(bytes), ago(createdAt)];
+      const facts = [
+        name ? id : `${CAUSES[cause]} ${machineName}`,
+        bytes === null ? [] : formatSize(bytes),
+        ago(createdAt),
+      ];
       return { id, parent: parentId, text: `○ ${name ? `${machineName}@${name}` : id}  (${facts.flat().join(", ")})` };
     }),
     ...machines.map(({ id, name, state, snapshotId }) => ({ id, parent: snapshotId, text: `● ${name}  (${state})` })),

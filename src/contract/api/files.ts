@@ -97,7 +97,10 @@ export const fileRoutes = {
     method: "GET",
     path: `${FILES}/watch`,
     summary: "Stream changes under a path",
-    query: At.extend({ recursive: Flag.default(false) }),
+    query: At.extend({
+      recursive: Flag.default(false),
+      wake: Flag.default(true).describe("False for a reconnection, which should not undo a sleep or an archive."),
+    }),
     response: lines(FileEvent),
   },
   readTree: {

@@ -2,14 +2,25 @@ import { z } from "zod";
 import { LIMITS } from "../limits.ts";
 import { Machine, MachineState } from "./machines.ts";
 import type { Routes } from "./route.ts";
-import { duration, LabelFilter, Labels, Name, PageQuery, Problem, page, Reference, Time } from "./values.ts";
+import {
+  duration,
+  ID_PATTERN,
+  LabelFilter,
+  Labels,
+  Name,
+  PageQuery,
+  Problem,
+  page,
+  Reference,
+  Time,
+} from "./values.ts";
 
 export const SnapshotName = z
   .string()
   .regex(/^[A-Za-z0-9][\w.-]{0,62}$/, "must be 1 to 63 letters, digits and . _ -, starting with a letter or digit")
-  .refine((name) => !/^s-[0-9a-z]{16}$/.test(name), "must not have the form of an id");
+  .refine((name) => !ID_PATTERN.test(name), "must not have the form of an id");
 
-export const SnapshotCause = z.enum(["request", "fork", "rollback", "schedule", "command", "import"]);
+export const SnapshotCause = z.enum(["request", "fork", "rollback", "schedule", "command"]);
 export type SnapshotCause = z.output<typeof SnapshotCause>;
 
 export const Snapshot = z

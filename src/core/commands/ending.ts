@@ -10,7 +10,7 @@ import { destroy } from "../machines/delete.ts";
 import { diskFullAdvice } from "../machines/disk-full.ts";
 import { lookUpMachine } from "../machines/rows.ts";
 import { record } from "../timeline/record.ts";
-import type { CommandRow } from "./rows.ts";
+import { type CommandRow, isForeground } from "./rows.ts";
 
 const TIMEOUT_EXIT_CODE = 124;
 
@@ -64,9 +64,8 @@ export function watchCommand(
   options: { started?: Promise<unknown>; ephemeral?: boolean } = {},
 ): Promise<void> {
   const boot = { machineId: row.machineId, generation: row.generation };
-  const { attach, background, tty } = fromJson(row.request);
-  // A terminal counts by what is typed in it, and by the work that it does.
-  const foreground = !background && !tty;
+  const { attach } = fromJson(row.request);
+  const foreground = isForeground(row);
 
   async function follow(): Promise<void> {
     const [start] = await Promise.allSettled([options.started]);

@@ -1,11 +1,13 @@
 import type { Command, CommandResult, ResultOptions, Screen } from "../../contract/api/commands.ts";
-import { BerthError } from "../../contract/errors.ts";
+import { BerthError, unlessGone } from "../../contract/errors.ts";
 import type { LogEvent } from "../../host/interface/commands.ts";
 import { within } from "../../lib/waiting.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
-import { type CommandRow, findCommand, lookUpCommand, presentCommand } from "./rows.ts";
+import { visit } from "../machines/reach.ts";
+import { lookUpMachine } from "../machines/rows.ts";
+import { type CommandRow, findCommand, isForeground, lookUpCommand, presentCommand } from "./rows.ts";
 
 export type OutputEvent = LogEvent | { type: "end"; command: Command; cursor: number };
 
@@ -24,6 +26,17 @@ export async function awaitEnd(
   throw new BerthError("not_found", `command ${row.id} could not be started`, { hint: "run it again" });
 }
 
+/** A caller who comes to wait for a foreground command would wait for ever if its machine slept on. */
+async function findToAwait(core: Core, caller: Caller, id: string, waits: boolean): Promise<CommandRow> {
+  const row = await findCommand(core, caller, id, "read");
+  if (!waits || row.state !== "running" || !isForeground(row)) return row;
+  const machine = await lookUpMachine(core.db, row.projectId, row.machineId);
+  if (machine?.state === "asleep" && fromJson(machine.settings).autoResume) {
+    using _woken = await unlessGone(visit(core, caller, machine));
+  }
+  return row;
+}
+
 export async function getCommand(
   core: Core,
   caller: Caller,
@@ -31,7 +44,7 @@ export async function getCommand(
   options: { wait?: number; signal?: AbortSignal },
 ): Promise<Command> {
   return presentCommand(
-    await awaitEnd(core, await findCommand(core, caller, id, "read"), options.wait ?? 0, options.signal),
+    await awaitEnd(core, await findToAwait(core, caller, id, Boolean(options.wait)), options.wait ?? 0, options.signal),
   );
 }
 
@@ -101,7 +114,7 @@ export async function getResult(
   options: ResultOptions,
   signal?: AbortSignal,
 ): Promise<CommandResult> {
-  return resultOf(core, await findCommand(core, caller, id, "read"), options, signal);
+  return resultOf(core, await findToAwait(core, caller, id, options.wait !== 0), options, signal);
 }
 
 export async function getScreen(core: Core, caller: Caller, id: string): Promise<Screen> {

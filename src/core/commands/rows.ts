@@ -29,6 +29,12 @@ export async function findCommand(core: Core, caller: Caller, id: string, scope:
   });
 }
 
+/** Whether it keeps its machine awake by running. A terminal counts by what is typed in it, and by the work that it does. */
+export function isForeground(row: CommandRow): boolean {
+  const { background, tty } = fromJson(row.request);
+  return !background && !tty;
+}
+
 export function presentCommand(row: CommandRow): Command {
   const { id, machineId, key, state, exitCode, signal, reason } = row;
   const { attach, background, ...request } = fromJson(row.request);

@@ -13,7 +13,7 @@ const IMAGE = ":image";
 const absolute = (path: string): string => (path.startsWith("/") ? path : `/root/${path}`);
 
 async function useSnapshot(core: Core, caller: Caller, reference: string, machine?: MachineRow): Promise<Tree> {
-  const { id, imageDigest } = await findSnapshot(core, caller, reference, machine);
+  const { id, imageDigest } = await findSnapshot(core, caller, reference, { machine });
   await markUsed(core.db, id);
   return { snapshotId: id, imageDigest };
 }

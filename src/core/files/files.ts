@@ -6,6 +6,7 @@ import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { diskFullAdvice } from "../machines/disk-full.ts";
 import { reach } from "../machines/reach.ts";
+import { bootOf, findMachine } from "../machines/rows.ts";
 import { record } from "../timeline/record.ts";
 
 /** A machine's files as one caller may use them: each call is authorised, wakes the machine, and is recorded if it writes. */
@@ -43,7 +44,15 @@ export function filesOf(core: Core, caller: Caller, reference: string): GuestFil
     stat: (at): Promise<FileInfo> => look((files) => files.stat(at)),
     list: (at) => look((files) => files.list(at)),
     // Waiting for changes is not work, so a watch does not keep the machine awake.
-    watch: (at, signal): Promise<AsyncIterable<FileEvent>> => look((files) => files.watch(at, signal)),
+    async watch({ wake = true, ...at }, signal): Promise<AsyncIterable<FileEvent>> {
+      if (wake) return look((files) => files.watch(at, signal));
+      const machine = await findMachine(core, caller, reference, "read");
+      if (machine.desired !== "archived")
+        return (await core.host.machines.guest(bootOf(machine))).files.watch(at, signal);
+      throw new BerthError("machine_not_running", `machine "${machine.name}" was archived`, {
+        hint: "watch again to resume it",
+      });
+    },
     write: (at, content, signal) => alter("written", at, (files) => files.write(at, content, signal)),
     writeTree: (at, tar, signal) => alter("unpacked", at, (files) => files.writeTree(at, tar, signal)),
     makeDirectory: (at) => alter("created", at, (files) => files.makeDirectory(at)),

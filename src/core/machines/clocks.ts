@@ -1,6 +1,6 @@
 // What time does to machines: ttl, idleness, deleteAfter and scheduled snapshots.
 import type { MachineSettings } from "../../contract/api/machines.ts";
-import { hasCode } from "../../contract/errors.ts";
+import { unlessGone } from "../../contract/errors.ts";
 import { formatDuration } from "../../contract/units.ts";
 import { fromJson } from "../../store/json.ts";
 import { system } from "../access/caller.ts";
@@ -27,10 +27,7 @@ export function idleMove(
 }
 
 function act(core: Core, what: string, work: Promise<unknown>): void {
-  const unlessDeleted = work.catch((error: unknown) => {
-    if (!hasCode(error, "not_found")) throw error;
-  });
-  inBackground(core, what, unlessDeleted);
+  inBackground(core, what, unlessGone(work));
 }
 
 const idleSeconds = (core: Core, id: string): number =>

@@ -39,7 +39,7 @@ export interface Blueprint {
 
 export function nameTaken(name: string): BerthError {
   return new BerthError("already_exists", `there is already a machine "${name}"`, {
-    hint: "choose another name, or use the one that is there (--if-missing)",
+    hint: `choose another name, or use that machine; \`berth create ${name} --if-missing\` does either`,
     field: "name",
   });
 }

@@ -10,7 +10,7 @@ const UNWANTED = sql<SqlBool>`name is null and not ${IN_USE}`;
 
 export async function deleteSnapshot(core: Core, caller: Caller, reference: string): Promise<void> {
   requireScope(caller, "operate");
-  await remove(core, caller, await findSnapshot(core, caller, reference), ALWAYS);
+  await remove(core, caller, await findSnapshot(core, caller, reference, { ownOnly: true }), ALWAYS);
 }
 
 /** Descendants share its data and do not depend on it. In the lineage they move up to its parent. */

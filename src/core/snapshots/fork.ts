@@ -1,22 +1,17 @@
 import type { Fork, ForkResult } from "../../contract/api/snapshots.ts";
+import { unlessGone } from "../../contract/errors.ts";
 import { toProblem } from "../../contract/problem.ts";
 import { mapLimited } from "../../lib/turns.ts";
 import { fromJson } from "../../store/json.ts";
 import { type Caller, idFor } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { checkDiskRoom } from "../machines/admission.ts";
-import { establish, nameTaken } from "../machines/establish.ts";
+import { establish } from "../machines/establish.ts";
 import { numberedNames } from "../machines/names.ts";
-import {
-  findMachine,
-  liveMachines,
-  lookUpMachine,
-  type MachineRow,
-  operate,
-  presentMachine,
-} from "../machines/rows.ts";
+import { findMachine, liveMachines, type MachineRow, operate, presentMachine } from "../machines/rows.ts";
 import { expiryOf, merge, refuseLive } from "../machines/settings.ts";
 import { inheritNetwork } from "../network/policy.ts";
+import { deleteSnapshot } from "./delete.ts";
 import { presentSnapshot } from "./rows.ts";
 import { takeSnapshot } from "./take.ts";
 
@@ -37,9 +32,6 @@ export async function forkMachine(core: Core, caller: Caller, reference: string,
   refuseLive(input);
   checkDiskRoom(await core.host.capacity());
   const labels = merge("labels", fromJson(found.labels), input.labels);
-  const clash =
-    input.count === 1 && input.name !== undefined && (await lookUpMachine(core.db, caller.projectId, input.name));
-  if (clash && clash.id !== idFor(caller, "machine", 0)) throw nameTaken(clash.name);
 
   // One call at a time for each parent, so that two never make up the same names.
   return core.turns.take(`fork:${found.id}`, async () => {
@@ -74,7 +66,10 @@ export async function forkMachine(core: Core, caller: Caller, reference: string,
         }
       },
     );
-    if (errors.length === forks.length) throw errors[0];
+    if (errors.length === forks.length) {
+      await unlessGone(deleteSnapshot(core, caller, snapshot.id));
+      throw errors[0];
+    }
     return { snapshot: await presentSnapshot(core, snapshot), forks };
   });
 }

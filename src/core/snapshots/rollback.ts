@@ -26,6 +26,9 @@ async function swapDisk(
 ): Promise<void> {
   await core.db.transaction().execute(async (db) => {
     await markUsed(db, target.id);
+    // The one that it leaves was in use until now.
+    const { snapshotId: left } = await reload(db, row);
+    if (left) await markUsed(db, left);
     await change(db, row, { diskId, snapshotId: target.id, image: target.image, imageDigest: target.imageDigest });
     await copyKeys(db, { from: target.id, to: row.id });
     await record(db, caller, { kind: "machine.rolledBack", machineId: row.id, data: { snapshotId: target.id } });
@@ -40,7 +43,7 @@ export async function rollbackMachine(
   input: Rollback,
 ): Promise<RollbackResult> {
   const machine = await findMachine(core, caller, reference, "operate");
-  const target = await findSnapshot(core, caller, input.snapshot, machine);
+  const target = await findSnapshot(core, caller, input.snapshot, { machine });
   const diskId = idFor(caller, "disk");
 
   return operate(core, machine, async (before, signal) => {

@@ -1,5 +1,6 @@
 import { sql } from "kysely";
 import type { Snapshot } from "../../contract/api/snapshots.ts";
+import { ID_PATTERN } from "../../contract/api/values.ts";
 import { BerthError } from "../../contract/errors.ts";
 import { unless } from "../../lib/system-errors.ts";
 import { mapLimited } from "../../lib/turns.ts";
@@ -28,36 +29,41 @@ export function snapshotsOf(db: Database, projectId: string) {
   return db.selectFrom("snapshots").selectAll().where("projectId", "=", projectId);
 }
 
-/** A machine's own snapshot of that name, or else the nearest one in the history that it inherited. */
-async function named(db: Database, machine: MachineRow, name: string): Promise<SnapshotRow | undefined> {
+/** The nearest snapshot with this name or id in the history that a machine's disk has, or started with. */
+async function inherited(db: Database, machine: MachineRow, wanted: string): Promise<SnapshotRow | undefined> {
   const all = snapshotsOf(db, machine.projectId);
-  let row = await all.where("machineId", "=", machine.id).where("name", "=", name).executeTakeFirst();
-  for (let id = machine.originId; !row && id; ) {
-    const ancestor: SnapshotRow | undefined = await all.where("id", "=", id).executeTakeFirst();
-    if (ancestor?.name === name) row = ancestor;
-    id = ancestor?.parentId ?? null;
+  for (let id of [machine.snapshotId, machine.originId]) {
+    while (id) {
+      const row: SnapshotRow | undefined = await all.where("id", "=", id).executeTakeFirst();
+      if (row?.name === wanted || row?.id === wanted) return row;
+      id = row?.parentId ?? null;
+    }
   }
-  return row;
+  return undefined;
 }
 
-/** By id, by MACHINE@NAME even if that machine is gone, or by its name alone among those of `machine`. */
+/**
+ * By id, by MACHINE@NAME, or by its name alone among those of `machine`. A deleted machine's name still finds its
+ * snapshots, until another machine takes it. With `ownOnly`, a name never means one that a machine inherited.
+ */
 export async function findSnapshot(
   core: Core,
   caller: Caller,
   reference: string,
-  machine?: MachineRow,
+  { machine, ownOnly }: { machine?: MachineRow | undefined; ownOnly?: boolean } = {},
 ): Promise<SnapshotRow> {
-  const [owner, name] = reference.includes("@") ? reference.split(/@(.*)/s) : [undefined, reference];
-  const all = snapshotsOf(core.db, caller.projectId);
+  const [owner, wanted = ""] = reference.includes("@") ? reference.split(/@(.*)/s) : [undefined, reference];
+  const matching = snapshotsOf(core.db, caller.projectId).where(ID_PATTERN.test(wanted) ? "id" : "name", "=", wanted);
   const live = owner === undefined ? machine : await lookUpMachine(core.db, caller.projectId, owner);
-  let row =
-    (await all.where("id", "=", name ?? "").executeTakeFirst()) ?? (live && (await named(core.db, live, name ?? "")));
-  if (!row && owner !== undefined) {
-    row = await all
-      .where("name", "=", name ?? "")
-      .where((where) => where.or([where("machineName", "=", owner), where("machineId", "=", owner)]))
-      .orderBy("seq", "desc")
-      .executeTakeFirst();
+  let row: SnapshotRow | undefined;
+  if (owner === undefined && ID_PATTERN.test(wanted)) {
+    row = await matching.executeTakeFirst();
+  } else if (live) {
+    row = await matching.where("machineId", "=", live.id).executeTakeFirst();
+    if (!ownOnly) row ??= await inherited(core.db, live, wanted);
+  } else if (owner !== undefined) {
+    const column = ID_PATTERN.test(owner) ? "machineId" : "machineName";
+    row = await matching.where(column, "=", owner).orderBy("seq", "desc").executeTakeFirst();
   }
   if (!row) throw noSuchSnapshot(reference);
   return row;

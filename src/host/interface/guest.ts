@@ -44,7 +44,7 @@ export interface GuestFiles {
   move(request: { from: string; to: string; user?: string }): Promise<FileInfo>;
   remove(at: Place & { recursive: boolean }): Promise<void>;
   /** Resolves once the watch is in place. The first event is `ready`. */
-  watch(at: Place & { recursive: boolean }, signal: AbortSignal): Promise<AsyncIterable<FileEvent>>;
+  watch(at: Place & { recursive: boolean; wake?: boolean }, signal: AbortSignal): Promise<AsyncIterable<FileEvent>>;
   /** A tar stream of a directory's contents. */
   readTree(at: Place, signal?: AbortSignal): Promise<ByteStream>;
   writeTree(at: Place, tar: ByteStream, signal?: AbortSignal): Promise<void>;
