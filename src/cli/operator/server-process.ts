@@ -13,7 +13,8 @@ import { inClone } from "./installation.ts";
 import { environmentFile, installedUnits, systemctl, unitPath, unitProperty } from "./systemd.ts";
 import { unitNames } from "./unit-files.ts";
 
-const START_MS = 60_000;
+/** Long, since a server that fails also exits, which is noticed at once. */
+const START_MS = 300_000;
 const STOP_MS = 120_000;
 const GONE = ["ENOENT", "ESRCH"];
 

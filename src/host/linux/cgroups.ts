@@ -115,6 +115,10 @@ export function cgroupAt(layout: CgroupLayout, path: string) {
       await write("pids.max", pids);
       const quota = Math.round(cpus * CPU_PERIOD);
       await (isV1("cpu") ? write("cpu.cfs_quota_us", quota) : write("cpu.max", `${quota} ${CPU_PERIOD}`));
+      // Java, Node and Go size themselves by their cgroup, and the guest sees none above its own.
+      await mkdir(file("guest"), { recursive: true });
+      if (!isV1("memory")) await write("guest/memory.max", memory);
+      if (!isV1("cpu")) await write("guest/cpu.max", `${quota} ${CPU_PERIOD}`);
       if (!isV1("cpuset")) return write("cpuset.cpus", cores.join(","));
       // A v1 parent cannot shrink below its child. The guest is given no v1 file, so the child can hold the limit.
       const guest = join(layout.roots.cpuset, path, "guest");

@@ -54,8 +54,8 @@ function cgroups({ cgroups: { layout, controllers } }: HostFacts): Finding {
     const fix = "boot with systemd.unified_cgroup_hierarchy=1 on the kernel's command line";
     return fail("cgroups", "no cgroup v2 hierarchy is mounted", fix);
   }
-  const lacking = ["cpu", "memory", "pids"].filter((name) => !controllers.includes(name));
-  if (lacking.length === 0) return ok("cgroups", `${layout}, with the cpu, memory and pids controllers`);
+  const lacking = ["cpu", "cpuset", "memory", "pids"].filter((name) => !controllers.includes(name));
+  if (lacking.length === 0) return ok("cgroups", `${layout}, with the cpu, cpuset, memory and pids controllers`);
   const fix = "take cgroup_disable off the kernel's command line, or add cgroup_enable=memory, and reboot";
   return fail("cgroups", `these controllers are missing: ${lacking.join(", ")}`, fix);
 }
