@@ -40,6 +40,7 @@ test("-L and -D reach the machine's loopback, and never the server's", async ({ 
     curl -s --socks5-hostname 127.0.0.1:${socks} 127.0.0.1:${outside} || echo refused
     curl -sf --socks5-hostname 127.0.0.1:${socks} localhost:8000/page`);
   expect(printed).toBe("inside\nrefused\ninside");
+  expect((await me.run("ssh -n -W localhost:9 m")).stderr).toContain('cannot connect to "localhost" port 9');
 });
 
 test("a forward carries exact bytes and a half-close, to a port or a Unix socket", async ({ server, machine }) => {
@@ -62,6 +63,31 @@ test("an open forward lets the machine sleep, and its next bytes wake it", async
   await machine.update({ sleepAfter: "1s" });
   await expect.poll(async () => (await berth.machines.get(machine.id)).state, PATIENCE).toBe("asleep");
   await me.sh("touch go");
+  expect(await answer).toBe("late");
+});
+
+test("a download that its reader held back goes on, though the machine fell asleep", async ({ server, machine }) => {
+  const me = await sshUser(server, machine);
+  const source = `import socket; socket.create_server(("", 9000)).accept()[0].sendall(bytes(32 << 20))`;
+  await serveIn(machine, ["-c", source], ":9000");
+  const count = me.sh(`${WAITING}\nssh -n -W localhost:9000 m | (until_ok test -e go; wc -c)`);
+  await expect.poll(() => sh(machine, "ss -nt"), PATIENCE).toContain(":9000");
+  await machine.update({ sleepAfter: "1s" });
+  await expect.poll(async () => (await machine.refresh()).state, PATIENCE).toBe("asleep");
+  await me.sh("touch go");
+  expect(await count).toBe(String(32 << 20));
+});
+
+test("with autoResume off, what is sent to a sleeping machine waits for it", async ({ server, machine }) => {
+  const me = await sshUser(server, machine);
+  await serveIn(machine, ["-c", ECHO, "9000"], ":9000");
+  const answer = me.sh(`${WAITING}\n(until_ok test -e go; echo late; sleep 1; touch sent) | ssh -W localhost:9000 m`);
+  await expect.poll(() => sh(machine, "ss -nt"), PATIENCE).toContain(":9000");
+  await machine.update({ autoResume: false });
+  await machine.sleep();
+  await me.sh(`${WAITING}\ntouch go; until_ok test -e sent`);
+  expect(await machine.refresh()).toMatchObject({ state: "asleep" });
+  await machine.resume();
   expect(await answer).toBe("late");
 });
 

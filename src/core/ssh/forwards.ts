@@ -2,10 +2,9 @@
 import type { Duplex } from "node:stream";
 import { BerthError } from "../../contract/errors.ts";
 import type { DialTarget, ListenTarget } from "../../host/interface/guest.ts";
-import type { BootRef, GuestListener } from "../../host/interface/machines.ts";
+import type { GuestListener } from "../../host/interface/machines.ts";
 import type { Core } from "../core.ts";
-import { visit } from "../machines/reach.ts";
-import { lookUpMachine } from "../machines/rows.ts";
+import { type Traffic, trafficOf } from "../ports/traffic.ts";
 import { record } from "../timeline/record.ts";
 import { enter, type Login } from "./login.ts";
 
@@ -19,21 +18,20 @@ export interface Line extends Disposable {
 
 export type OnLine = (line: Line, peer?: { address: string; port: number }) => void;
 
-function lineTo(core: Core, login: Login, boot: BootRef, socket: Duplex): Line {
+function lineTo(socket: Duplex, traffic: Traffic): Line {
   // A failure shows in the next read or write.
   socket.on("error", () => undefined);
   return {
     async *read() {
       for await (const data of socket.iterator({ destroyOnReturn: false })) {
-        core.activity.touch(login.machineId);
+        traffic.heard();
         yield data;
+        // More piled up meanwhile, so the reader held the machine back, and it may have gone to sleep.
+        if (socket.readableLength > 0) traffic.needed();
       }
     },
     async write(data) {
-      const machine = await lookUpMachine(core.db, login.projectId, login.machineId);
-      if (machine?.generation !== boot.generation || machine.state === "archived")
-        throw new BerthError("machine_not_running", "the machine has stopped", { hint: "connect again" });
-      using _here = await visit(core, login.caller, machine);
+      traffic.needed();
       await new Promise<void>((resolve, reject) => socket.write(data, (error) => (error ? reject(error) : resolve())));
     },
     end: () => void socket.end(),
@@ -51,7 +49,7 @@ export async function dial(core: Core, login: Login, target: DialTarget, signal:
   checkTarget(target);
   using here = await enter(core, login);
   await record(core.db, login.caller, { kind: "ssh.dialled", machineId: login.machineId, data: target });
-  return lineTo(core, login, here.boot, await (await here.guest()).dial(target, signal));
+  return lineTo(await (await here.guest()).dial(target, signal), trafficOf(core, login.caller, here.machine));
 }
 
 /** A Unix socket belongs to the login's user. With no path it gets a new one, as a forwarded agent's does. */
@@ -63,8 +61,8 @@ export async function listen(
 ): Promise<GuestListener> {
   checkTarget(at);
   using here = await enter(core, login);
-  const { boot } = here;
+  const traffic = trafficOf(core, login.caller, here.machine);
   const target: ListenTarget = "host" in at ? at : { unix: true, user: login.user, ...at };
   await record(core.db, login.caller, { kind: "ssh.listened", machineId: login.machineId, data: target });
-  return (await here.guest()).listen(target, (socket, peer) => onLine(lineTo(core, login, boot, socket), peer));
+  return (await here.guest()).listen(target, (socket, peer) => onLine(lineTo(socket, traffic), peer));
 }

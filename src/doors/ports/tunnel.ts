@@ -8,7 +8,7 @@ import type { Core } from "../../core/core.ts";
 import { admitToTunnel, parsePort } from "../../core/ports/ports.ts";
 import type { Admit } from "../http/credentials.ts";
 import { sendProblem } from "../http/response.ts";
-import { responseOn, splice, type UpgradeHandler, untilOver } from "./upgraded.ts";
+import { responseOn, splice, switchProtocols, type UpgradeHandler, untilOver } from "./upgraded.ts";
 
 const PATH = /^\/v1\/machines\/([^/?]+)\/ports\/([^/?]+)(?:\?|$)/;
 
@@ -26,7 +26,7 @@ export function createTunnels(core: Core, admit: Admit, { fromRoot }: { fromRoot
       if (request.headers.upgrade?.toLowerCase() !== TUNNEL_PROTOCOL) throw upgradeNeeded();
       using pass = await admitToTunnel(core, caller, machine, parsePort(port));
       const guest = await pass.dial(untilOver(client, pass));
-      client.write(`HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${TUNNEL_PROTOCOL}\r\n\r\n`);
+      switchProtocols(client, TUNNEL_PROTOCOL);
       await splice({ client, guest, pass });
     } catch (err) {
       if (client.destroyed) return;

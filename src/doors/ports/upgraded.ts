@@ -26,6 +26,10 @@ export function responseOn(request: IncomingMessage, socket: Duplex): ServerResp
   return response.once("finish", () => socket.end(() => socket.destroy()));
 }
 
+export function switchProtocols(socket: Duplex, protocol: string): void {
+  socket.write(`HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${protocol}\r\n\r\n`);
+}
+
 /** The last in line. */
 export const refuseUpgrade: UpgradeHandler = (request, socket) => {
   const hint = "send it without an Upgrade header; /v1/openapi.json lists the routes";

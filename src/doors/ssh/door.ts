@@ -8,7 +8,7 @@ import { type Destination, findDestination } from "../../core/ssh/login.ts";
 import { openSessions } from "../../core/ssh/sessions.ts";
 import type { Admit } from "../http/credentials.ts";
 import { sendProblem } from "../http/response.ts";
-import { responseOn, type UpgradeHandler } from "../ports/upgraded.ts";
+import { responseOn, switchProtocols, type UpgradeHandler } from "../ports/upgraded.ts";
 import { serveConnection } from "./connection.ts";
 import { createStrangers } from "./strangers.ts";
 
@@ -42,7 +42,7 @@ export async function openSshDoor(core: Core, admit: Admit): Promise<SshDoor> {
     const { socket } = request;
     const destination = await findDestination(core, await admit(request, fromRoot), machine);
     if (socket.destroyed) return;
-    socket.write("HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: ssh\r\n\r\n");
+    switchProtocols(socket, "ssh");
     if (head.length > 0) socket.unshift(head);
     serve(socket, destination);
   }

@@ -1,19 +1,22 @@
 // -L, -D, -R and -A.
 import type { ServerChannel } from "ssh2";
+import { toProblem } from "../../contract/problem.ts";
 import { dial, type Line, listen, type OnLine } from "../../core/ssh/forwards.ts";
 import type { DialTarget } from "../../host/interface/guest.ts";
 import type { GuestListener } from "../../host/interface/machines.ts";
 import { splice, wrapChannel } from "./channel.ts";
 import type { Peer } from "./peer.ts";
-import { type OnOpened, openAgentChannel } from "./ssh2-internals.ts";
+import { type OnOpened, openAgentChannel, rejectWith } from "./ssh2-internals.ts";
+
+const TOO_MANY = "the connection has too many channels";
 
 type Bind = { host: string; port: number } | { path: string };
 
 async function carryIn(peer: Peer, target: DialTarget, accept: () => ServerChannel, reject: () => void): Promise<void> {
   using place = peer.reserve();
-  if (!place) return reject();
+  if (!place) return rejectWith(peer.client, reject, TOO_MANY);
   using line = await dial(peer.core, peer.login, target, peer.gone).catch((error: unknown) => {
-    if (!peer.gone.aborted) reject();
+    if (!peer.gone.aborted) rejectWith(peer.client, reject, toProblem(error).detail);
     throw error;
   });
   if (!peer.gone.aborted) await splice(wrapChannel(peer, accept()), line);
@@ -49,7 +52,7 @@ export function serveForwards(peer: Peer): void {
 
   async function startListening(bind: Bind, accept: (port?: number) => void): Promise<void> {
     using place = peer.reserve();
-    if (!place) throw new Error("the connection has too many channels");
+    if (!place) throw new Error(TOO_MANY);
     const bound = { ...bind };
     const onLine: OnLine = (line, from = { address: "127.0.0.1", port: 0 }) => {
       const open = (onOpened: OnOpened): unknown =>

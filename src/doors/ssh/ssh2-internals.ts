@@ -9,6 +9,7 @@ export type OnOpened = (error: Error | undefined, channel: ServerChannel) => voi
 
 interface Protocol {
   channelClose(channel: number): void;
+  channelOpenFail(channel: number, reason: number, description: string): void;
   openssh_authAgent(channel: number, window: number, packet: number): void;
 }
 
@@ -23,6 +24,18 @@ const internalsOf = (client: Connection) => client as Connection & ConnectionInt
 export function openAgentChannel(client: Connection, onOpened: OnOpened): void {
   const { _protocol, _chanMgr } = internalsOf(client);
   _protocol.openssh_authAgent(_chanMgr.add(onOpened), WINDOW_BYTES, PACKET_BYTES);
+}
+
+/** SSH has room to say why a channel is refused, which ssh2's `reject` leaves empty. */
+export function rejectWith(client: Connection, reject: () => void, why: string): void {
+  const { _protocol } = internalsOf(client);
+  const refuse = _protocol.channelOpenFail.bind(_protocol);
+  _protocol.channelOpenFail = (channel, reason) => refuse(channel, reason, why);
+  try {
+    reject();
+  } finally {
+    Reflect.deleteProperty(_protocol, "channelOpenFail");
+  }
 }
 
 /** ssh2 neither answers nor forgets the close of a session that never ran anything. */
