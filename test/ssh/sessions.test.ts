@@ -153,6 +153,16 @@ test("a quiet login lets the machine sleep, typing wakes it, and a login resumes
   });
 });
 
+test("a script on stdin and a git hook finish, however quiet they are", async ({ server, machine }) => {
+  const me = await sshUser(server, machine);
+  await sh(machine, "git init -q --bare app; cd app/hooks; echo 'sleep 4' > post-receive; chmod +x post-receive");
+  await machine.update({ sleepAfter: "1s" });
+  expect(await me.sh("echo 'sleep 4; echo finished' | ssh -T m bash")).toBe("finished");
+  await me.sh(`git init -q app; cd app; git -c user.name=a -c user.email=a@example.test commit -q --allow-empty -m a
+    git push -q m:app HEAD:refs/heads/pushed`);
+  await expect.poll(async () => (await machine.refresh()).state, PATIENCE).toBe("asleep");
+});
+
 test("the host key outlasts a restart of the machine and of the server, and no session does", async ({
   server,
   machine,

@@ -73,7 +73,7 @@ export function openSessions(core: Core): Sessions {
   const sweeping = repeat(SWEEP_MS, sweep, (err) => core.log.error({ err }, "cannot clean up after SSH sessions"));
 
   async function start(login: Login, { program, env, terminal }: SessionRequest): Promise<Session> {
-    const purpose = purposeOf(program);
+    const { transfers, waits } = purposeOf(program);
     const input = parseInput(
       StartCommand,
       {
@@ -85,7 +85,7 @@ export function openSessions(core: Core): Sessions {
         why: program.type === "sftp" ? "sftp" : "ssh",
         interactive: true,
         attach: true,
-        background: purpose !== "command",
+        background: waits,
       },
       { subject: "the session", hint: "send a shorter command, or fewer variables" },
     );
@@ -94,7 +94,7 @@ export function openSessions(core: Core): Sessions {
     const { caller } = login;
     const starter = { ...caller, requestId: randomUUID() };
     const id = idFor(starter, "command");
-    const row = { commandId: id, projectId: login.projectId, transfer: purpose === "transfer" ? 1 : 0 } as const;
+    const row = { commandId: id, projectId: login.projectId, transfer: transfers ? 1 : 0 } as const;
     using held = new DisposableStack();
     connected.add(id);
     held.defer(() => {
@@ -118,7 +118,10 @@ export function openSessions(core: Core): Sessions {
       },
       async endInput() {
         // As under sshd, a terminal outlasts its client's input.
-        if (!terminal) await writeInput(core, caller, id, { content: piecesOf(), close: true });
+        if (terminal || session.disposed) return;
+        // A shell that was fed a script has no user left to wait for, and nobody would wake it.
+        session.use(core.activity.use(login.machineId));
+        await writeInput(core, caller, id, { content: piecesOf(), close: true });
       },
       resize: (size) => resizeTerminal(core, caller, id, size),
       signal: (signal) => signalCommand(core, caller, id, signal),
