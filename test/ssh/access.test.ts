@@ -86,6 +86,8 @@ test("revoking a key, or the API key that added it, ends its sessions; all is on
   await expect(operator.sshKeys.delete(mine.keyId)).rejects.toMatchObject({ code: "forbidden" });
   await expect(berth.sshKeys.delete("laptop")).rejects.toMatchObject({ code: "conflict" });
   expect((await berth.sshKeys.add({ publicKey: mine.publicKey })).id).toBe(mine.keyId);
+  const adopted = await sshUser(server, machine, { addTo: [operator, berth, operator] });
+  await expect(operator.sshKeys.delete(adopted.keyId)).rejects.toMatchObject({ code: "forbidden" });
 
   const sessions = [mine, lent].map((user) => user.run("ssh -tt m sleep 600"));
   const running = () => machine.commands.list({ state: "running" }).toArray();
@@ -95,6 +97,7 @@ test("revoking a key, or the API key that added it, ends its sessions; all is on
   for (const session of sessions) expect((await session).code).toBe(255);
   await expect.poll(running, PATIENCE).toEqual([]);
   for (const user of [mine, lent]) expect((await user.run("ssh m true")).stderr).toContain("Permission denied");
+  await adopted.sh("ssh m true");
 
   using db = new DatabaseSync(server.home.database, { readOnly: true });
   const events = db

@@ -32,7 +32,16 @@ export async function addSshKey(core: Core, caller: Caller, input: AddSshKey): P
       .returningAll()
       .executeTakeFirst();
     if (row) await record(db, caller, { kind: "sshKey.added", data: { id, name, fingerprint: key.fingerprint } });
-    return row;
+    if (row || apiKeyId !== null) return row;
+    // An operate key may have added it first, and must not be able to take away what an admin gave.
+    return db
+      .updateTable("sshKeys")
+      .set({ apiKeyId })
+      .where("projectId", "=", caller.projectId)
+      .where("fingerprint", "=", key.fingerprint)
+      .where("apiKeyId", "is not", null)
+      .returningAll()
+      .executeTakeFirst();
   });
   if (added) await core.store.flush();
   return present(
