@@ -81,6 +81,8 @@ test("Berth's keys, cookies and link secrets stay outside, and the app's own go 
   expect(await statusOf(origin, { method: "POST", headers: fromNeighbour })).toBe(401);
   const redirect = await get(`${origin}/redirect`, { headers: { cookie } });
   expect(redirect.headers).toMatchObject({ location: `${origin}/next?a=b`, "set-cookie": ["mine=1; Path=/"] });
+  const next = (await get(`${origin}/redirect?berth_preview=${secret}`)).headers.location ?? "";
+  expect(await seen(next)).toMatchObject({ path: "/next?a=b" });
   for (const file of [server.home.database, `${server.home.database}-wal`])
     expect(readFileSync(file).includes(secret)).toBe(false);
 });

@@ -35,6 +35,14 @@ function takeLinkSecret(address: string): { rest: string; secret?: string | unde
   return { rest: other.length > 0 ? `${path}?${other.join("&")}` : path, secret: own[0]?.slice(prefix.length) };
 }
 
+/** A program holds no cookie, so a redirect hands its secret on, if it stays within the preview. */
+export function keepLinkSecret(location: string, from: { origin: string; target: string }, secret: string): string {
+  const next = URL.parse(location, from.origin + from.target);
+  if (!next?.href.startsWith(`${from.origin}/`)) return location;
+  next.search += `${next.search && "&"}${LINK_PARAMETER}=${secret}`;
+  return next.href;
+}
+
 /**
  * Previews under one domain are one site to a browser, so SameSite does not keep one from riding on another's cookie.
  * It counts only for the preview's own requests, and for following a link to it.

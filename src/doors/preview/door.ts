@@ -8,7 +8,7 @@ import { looksLikePreview, parseHost } from "../../core/previews/addresses.ts";
 import { admitToPreview, previewRefused } from "../../core/previews/admit.ts";
 import { responseOn, type UpgradeHandler, untilOver } from "../ports/upgraded.ts";
 import { ask } from "./ask.ts";
-import { linkCookie, type PreviewRequest, separateCredentials } from "./credentials.ts";
+import { keepLinkSecret, linkCookie, type PreviewRequest, separateCredentials } from "./credentials.ts";
 import { headersForClient, headersForGuest, type Viewpoint } from "./headers.ts";
 import { sendPage } from "./pages.ts";
 import { isEventStream, relayBody, relayWebSocket } from "./relay.ts";
@@ -35,7 +35,7 @@ function peersOf(core: Core, { headers, socket }: IncomingMessage): string {
 async function forward(
   core: Core,
   { request, response, socket }: Exchange,
-  { clean, view, pass }: { clean: PreviewRequest; view: Viewpoint; pass: Pass },
+  { clean, view, pass, secret }: { clean: PreviewRequest; view: Viewpoint; pass: Pass; secret: string | undefined },
 ): Promise<void> {
   const signal = untilOver(response, pass);
   const headers = headersForGuest(clean.headers, view, peersOf(core, request));
@@ -57,6 +57,8 @@ async function forward(
     // These two stay open for as long as a page does, so only what they carry counts.
     if (upgraded || isEventStream(head)) awake[Symbol.dispose]();
     const answered = headersForClient(head.headers, view);
+    if (secret && answered.location)
+      answered.location = keepLinkSecret(answered.location, { origin: view.origin, target: clean.target }, secret);
     try {
       if (socket && upgraded) await relayWebSocket({ headers: answered, client: socket, guest, pass });
       else await relayBody({ head, headers: answered, response, pass, signal });
@@ -84,7 +86,8 @@ async function serve(core: Core, exchange: Exchange): Promise<void> {
     return void exchange.response.writeHead(303, { ...redirect, "content-length": 0 }).end();
   }
   const view = { origin: name.origin, port: name.port, shared: name.shareSecret !== undefined };
-  await forward(core, exchange, { clean, view, pass });
+  const secret = admission.linkExpiresAt ? credentials.linkSecret : undefined;
+  await forward(core, exchange, { clean, view, pass, secret });
 }
 
 /** `beside` says whether this listener also serves the API. It then takes only what looks like a preview. */
