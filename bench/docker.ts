@@ -1,7 +1,7 @@
 // Docker Engine as the peer: a daemon of the benchmark's own, driven through its API on a kept connection.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, open, readFile, rm, writeFile } from "node:fs/promises";
 import { Agent, type IncomingMessage, request } from "node:http";
 import { basename, join } from "node:path";
 import { Readable } from "node:stream";
@@ -50,7 +50,8 @@ export async function startDocker(imageRoot: string): Promise<Docker> {
     "log-level": "error",
   };
   await writeFile("/etc/docker/daemon.json", JSON.stringify(settings));
-  const daemon = spawn("dockerd", [], { stdio: ["ignore", "ignore", "inherit"] });
+  const log = held.use(await open(join(directory, "log"), "w"));
+  const daemon = spawn("dockerd", [], { stdio: ["ignore", "ignore", log.fd] });
   const exited = once(daemon, "exit");
   held.defer(async () => {
     daemon.kill();
@@ -72,7 +73,8 @@ export async function startDocker(imageRoot: string): Promise<Docker> {
     String((JSON.parse((await call(...args)).toString()) as Record<string, unknown>)[name]);
 
   const answers = (): Promise<boolean> => call("GET", "/_ping").then(Boolean, () => false);
-  if (!(await eventually(answers, 60_000))) throw new Error("dockerd did not start");
+  if (!(await eventually(answers, 60_000)))
+    throw new Error(`dockerd did not start: ${await readFile(join(directory, "log"), "utf8")}`);
   const tar = spawn("tar", ["-C", imageRoot, "--numeric-owner", "-c", "."], { stdio: ["ignore", "pipe", "inherit"] });
   await call("POST", "/images/create?fromSrc=-&repo=base", tar.stdout);
 

@@ -1,11 +1,11 @@
 import { hasCode } from "../../contract/errors.ts";
-import type { GuestFiles, GuestSettings } from "../interface/guest.ts";
+import type { GuestFiles, GuestServices, GuestSettings, GuestSockets } from "../interface/guest.ts";
 import { Nothing } from "./answers.ts";
 import { type GuestCommands, guestCommands } from "./commands.ts";
 import { guestFiles } from "./files.ts";
 import { type LinkOptions, openLink } from "./link.ts";
-import { type GuestServices, guestServices } from "./services.ts";
-import { type GuestSockets, guestSockets } from "./sockets.ts";
+import { guestServices } from "./services.ts";
+import { guestSockets } from "./sockets.ts";
 
 export interface GuestConnection extends GuestCommands, GuestSockets, GuestServices {
   /** Idempotent. The first one releases the boot, and commands wait for it. */

@@ -1,18 +1,6 @@
-import type { ServiceLogChunk, ServiceSpec, ServiceStatus } from "../interface/guest.ts";
+import type { GuestServices, ServiceLogChunk } from "../interface/guest.ts";
 import { LogPosition, Nothing, Services } from "./answers.ts";
 import { type Call, type Link, streamOf } from "./link.ts";
-
-export interface GuestServices {
-  /** The whole set. Resolves once removed and changed services have stopped; it does not wait for readiness. */
-  setServices(specs: ServiceSpec[]): Promise<void>;
-  services(): Promise<ServiceStatus[]>;
-  restartService(name: string): Promise<void>;
-  /** With `follow`, it ends only when the service is removed. */
-  serviceLogs(
-    request: { name: string; cursor: number; follow: boolean },
-    signal?: AbortSignal,
-  ): AsyncIterable<ServiceLogChunk>;
-}
 
 async function* logChunks(call: Call): AsyncGenerator<ServiceLogChunk, void> {
   let { cursor } = await call.expect(LogPosition);

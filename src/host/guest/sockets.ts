@@ -1,31 +1,10 @@
 import { Duplex } from "node:stream";
-import { ConnectionRefusedError, type DialTarget, type ListeningPort, type ListenTarget } from "../interface/guest.ts";
+import { type ConnectionHandler, ConnectionRefusedError, type GuestSockets } from "../interface/guest.ts";
 import { Arrival, Dialled, Listening, misbehaved, Nothing, Opened, Ports } from "./answers.ts";
 import type { Call, Link } from "./link.ts";
 
 /** A guest decides how many connections arrive, and each may hold a window of the host's memory. */
 const MAX_ACCEPTED = 256;
-
-export interface GuestListener {
-  /** For TCP. */
-  port?: number;
-  /** For a Unix socket. */
-  path?: string;
-  /** Connections that were accepted carry on. */
-  close(): void;
-  /** Resolves when it no longer listens, whether by `close()` or because the connection to the agent ended. */
-  closed: Promise<void>;
-}
-
-export type ConnectionHandler = (socket: Duplex, peer?: { address: string; port: number }) => void;
-
-export interface GuestSockets {
-  /** A connection with half-close. Throws ConnectionRefusedError if nothing takes it. */
-  dial(target: DialTarget, signal?: AbortSignal): Promise<Duplex>;
-  listen(target: ListenTarget, onConnection: ConnectionHandler): Promise<GuestListener>;
-  /** The TCP ports on which something listens. */
-  ports(): Promise<ListeningPort[]>;
-}
 
 function toDuplex(call: Call): Duplex {
   const { channel } = call;

@@ -1,7 +1,16 @@
+import type { Duplex } from "node:stream";
 import type { FileEvent, FileInfo } from "../../contract/api/files.ts";
 import type { Page } from "../../contract/api/values.ts";
 import { BerthError } from "../../contract/errors.ts";
-import type { Place, ProcessEnd } from "../../contract/guest/calls.ts";
+import type {
+  DialTarget,
+  ListeningPort,
+  ListenTarget,
+  Place,
+  ProcessEnd,
+  ServiceSpec,
+  ServiceStatus,
+} from "../../contract/guest/calls.ts";
 
 export type {
   DialTarget,
@@ -63,4 +72,37 @@ export class ConnectionRefusedError extends BerthError {
     super("guest_error", message, { hint: "Start the program that listens there, and try again." });
     this.name = "ConnectionRefusedError";
   }
+}
+
+export interface GuestServices {
+  /** The whole set. Resolves once removed and changed services have stopped; it does not wait for readiness. */
+  setServices(specs: ServiceSpec[]): Promise<void>;
+  services(): Promise<ServiceStatus[]>;
+  restartService(name: string): Promise<void>;
+  /** With `follow`, it ends only when the service is removed. */
+  serviceLogs(
+    request: { name: string; cursor: number; follow: boolean },
+    signal?: AbortSignal,
+  ): AsyncIterable<ServiceLogChunk>;
+}
+
+export interface GuestListener {
+  /** For TCP. */
+  port?: number;
+  /** For a Unix socket. */
+  path?: string;
+  /** Connections that were accepted carry on. */
+  close(): void;
+  /** Resolves when it no longer listens, whether by `close()` or because the connection to the agent ended. */
+  closed: Promise<void>;
+}
+
+export type ConnectionHandler = (socket: Duplex, peer?: { address: string; port: number }) => void;
+
+export interface GuestSockets {
+  /** A connection with half-close. Throws ConnectionRefusedError if nothing takes it. */
+  dial(target: DialTarget, signal?: AbortSignal): Promise<Duplex>;
+  listen(target: ListenTarget, onConnection: ConnectionHandler): Promise<GuestListener>;
+  /** The TCP ports on which something listens. */
+  ports(): Promise<ListeningPort[]>;
 }

@@ -1,16 +1,9 @@
-import type { Duplex } from "node:stream";
 import type { Isolation } from "../../contract/api/machines.ts";
 import type { Policy } from "../../contract/network/policy.ts";
-import type {
-  DialTarget,
-  GuestFiles,
-  ListeningPort,
-  ListenTarget,
-  ServiceLogChunk,
-  ServiceSpec,
-  ServiceStatus,
-} from "./guest.ts";
+import type { GuestFiles, GuestServices, GuestSockets, ServiceSpec } from "./guest.ts";
 import type { DiskRef } from "./storage.ts";
+
+export type { GuestListener } from "./guest.ts";
 
 /** One run of a machine, from a start to a stop. A call that names an earlier one is refused. */
 export interface BootRef {
@@ -58,28 +51,9 @@ export interface BootActivity extends BootRef {
   trafficBytes: number;
 }
 
-export interface GuestListener {
-  port?: number;
-  path?: string;
-  close(): void;
-  closed: Promise<void>;
-}
-
 /** The inside of a running machine. Whatever comes back from it is untrusted. */
-export interface Guest {
+export interface Guest extends GuestSockets, Omit<GuestServices, "setServices"> {
   files: GuestFiles;
-  dial(target: DialTarget, signal?: AbortSignal): Promise<Duplex>;
-  listen(
-    target: ListenTarget,
-    onConnection: (socket: Duplex, peer?: { address: string; port: number }) => void,
-  ): Promise<GuestListener>;
-  ports(): Promise<ListeningPort[]>;
-  services(): Promise<ServiceStatus[]>;
-  restartService(name: string): Promise<void>;
-  serviceLogs(
-    request: { name: string; cursor: number; follow: boolean },
-    signal?: AbortSignal,
-  ): AsyncIterable<ServiceLogChunk>;
 }
 
 /** Each call is idempotent. Core makes one change to a machine at a time. */
