@@ -39,3 +39,18 @@ export function room(space: Space, limits: GrowthLimits): number {
   const inPool = Math.max(space.free, (limits.maxSize ?? Number.POSITIVE_INFINITY) - used);
   return Math.max(0, Math.min(inPool, space.hostFree - limits.reserve + trimmable));
 }
+
+/** The size to go back to, if other programs have taken space that the pool was counting on. */
+export function smallerSize(space: Space, limits: GrowthLimits): number | undefined {
+  const possible = Math.floor((space.onHost + space.hostFree - limits.reserve) / (64 * MiB)) * 64 * MiB;
+  // Shrinking can move data, which takes room of its own. A little over is left alone, or it would never rest.
+  const worthwhile = space.size - possible > Math.max(128 * MiB, limits.reserve / 4);
+  return worthwhile && space.hostFree > 2 * marks(limits).pauseBelow ? possible : undefined;
+}
+
+/** Bytes free on the host at which machines are paused and resumed, and the size of the ballast. */
+export function marks({ reserve }: GrowthLimits): { ballast: number; pauseBelow: number; resumeAt: number } {
+  const ballast = Math.min(GiB, Math.floor(reserve / 4));
+  const pauseBelow = Math.max(16 * MiB, ballast / 2);
+  return { ballast, pauseBelow, resumeAt: ballast + 2 * pauseBelow };
+}

@@ -1,8 +1,13 @@
 // The default pool: btrfs in a sparse file.
 import { open, realpath, rename, stat, truncate } from "node:fs/promises";
+import { join } from "node:path";
+import { MiB } from "../../contract/units.ts";
 import { run } from "../../lib/programs.ts";
 import { unless } from "../../lib/system-errors.ts";
 import { listMounts, mount } from "../linux/mounts.ts";
+
+/** Left unallocated, since btrfs needs new metadata even to delete. */
+const METADATA_ROOM = 256 * MiB;
 
 export async function formatLoopFile(file: string, size: number): Promise<void> {
   const draft = `${file}.new`;
@@ -43,5 +48,20 @@ export async function growLoopFile(options: {
   const { file, device, target, size } = options;
   if (size > (await stat(file)).size) await truncate(file, size);
   await run("losetup", ["--set-capacity", device]);
-  await run("btrfs", ["filesystem", "resize", "max", target]);
+  await run("btrfs", ["filesystem", "resize", String(size), target]);
+}
+
+/** Shrinks the file system towards `size`, as far as its data allows. The sparse file keeps its length. */
+export async function shrinkFileSystem(target: string, sizes: { from: number; to: number }): Promise<void> {
+  const least = Number.parseInt(await run("btrfs", ["inspect-internal", "min-dev-size", target]), 10);
+  const size = Math.max(sizes.to, least + METADATA_ROOM);
+  if (size < sizes.from - METADATA_ROOM) await run("btrfs", ["filesystem", "resize", String(size), target]);
+}
+
+/** Whether the kernel has given up writing to what is mounted on `target`. */
+export async function isReadOnly(target: string): Promise<boolean> {
+  const path = await unless("ENOENT", realpath(target));
+  const holders = (await listMounts()).filter((entry) => `${path}/`.startsWith(join(entry.target, "/")));
+  const nearest = holders.toSorted((a, b) => a.target.length - b.target.length).at(-1);
+  return nearest?.type === "btrfs" && nearest.options.includes("ro");
 }

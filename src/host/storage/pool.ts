@@ -1,4 +1,5 @@
-import { chmod, mkdir, readFile, stat, statfs } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { chmod, mkdir, readFile, rm, stat, statfs } from "node:fs/promises";
 import { join } from "node:path";
 import { BerthError } from "../../contract/errors.ts";
 import { formatSize, GiB, MiB } from "../../contract/units.ts";
@@ -6,10 +7,11 @@ import { writeAtomically } from "../../lib/atomic-file.ts";
 import type { Home } from "../../lib/home.ts";
 import { run } from "../../lib/programs.ts";
 import { unless } from "../../lib/system-errors.ts";
-import { lockFile } from "../linux/file-lock.ts";
+import { eventually } from "../../lib/waiting.ts";
+import { lockFile, tryLockFile } from "../linux/file-lock.ts";
 import { flush } from "./btrfs.ts";
-import { type GrowthLimits, nextSize, room, type Space } from "./growth.ts";
-import { deviceAt, formatLoopFile, growLoopFile, mountLoopFile } from "./loop-file.ts";
+import { type GrowthLimits, nextSize, room, type Space, smallerSize } from "./growth.ts";
+import { deviceAt, formatLoopFile, growLoopFile, mountLoopFile, shrinkFileSystem } from "./loop-file.ts";
 import { openQuotas, type Quotas } from "./quotas.ts";
 
 const FORMAT = 1;
@@ -28,6 +30,12 @@ export interface Pool {
   space(): Promise<Space & { room: number }>;
   /** Adds a step if the pool is getting full and the host has room. */
   grow(): Promise<void>;
+  /** Takes back what the pool has promised and the host no longer has, as far as its data allows. */
+  shrink(): Promise<void>;
+  /** Until disposed, or until this process dies, `removable` waits in every process. */
+  holdRemovals(): Promise<AsyncDisposable>;
+  /** Await it between deleting a row and removing the subvolume that the row named. */
+  removable(): Promise<void>;
   /** Waits for deleted subvolumes to be freed, and gives their space back to the host. */
   reclaim(): Promise<void>;
 }
@@ -40,7 +48,8 @@ export async function openPool({ home, settings }: { home: Home; settings: PoolS
   await using _lock = await lockFile(join(home.root, "pool.lock"));
   await mkdir(root, { recursive: true, mode: 0o700 });
 
-  const device = settings.directory ? await requireBtrfs(root) : await mountPoolFile(home, settings);
+  const inFile = !settings.directory;
+  await (inFile ? mountPoolFile(home, settings) : requireBtrfs(root));
   // On disk a guest's setuid-root file is really root's, so no other user may get near it.
   await chmod(root, 0o700);
   await checkFormat(root);
@@ -51,20 +60,39 @@ export async function openPool({ home, settings }: { home: Home; settings: PoolS
     const inside = await statfs(root);
     const free = inside.bavail * inside.bsize;
     const size = inside.blocks * inside.bsize;
-    if (!device) return { size, free, onHost: size - free, hostFree: free, room: free };
+    if (!inFile) return { size, free, onHost: size - free, hostFree: free, room: free };
     const now = { size, free, onHost: (await stat(home.poolFile)).blocks * 512, hostFree: await hostFree(home) };
     return { ...now, room: room(now, settings) };
   }
 
+  const hold = join(root, "removals.lock");
   const pool: Pool = {
     root,
     quotas,
     space,
     async grow() {
-      if (!device) return;
+      if (!inFile) return;
       const now = await space();
       const size = nextSize(now, settings);
-      if (size > now.size) await growLoopFile({ file: home.poolFile, device, target: root, size });
+      // Looked up each time: a pool that was mounted again may be on another device.
+      const device = size > now.size ? await deviceAt(root) : undefined;
+      if (device) await growLoopFile({ file: home.poolFile, device, target: root, size });
+    },
+    async shrink() {
+      const now = await space();
+      const size = inFile ? smallerSize(now, settings) : undefined;
+      if (size !== undefined) await shrinkFileSystem(root, { from: now.size, to: size });
+    },
+    async holdRemovals() {
+      const lock = await lockFile(hold);
+      return { [Symbol.asyncDispose]: () => rm(hold, { force: true }).finally(() => lock.close()) };
+    },
+    async removable() {
+      await eventually(async () => {
+        if (!existsSync(hold)) return true;
+        await using free = await tryLockFile(hold);
+        return free !== undefined;
+      }, Number.POSITIVE_INFINITY);
     },
     async reclaim() {
       // Each commit moves freed space one stage on: deleted, cleaned, unpinned.
@@ -72,7 +100,7 @@ export async function openPool({ home, settings }: { home: Home; settings: PoolS
       await run("btrfs", ["subvolume", "sync", root]);
       await run("btrfs", ["filesystem", "sync", root]);
       await flush(root);
-      if (device) await run("fstrim", [root]);
+      if (inFile) await run("fstrim", [root]);
     },
   };
   await pool.grow();
@@ -84,7 +112,7 @@ export async function closePool(home: Home): Promise<void> {
   if (await deviceAt(home.poolMount)) await run("umount", [home.poolMount]);
 }
 
-async function hostFree(home: Home): Promise<number> {
+export async function hostFree(home: Home): Promise<number> {
   const { bavail, bsize } = await statfs(home.root);
   return bavail * bsize;
 }

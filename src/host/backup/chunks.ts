@@ -1,0 +1,116 @@
+// A back-up's content: compressed pieces, each in a file named for the SHA-256 of what it holds.
+import { hash } from "node:crypto";
+import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { constants, zstdCompress, zstdDecompress } from "node:zlib";
+import { BerthError, hasCode } from "../../contract/errors.ts";
+import { KiB, MiB } from "../../contract/units.ts";
+import { unless } from "../../lib/system-errors.ts";
+import { flush } from "../storage/btrfs.ts";
+
+const [compress, decompress] = [promisify(zstdCompress), promisify(zstdDecompress)];
+const LARGEST_CHUNK = 4 * MiB;
+const AT_ONCE = 4;
+
+export function damaged(directory: string, what: string, cause?: unknown): BerthError {
+  return new BerthError("invalid_archive", `the back-up in ${directory} is damaged: ${what}`, {
+    hint: "use another copy of it; while the home still exists, `sudo berth backup --repair DIR` mends this one",
+    cause,
+  });
+}
+
+/** A run of bytes that is never split, and a 32-bit hash of it. */
+export interface Piece {
+  bytes: Buffer;
+  hash: number;
+}
+
+/** Joins pieces into chunks of about `average` bytes. The content decides where each ends, so a change moves no other. */
+export async function* gather(pieces: AsyncIterable<Piece> | Iterable<Piece>, average = 256 * KiB) {
+  let held: Buffer[] = [];
+  let length = 0;
+  for await (const piece of pieces) {
+    held.push(piece.bytes);
+    length += piece.bytes.length;
+    if (piece.hash / 2 ** 32 >= piece.bytes.length / average && length < 4 * average) continue;
+    yield Buffer.concat(held);
+    [held, length] = [[], 0];
+  }
+  if (length > 0) yield Buffer.concat(held);
+}
+
+/** Maps in order, with a few calls under way. */
+async function* ahead<T, R>(items: AsyncIterable<T> | Iterable<T>, work: (item: T) => Promise<R>) {
+  const pending: Promise<R>[] = [];
+  let settled: Promise<unknown> = Promise.resolve();
+  try {
+    for await (const item of items) {
+      const result = work(item);
+      pending.push(result);
+      settled = Promise.allSettled([settled, result]).then(() => undefined);
+      if (pending.length > AT_ONCE) yield* pending.splice(0, 1);
+    }
+    yield* pending.splice(0);
+  } finally {
+    await settled;
+  }
+}
+
+export type Chunks = ReturnType<typeof chunksIn>;
+
+export function chunksIn(directory: string) {
+  const root = join(directory, "chunks");
+  const pathOf = (id: string): string => join(root, id.slice(0, 2), id);
+  const storing = new Set<string>();
+  let written = 0;
+
+  async function get(id: string): Promise<Buffer> {
+    const stored = await unless("ENOENT", readFile(pathOf(id)));
+    if (!stored) throw damaged(directory, `chunk ${id} is missing`);
+    const bytes = await decompress(stored, { maxOutputLength: LARGEST_CHUNK }).catch((cause: unknown) => {
+      throw damaged(directory, `chunk ${id} cannot be unpacked`, cause);
+    });
+    if (hash("sha256", bytes) !== id) throw damaged(directory, `chunk ${id} does not match its checksum`);
+    return bytes;
+  }
+
+  const isSound = (id: string): Promise<boolean> =>
+    get(id).then(
+      () => true,
+      (error: unknown) => (hasCode(error, "invalid_archive") ? false : Promise.reject(error)),
+    );
+  const exists = async (id: string): Promise<boolean> => Boolean((await unless("ENOENT", stat(pathOf(id))))?.size);
+
+  async function put(bytes: Buffer, trusted: ReadonlySet<string>): Promise<string> {
+    const id = hash("sha256", bytes);
+    if (storing.has(id)) return id;
+    storing.add(id);
+    // What an interrupted run left may never have reached the disk whole.
+    if (await (trusted.has(id) ? exists(id) : isSound(id))) return id;
+    const packed = await compress(bytes, { params: { [constants.ZSTD_c_compressionLevel]: 1 } });
+    await mkdir(dirname(pathOf(id)), { recursive: true, mode: 0o700 });
+    await writeFile(`${pathOf(id)}.tmp`, packed, { mode: 0o600 });
+    await rename(`${pathOf(id)}.tmp`, pathOf(id));
+    written += packed.length;
+    return id;
+  }
+
+  return {
+    exists,
+    written: () => written,
+    /** Each comes only after it has matched its checksum. */
+    read: (ids: Iterable<string>): AsyncIterable<Buffer> => ahead(ids, get),
+    /** Those in `trusted` are not read back if they are there. */
+    store: (content: AsyncIterable<Buffer>, trusted: ReadonlySet<string>): Promise<string[]> =>
+      Array.fromAsync(ahead(content, (bytes) => put(bytes, trusted))),
+    flush: () => flush(directory),
+    async keepOnly(wanted: ReadonlySet<string>): Promise<void> {
+      for (const group of await readdir(root, { withFileTypes: true })) {
+        for (const name of group.isDirectory() ? await readdir(join(root, group.name)) : []) {
+          if (!wanted.has(name)) await rm(join(root, group.name, name), { force: true });
+        }
+      }
+    },
+  };
+}
