@@ -27,7 +27,15 @@ export async function takeInventory(db: Database): Promise<Stored[]> {
     const { id: machineId, diskId: id, imageDigest, createdAt } = row;
     // A fork still shares data with its source after the snapshot between them is deleted.
     const parent = snapshots.get(row.snapshotId) ?? disks.get(row.forkedFrom);
-    disks.set(machineId, { kind: "disks", id, machineId, label: `machine ${row.name}`, imageDigest, createdAt, parent });
+    disks.set(machineId, {
+      kind: "disks",
+      id,
+      machineId,
+      label: `machine ${row.name}`,
+      imageDigest,
+      createdAt,
+      parent,
+    });
   }
   return [...snapshots.values(), ...disks.values()];
 }

@@ -3,7 +3,7 @@ import { hash } from "node:crypto";
 import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { constants, zstdCompress, zstdDecompress } from "node:zlib";
+import { constants, crc32, zstdCompress, zstdDecompress } from "node:zlib";
 import { BerthError, hasCode } from "../../contract/errors.ts";
 import { KiB, MiB } from "../../contract/units.ts";
 import { unless } from "../../lib/system-errors.ts";
@@ -20,24 +20,24 @@ export function damaged(directory: string, what: string, cause?: unknown): Berth
   });
 }
 
-/** A run of bytes that is never split, and a 32-bit hash of it. */
-export interface Piece {
-  bytes: Buffer;
-  hash: number;
-}
-
-/** Joins pieces into chunks of about `average` bytes. The content decides where each ends, so a change moves no other. */
-export async function* gather(pieces: AsyncIterable<Piece> | Iterable<Piece>, average = 256 * KiB) {
+/** Joins pieces into chunks of about `average` bytes. Each piece's CRC decides whether one ends, so a change moves no other. */
+export function createCutter(average = 256 * KiB): { add(piece: Buffer): Buffer[]; end(): Buffer[] } {
   let held: Buffer[] = [];
   let length = 0;
-  for await (const piece of pieces) {
-    held.push(piece.bytes);
-    length += piece.bytes.length;
-    if (piece.hash / 2 ** 32 >= piece.bytes.length / average && length < 4 * average) continue;
-    yield Buffer.concat(held);
+  function end(): Buffer[] {
+    const chunks = length > 0 ? [Buffer.concat(held)] : [];
     [held, length] = [[], 0];
+    return chunks;
   }
-  if (length > 0) yield Buffer.concat(held);
+  return {
+    end,
+    add(piece) {
+      held.push(piece);
+      length += piece.length;
+      const isEnd = length >= average / 8 && crc32(piece) / 2 ** 32 < piece.length / average;
+      return isEnd || length >= 4 * average ? end() : [];
+    },
+  };
 }
 
 /** Maps in order, with a few calls under way. */
@@ -102,7 +102,7 @@ export function chunksIn(directory: string) {
     /** Each comes only after it has matched its checksum. */
     read: (ids: Iterable<string>): AsyncIterable<Buffer> => ahead(ids, get),
     /** Those in `trusted` are not read back if they are there. */
-    store: (content: AsyncIterable<Buffer>, trusted: ReadonlySet<string>): Promise<string[]> =>
+    store: (content: AsyncIterable<Buffer> | Iterable<Buffer>, trusted: ReadonlySet<string>): Promise<string[]> =>
       Array.fromAsync(ahead(content, (bytes) => put(bytes, trusted))),
     flush: () => flush(directory),
     async keepOnly(wanted: ReadonlySet<string>): Promise<void> {

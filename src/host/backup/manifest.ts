@@ -3,12 +3,11 @@
 import { hash } from "node:crypto";
 import { readFile, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { crc32 } from "node:zlib";
 import { z } from "zod";
 import { BerthError } from "../../contract/errors.ts";
 import { KiB } from "../../contract/units.ts";
 import { unless } from "../../lib/system-errors.ts";
-import { type Chunks, damaged, gather, type Piece } from "./chunks.ts";
+import { type Chunks, createCutter, damaged } from "./chunks.ts";
 
 const FORMAT = 1;
 export const MANIFEST = "manifest.json";
@@ -27,6 +26,8 @@ const Volume = z.object({
   stamp: z.string(),
   /** Whose disk limit its data counts against. */
   machineId: z.string().optional(),
+  /** So many of its chunks hold commands. The rest, which follow, hold the data that those write. */
+  commandChunks: z.int(),
 });
 const HomeFile = z.object({
   type: z.enum(["file", "directory", "link"]),
@@ -93,12 +94,14 @@ export async function readCatalog(chunks: Chunks, catalog: string[]): Promise<En
   return entries;
 }
 
-function* linesOf(entries: Entry[]): Iterable<Piece> {
+function* catalogOf(entries: Entry[]): Iterable<Buffer> {
+  const cutter = createCutter(32 * KiB);
   for (const { chunks, ...heading } of entries) {
     for (const line of [JSON.stringify(Heading.parse(heading)), ...chunks]) {
-      yield { bytes: Buffer.from(`${line}\n`), hash: crc32(line) };
+      yield* cutter.add(Buffer.from(`${line}\n`));
     }
   }
+  yield* cutter.end();
 }
 
 /** All that it names is on disk before the manifest is, and the manifest before this resolves. */
@@ -107,7 +110,7 @@ export async function writeBackup(
   chunks: Chunks,
   { entries, ...summary }: Summary & { entries: Entry[] },
 ): Promise<Backup> {
-  const content = { ...summary, catalog: await chunks.store(gather(linesOf(entries), 32 * KiB), new Set()) };
+  const content = { ...summary, catalog: await chunks.store(catalogOf(entries), new Set()) };
   const envelope = { format: FORMAT, sha256: hash("sha256", JSON.stringify(content)), content };
   const draft = join(directory, `${MANIFEST}.new`);
   await writeFile(draft, `${JSON.stringify(envelope, null, 2)}\n`, { mode: 0o600, flush: true });

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { mkdir, readdir, rename, rm, stat } from "node:fs/promises";
+import { readdir, rm, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { run } from "../../lib/programs.ts";
 import { unless } from "../../lib/system-errors.ts";
@@ -20,13 +20,14 @@ export async function restoreVolumes(options: {
   onVolume(volume: VolumeEntry): void;
 }): Promise<void> {
   const { pool, volumes, chunks } = options;
-  const staging = join(pool.root, "scratch");
-  const staged = (path: string): string => join(staging, basename(path));
+  // What is received is read-only, so a disk is a copy of it.
+  const arrival = (volume: VolumeEntry): string =>
+    join(pool.root, isDisk(volume) ? join("scratch", basename(volume.path)) : volume.path);
   const uuids = new Map<string | undefined, Buffer>();
   for (const volume of volumes) {
     options.onVolume(volume);
     const own = randomBytes(16);
-    await receive(staging, chunks.read(volume.chunks), { own, parent: uuids.get(volume.parent) ?? own });
+    await receive(dirname(arrival(volume)), volume, chunks, { own, parent: uuids.get(volume.parent) ?? own });
     uuids.set(volume.path, own);
   }
   // Data is charged once it is on disk, to the subvolume that received it.
@@ -34,18 +35,17 @@ export async function restoreVolumes(options: {
 
   const withDisks = new Set(volumes.filter(isDisk).map((volume) => volume.machineId));
   for (const volume of volumes) {
-    const [received, place] = [staged(volume.path), join(pool.root, volume.path)];
+    const [received, place] = [arrival(volume), join(pool.root, volume.path)];
     const group = volume.machineId ? await pool.quotas.groupFor(volume.machineId) : undefined;
     if (group) {
       const member = `0/${(await describeSubvolume(received)).id}`;
       await run("btrfs", ["qgroup", "assign", "--no-rescan", member, `1/${BigInt.asUintN(48, group)}`, pool.root]);
     }
     if (volume.machineId && !withDisks.has(volume.machineId)) await pool.quotas.retireMachine(volume.machineId);
-    await mkdir(dirname(place), { recursive: true });
     if (isDisk(volume)) {
       await snapshotSubvolume(received, place, { group });
       await removeSubvolume(pool, received);
-    } else await rename(received, place);
+    }
   }
 }
 

@@ -1,14 +1,16 @@
 // btrfs send streams, version 1: a header, then commands of a length, a type, a CRC-32C and attributes.
 // A stream names subvolumes by UUID, which differs at every run. Stored streams hold stand-ins instead, so that the same
-// content gives the same bytes, and a restore puts in UUIDs of its own.
+// content gives the same bytes, and a restore puts in UUIDs of its own. Files' data is stored apart from the commands,
+// since a change of one byte moves the bounds of every write that follows it in the file.
 import { spawn } from "node:child_process";
 import { pipeline } from "node:stream/promises";
-import { allEnded } from "../../lib/waiting.ts";
-import type { Piece } from "./chunks.ts";
+import { KiB } from "../../contract/units.ts";
+import { type Chunks, createCutter } from "./chunks.ts";
 
 const STREAM_HEADER = Buffer.from("btrfs-stream\0\x01\0\0\0", "latin1");
 const COMMAND_HEADER = 10;
-const COMMAND = { subvolume: 1, snapshot: 2, clone: 16 };
+const BLOCK = 4 * KiB;
+const COMMAND = { subvolume: 1, snapshot: 2, write: 15, clone: 16 };
 const ATTRIBUTE = { uuid: 1, transaction: 2, sourceUuid: 20, sourceTransaction: 21 };
 
 export interface Uuids {
@@ -27,13 +29,35 @@ const CRC_TABLE = Uint32Array.from({ length: 256 }, (_, byte) => {
 const crc32c = (bytes: Buffer): number =>
   bytes.reduce((crc, byte) => (crc >>> 8) ^ (CRC_TABLE[(crc ^ byte) & 0xff] ?? 0), 0) >>> 0;
 
-/** The stream's header and commands, one by one, with `uuids` in place of those that it came with. */
-async function* relabel(stream: AsyncIterable<Buffer>, uuids: Uuids): AsyncGenerator<Piece> {
+/** Whole commands, from a stream that starts with `header`. */
+async function* commandsIn(stream: AsyncIterable<Buffer>, header = Buffer.alloc(0)): AsyncGenerator<Buffer> {
+  let rest: Buffer = Buffer.alloc(0);
+  let at = header.length;
+  for await (const data of stream) {
+    rest = rest.length > 0 ? Buffer.concat([rest, data]) : data;
+    while (rest.length >= at + COMMAND_HEADER && rest.length >= at + COMMAND_HEADER + rest.readUInt32LE(at)) {
+      if (at > 0 && !header.equals(rest.subarray(0, at))) throw new Error("btrfs sent a stream that is not version 1");
+      const end = at + COMMAND_HEADER + rest.readUInt32LE(at);
+      yield rest.subarray(at, end);
+      [rest, at] = [rest.subarray(end), 0];
+    }
+  }
+}
+
+function* attributesOf(command: Buffer): Generator<{ type: number; value: Buffer }> {
+  for (let at = COMMAND_HEADER; at < command.length; at += 4 + command.readUInt16LE(at + 2)) {
+    yield { type: command.readUInt16LE(at), value: command.subarray(at + 4, at + 4 + command.readUInt16LE(at + 2)) };
+  }
+}
+
+const typeOf = (command: Buffer): number => command.readUInt16LE(4);
+
+/** Returns a function that puts `uuids` into each command of one stream, in place of those that it came with. */
+function relabelling(uuids: Uuids): (command: Buffer) => void {
   let own: Buffer | undefined;
-  function rewrite(command: Buffer): void {
-    for (let at = COMMAND_HEADER; at < command.length; at += 4 + command.readUInt16LE(at + 2)) {
-      const type = command.readUInt16LE(at);
-      const value = command.subarray(at + 4, at + 4 + command.readUInt16LE(at + 2));
+  return (command) => {
+    if (![COMMAND.subvolume, COMMAND.snapshot, COMMAND.clone].includes(typeOf(command))) return;
+    for (const { type, value } of attributesOf(command)) {
       if (type === ATTRIBUTE.uuid) own = Buffer.from(value);
       if (type === ATTRIBUTE.uuid || type === ATTRIBUTE.sourceUuid)
         (own?.equals(value) ? uuids.own : uuids.parent).copy(value);
@@ -41,25 +65,7 @@ async function* relabel(stream: AsyncIterable<Buffer>, uuids: Uuids): AsyncGener
     }
     command.writeUInt32LE(0, 6);
     command.writeUInt32LE(crc32c(command), 6);
-  }
-
-  let rest: Buffer = Buffer.alloc(0);
-  let begun = false;
-  for await (const data of stream) {
-    rest = rest.length > 0 ? Buffer.concat([rest, data]) : data;
-    if (!begun) {
-      if (rest.length < STREAM_HEADER.length) continue;
-      if (!STREAM_HEADER.equals(rest.subarray(0, STREAM_HEADER.length))) throw new Error("not a version 1 send stream");
-      yield { bytes: STREAM_HEADER, hash: 0xffffffff };
-      [rest, begun] = [rest.subarray(STREAM_HEADER.length), true];
-    }
-    while (rest.length >= COMMAND_HEADER && rest.length >= COMMAND_HEADER + rest.readUInt32LE(0)) {
-      const command = rest.subarray(0, COMMAND_HEADER + rest.readUInt32LE(0));
-      rest = rest.subarray(command.length);
-      if (Object.values(COMMAND).includes(command.readUInt16LE(4))) rewrite(command);
-      yield { bytes: command, hash: command.readUInt32LE(6) };
-    }
-  }
+  };
 }
 
 function btrfs(args: string[]) {
@@ -73,13 +79,44 @@ function btrfs(args: string[]) {
   return { child, ended };
 }
 
-/** Both are read-only subvolumes. */
-export async function* send(path: string, parent: string | undefined): AsyncGenerator<Piece> {
+export interface StoredStream {
+  commandChunks: number;
+  chunks: string[];
+}
+
+/** Stores a read-only subvolume, as its difference from another if one is given. */
+export async function send(
+  { path, parent }: { path: string; parent: string | undefined },
+  store: (content: AsyncIterable<Buffer>) => Promise<string[]>,
+): Promise<StoredStream> {
   const { child, ended } = btrfs(["send", ...(parent ? ["-p", parent] : []), path]);
-  try {
-    yield* relabel(child.stdout, STAND_INS);
+  const [commands, data, relabel] = [createCutter(64 * KiB), createCutter(), relabelling(STAND_INS)];
+  const holdsCommands: boolean[] = [];
+  const noted = (ofCommands: boolean, chunks: Buffer[]): Buffer[] => {
+    holdsCommands.push(...chunks.map(() => ofCommands));
+    return chunks;
+  };
+  async function* content(): AsyncGenerator<Buffer> {
+    for await (const command of commandsIn(child.stdout, STREAM_HEADER)) {
+      relabel(command);
+      // A write's last attribute is its data.
+      const written = typeOf(command) === COMMAND.write ? ([...attributesOf(command)].at(-1)?.value.length ?? 0) : 0;
+      const kept = command.length - written;
+      for (let at = kept; at < command.length; at += BLOCK)
+        for (const chunk of noted(false, data.add(command.subarray(at, at + BLOCK)))) yield chunk;
+      // A copy, so that the data beside it is not held too.
+      const bare = Buffer.from(command.subarray(0, kept));
+      bare.writeUInt32LE(kept - COMMAND_HEADER);
+      for (const chunk of noted(true, commands.add(bare))) yield chunk;
+    }
     const failure = await ended;
     if (failure) throw failure;
+    yield* [...noted(false, data.end()), ...noted(true, commands.end())];
+  }
+  try {
+    const ids = await store(content());
+    const first = ids.filter((_, index) => holdsCommands[index]);
+    return { commandChunks: first.length, chunks: [...first, ...ids.filter((_, index) => !holdsCommands[index])] };
   } finally {
     // A subvolume cannot be deleted while it is being sent.
     child.kill();
@@ -87,13 +124,31 @@ export async function* send(path: string, parent: string | undefined): AsyncGene
   }
 }
 
-/** Makes a read-only subvolume in `directory`, under the name that it was sent with. */
-export async function receive(directory: string, stored: AsyncIterable<Buffer>, uuids: Uuids): Promise<void> {
-  const { child, ended } = btrfs(["receive", directory]);
-  async function* content(): AsyncGenerator<Buffer> {
-    for await (const piece of relabel(stored, uuids)) yield piece.bytes;
+async function* rejoin(stored: StoredStream, chunks: Chunks, uuids: Uuids): AsyncGenerator<Buffer> {
+  const data = chunks.read(stored.chunks.slice(stored.commandChunks))[Symbol.asyncIterator]();
+  const relabel = relabelling(uuids);
+  let unused: Buffer = Buffer.alloc(0);
+  yield STREAM_HEADER;
+  for await (const command of commandsIn(chunks.read(stored.chunks.slice(0, stored.commandChunks)))) {
+    relabel(command);
+    const written = typeOf(command) === COMMAND.write ? command.readUInt16LE(command.length - 2) : 0;
+    while (unused.length < written) {
+      const next = await data.next();
+      if (next.done) throw new Error("a stored subvolume has less data than its commands write");
+      unused = Buffer.concat([unused, next.value]);
+    }
+    const whole = Buffer.concat([command, unused.subarray(0, written)]);
+    whole.writeUInt32LE(whole.length - COMMAND_HEADER);
+    unused = unused.subarray(written);
+    yield whole;
   }
-  const [[fed], failure] = await allEnded([Promise.allSettled([pipeline(content(), child.stdin)]), ended]);
+}
+
+/** Makes a read-only subvolume in `directory`, under the name that it was sent with. btrfs checks each command's CRC. */
+export async function receive(directory: string, stored: StoredStream, chunks: Chunks, uuids: Uuids): Promise<void> {
+  const { child, ended } = btrfs(["receive", directory]);
+  const [fed] = await Promise.allSettled([pipeline(rejoin(stored, chunks, uuids), child.stdin)]);
+  const failure = await ended;
   if (failure) throw failure;
   if (fed.status === "rejected") throw fed.reason;
 }

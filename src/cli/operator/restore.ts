@@ -1,0 +1,143 @@
+import { existsSync } from "node:fs";
+import { readFile, rm, rmdir, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { parseDocument } from "yaml";
+import { BerthError } from "../../contract/errors.ts";
+import { settleRestoredHome } from "../../core/backup/restored.ts";
+import { chunksIn } from "../../host/backup/chunks.ts";
+import { restoreFiles } from "../../host/backup/home-files.ts";
+import type { Backup } from "../../host/backup/manifest.ts";
+import { emptyPoolDirectory, restoreVolumes } from "../../host/backup/restore-volumes.ts";
+import { verifyBackup } from "../../host/backup/verify.ts";
+import { installPackages, missingPackages } from "../../host/requirements/packages.ts";
+import { flush } from "../../host/storage/btrfs.ts";
+import { closePool, openPool } from "../../host/storage/pool.ts";
+import { writeAtomically } from "../../lib/atomic-file.ts";
+import { type Home, homeAt } from "../../lib/home.ts";
+import { messageOf, unless } from "../../lib/system-errors.ts";
+import { repeat } from "../../lib/waiting.ts";
+import { type ConfigInput, readConfig, updateConfig } from "../../server/config.ts";
+import { refuseNewer } from "../../server/database-file.ts";
+import { restoreMarker } from "../../server/home-check.ts";
+import { fingerprintOf, vaultKeyFile } from "../../server/take-backup.ts";
+import { openStore } from "../../store/store.ts";
+import { describeBackup, lockToRead } from "./backup.ts";
+import { claimHome, entriesOf, lockHome, MARKER } from "./home-directory.ts";
+import { commandName } from "./installation.ts";
+import { choosePool, type PoolOptions } from "./pool-choice.ts";
+import { requireRoot } from "./privilege.ts";
+import { note, requireConsent, step, warning } from "./terminal.ts";
+
+export interface RestoreFlags extends PoolOptions {
+  vaultKey?: string;
+  yes?: boolean;
+}
+
+async function requireEmpty(home: Home): Promise<void> {
+  if (existsSync(restoreMarker(home)) || (await entriesOf(home.root)).every((name) => name === MARKER)) return;
+  throw new BerthError("conflict", `${home.root} is not empty, and a restore never replaces anything`, {
+    hint: "set BERTH_HOME to a new directory, or delete this home first with `sudo berth uninstall`",
+  });
+}
+
+async function readVaultKey(file: string | undefined, backup: Backup): Promise<Buffer | undefined> {
+  if (file === undefined) return undefined;
+  const key = await unless(["ENOENT", "EISDIR"], readFile(file));
+  if (key && fingerprintOf(key) === backup.vaultKey?.fingerprint) return key;
+  throw new BerthError("invalid_argument", `${file} is ${key ? "not the key of this back-up's vault" : "not a file"}`, {
+    hint: "give the copy of vault.key from the home that was backed up, or leave --vault-key out",
+    field: "--vault-key",
+  });
+}
+
+/** Takes back an unfinished restore. Its marker names the pool's directory, if it has one, and goes last. */
+async function undo(home: Home): Promise<void> {
+  const poolDirectory = await unless("ENOENT", readFile(restoreMarker(home), "utf8"));
+  if (poolDirectory === undefined) return;
+  if (poolDirectory) await emptyPoolDirectory(poolDirectory);
+  await closePool(home);
+  for (const path of (await entriesOf(home.root)).map((name) => join(home.root, name))) {
+    if (path !== restoreMarker(home) && path !== join(home.root, MARKER)) await rm(path, { recursive: true });
+  }
+  await rm(restoreMarker(home));
+}
+
+/** The old home's pool directory may be in use, or on another host, so it is never taken over unasked. */
+async function placePool(home: Home, pool: ConfigInput["pool"]) {
+  const document = parseDocument((await unless("ENOENT", readFile(home.config, "utf8"))) ?? "");
+  if (document.hasIn(["pool", "directory"])) {
+    if (!pool?.directory) note("The pool was in a btrfs directory, and is now in a file. --pool-dir chooses otherwise");
+    document.deleteIn(["pool", "directory"]);
+    await writeAtomically(home.config, document.toString());
+  }
+  return (await (pool ? updateConfig(home, { pool }) : readConfig(home))).pool;
+}
+
+async function fill(home: Home, directory: string, backup: Backup, chosen: ConfigInput["pool"]): Promise<void> {
+  const chunks = chunksIn(directory);
+  const files = backup.entries.filter((entry) => entry.type !== "volume");
+  await restoreFiles(home, files, chunks);
+  const pool = await openPool({ home, settings: await placePool(home, chosen) });
+  using _growing = repeat(
+    1000,
+    () => pool.grow(),
+    (error) => warning(`cannot grow the pool: ${messageOf(error)}`),
+  );
+  const volumes = backup.entries.filter((entry) => entry.type === "volume");
+  await restoreVolumes({ pool, volumes, chunks, onVolume: ({ path }) => note(path) });
+  await writeAtomically(join(pool.root, "images/index.json"), backup.images);
+  await using store = await openStore(home.database);
+  await settleRestoredHome(store.db, Date.parse(backup.takenAt));
+  await flush(pool.root);
+}
+
+export async function restore(given: string, flags: RestoreFlags): Promise<void> {
+  requireRoot("restore");
+  const [home, directory] = [homeAt(), resolve(given)];
+  await requireEmpty(home);
+  await using _reading = await lockToRead(directory);
+  step(`Checking ${directory}`);
+  const backup = await verifyBackup(directory);
+  refuseNewer(`the back-up in ${directory}`, backup.migrations);
+  const vaultKey = await readVaultKey(flags.vaultKey, backup);
+  const missing = missingPackages();
+  if (missing.length > 0) {
+    if (!flags.yes) await requireConsent(`install ${missing.join(", ")} with apt`);
+    await installPackages(missing);
+  }
+
+  const existed = existsSync(home.root);
+  await claimHome(home);
+  await using _lock = await lockHome(home);
+  // Again, as another command may have run while this one waited.
+  await requireEmpty(home);
+  try {
+    await undo(home);
+    const pool = await choosePool(home, await readConfig(home), flags);
+    await writeFile(restoreMarker(home), pool?.directory ?? "", { mode: 0o600, flush: true });
+    step(`Restoring to ${home.root}`);
+    await fill(home, directory, backup, pool);
+    if (vaultKey) await writeFile(vaultKeyFile(home), vaultKey, { mode: 0o600 });
+    await flush(home.root);
+    await rm(restoreMarker(home));
+  } catch (cause) {
+    await undo(home);
+    await rm(join(home.root, MARKER));
+    if (!existed) await rmdir(home.root);
+    if (cause instanceof BerthError) throw cause;
+    const full = /no space left|disk is full/i.test(messageOf(cause));
+    throw new BerthError(full ? "disk_full" : "internal", `the restore failed, and was undone: ${messageOf(cause)}`, {
+      hint: full ? "free space on the host, or raise --pool-size" : "`sudo berth doctor` checks this host",
+      cause,
+    });
+  }
+
+  if (backup.vaultKey && !backup.vaultKey.included && !vaultKey) {
+    warning("the vault's key is not in this back-up, so no secret can be used: requests that need one are refused");
+    note(
+      `Before starting the server, copy your vault.key to ${vaultKeyFile(home)}. If it is lost, delete the secrets and set them again`,
+    );
+  }
+  process.stdout.write(`Restored (${describeBackup(backup).text}). Each machine is archived until it is used.\n`);
+  note(`Start the server with: sudo ${await commandName()} quickstart`);
+}
