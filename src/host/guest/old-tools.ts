@@ -1,9 +1,9 @@
 import { readdir, readFile, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { findCgroupLayout } from "../linux/cgroups.ts";
-import { homeCgroup } from "../machines/boot-record.ts";
 import type { Home } from "../../lib/home.ts";
 import { unless } from "../../lib/system-errors.ts";
+import { findCgroupLayout } from "../linux/cgroups.ts";
+import { homeCgroup } from "../machines/boot-record.ts";
 
 /** Removes the versions of the guest's tools that no machine has mounted. Call it before any machine can start. */
 export async function removeOldGuestTools(home: Home, current: string): Promise<void> {
