@@ -16,6 +16,7 @@ import { PATIENCE, ROOT, sh } from "../harness/index.ts";
 import { environmentFor } from "../setup/launcher.ts";
 import { cli, homeIn, scratch, serve, setUpSmallHome, succeed } from "./small-home.ts";
 
+const VAULT_KEY = `berth-vault-key-v1 ${"ab".repeat(32)}\n`;
 const random = (file: string, mebibytes: number) => `head -c ${mebibytes * MiB} /dev/urandom > ${file}`;
 const backUp = async (home: Home, ...args: string[]): Promise<{ written: number }> =>
   JSON.parse(await succeed(home, "backup", "--json", ...args));
@@ -33,7 +34,7 @@ async function contents(home: Home): Promise<Record<string, string>> {
   for (const area of ["images", "snapshots", "disks"]) {
     for (const name of (await readdir(join(home.poolMount, area))).filter((each) => !each.startsWith("index."))) {
       const path = join(home.poolMount, area, name);
-      const times = await run("find", [path, "-printf", "%P %T@ %n\n"]);
+      const times = await run("find", [path, "-mindepth", "1", "-printf", "%P %T@ %n\n"]);
       found[`${area}/${name}`] = `${(await digestTree(path)).digest}\n${times.split("\n").sort().join("\n")}`;
     }
   }
@@ -58,7 +59,7 @@ test("a restored home matches the original file for file, shares what it shared,
   await sh(fork ?? dev, "echo mine > own");
   await mkdir(join(home.root, "new"));
   await writeFile(join(home.root, "new/identity"), "of a later feature", { mode: 0o640 });
-  await writeFile(join(home.root, "vault.key"), `berth-vault-key-v1 ${"ab".repeat(32)}\n`);
+  await writeFile(join(home.root, "vault.key"), VAULT_KEY);
 
   expect((await backUp(home, backup)).written).toBeLessThan(45 * MiB);
   await sh(dev, random("later", 16));
@@ -90,9 +91,10 @@ test("a restored home matches the original file for file, shares what it shared,
   expect(await succeed(second, "logs", done.id)).toBe("remembered\n");
   const back = await again.machines.get("dev");
   // What it wrote before the back-up still counts: 32 MiB, and 235 more, are over its 256.
-  expect((await back.exec(`head -c ${235 * MiB} /dev/zero > fill`)).stderr).toMatch(/quota/i);
+  expect((await back.exec("dd if=/dev/zero of=fill bs=1M count=235")).stderr).toMatch(/quota/i);
   await sh(back, "rm fill; test ! -e /usr/bin/yes; test ! -e /usr/lib/openssh/sftp-server");
   await back.rollback("first", { snapshotFirst: false });
+  await writeFile(join(second.root, "vault.key"), VAULT_KEY);
   // The restored home goes on with the same back-up.
   expect((await backUp(second, backup, "--with-vault-key")).written).toBeLessThan(8 * MiB);
   expect((await verifyBackup(backup)).entries.map((entry) => entry.path)).toContain("vault.key");
@@ -108,6 +110,7 @@ test("a back-up of a busy home is consistent, and no clock strikes on its restor
   await sh(rolling, "echo kept > file");
   await rolling.snapshot({ name: "base" });
   await rolling.archive();
+  await writeFile(join(home.root, "vault.key"), VAULT_KEY);
   let churning = true;
   const churn = async (work: () => Promise<unknown>) => {
     // oxlint-disable-next-line no-unmodified-loop-condition -- it is cleared below.
@@ -128,7 +131,8 @@ test("a back-up of a busy home is consistent, and no clock strikes on its restor
   expect(live.prepare("select state from commands where id = ?").get(writer.id)).toEqual({ state: "running" });
   await down(home);
 
-  await succeed(second, "restore", backup);
+  await succeed(second, "restore", backup, "--vault-key", join(home.root, "vault.key"));
+  expect(await readFile(join(second.root, "vault.key"), "utf8")).toBe(VAULT_KEY);
   const again = await serve(second);
   expect(await (await again.commands.get(writer.id)).wait()).toMatchObject({ state: "interrupted" });
   using restored = new DatabaseSync(second.database, { readOnly: true });

@@ -19,7 +19,9 @@ async function begin() {
   await mkdir(disk);
   await run("mkfs.ext4", ["-q", "-m", "0", image, "3G"]);
   await run("mount", ["-o", "loop", image, disk]);
-  onTestFinished(async () => void (await run("umount", ["--lazy", disk])));
+  onTestFinished(async () => {
+    await run("umount", ["--lazy", disk]);
+  });
   const home = homeIn(disk, "home");
   await setUpSmallHome(home, { reserve: "256M" });
   const berth = await serve(home);

@@ -36,7 +36,7 @@ test("`berth login ssh://` needs no key, and carries commands, the SDK, SSH, for
   });
   const berth = (...args: string[]) => client(sshd.laptop, ...args);
 
-  expect((await berth("login", "ssh://nobody@box")).stderr).toMatch(/Permission denied.*\n.*ssh -l nobody box/);
+  expect((await berth("login", "ssh://stranger@box")).stderr).toMatch(/Permission denied.*\n.*ssh -l stranger box/);
   expect((await berth("login", `ssh://boss@127.0.0.1:${sshd.port}`)).stderr).toContain("Logged in");
 
   // What quickstart leaves for the user who ran it.
@@ -61,8 +61,8 @@ test("`berth login ssh://` needs no key, and carries commands, the SDK, SSH, for
   expect(Number(new URL(link).port)).not.toBe(apiPort);
   expect(await browse(link)).toBe("served\n");
   const forward = await dev.forward(8000);
-  expect(await browse(`http://127.0.0.1:${forward.port}/`)).toBe("served\n");
-  await forward.close();
+  expect(await browse(`http://127.0.0.1:${forward.localPort}/`)).toBe("served\n");
+  forward.close();
   const viaSsh = await client({ ...sshd.laptop, HOME: join(directory, "laptop") }, "ssh", "dev", "--", "hostname");
   expect(viaSsh, viaSsh.stderr).toMatchObject({ code: 0, stdout: "dev\n" });
 

@@ -52,7 +52,9 @@ Host *\n IdentityFile ${at("id")}\n IdentitiesOnly yes\n UserKnownHostsFile ${at
   );
   let log = "";
   child.stderr.on("data", (text: Buffer) => (log += text.toString()));
-  onTestFinished(async () => void (child.kill() && (await once(child, "exit"))));
+  onTestFinished(async () => {
+    if (child.kill()) await once(child, "exit");
+  });
   await expect.poll(() => log, PATIENCE).toContain("Server listening");
 
   return {

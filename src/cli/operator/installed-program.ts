@@ -18,6 +18,7 @@ import {
 } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { z } from "zod";
+import { BerthError } from "../../contract/errors.ts";
 import { flush } from "../../host/storage/btrfs.ts";
 import type { Home } from "../../lib/home.ts";
 import { unless } from "../../lib/system-errors.ts";
@@ -48,12 +49,19 @@ async function filesIn(directory: string): Promise<string[]> {
 async function packageFiles(): Promise<string[]> {
   const read = async (path: string) => Package.parse(JSON.parse(await readFile(inClone(path), "utf8")));
   const names = new Set([...UNBUNDLED, ...Object.keys((await read("package.json")).optionalDependencies)]);
+  const required = new Set(UNBUNDLED);
   const files: string[] = [];
   for (const name of names) {
-    // Another processor's.
-    if (!existsSync(inClone(`node_modules/${name}/package.json`))) continue;
+    if (!existsSync(inClone(`node_modules/${name}/package.json`))) {
+      // An optional one is for another processor.
+      if (!required.has(name)) continue;
+      throw new BerthError("internal", `the package ${name} is not installed in the clone`, {
+        hint: `run ${inClone("scripts/bootstrap")}, and then this again`,
+      });
+    }
     const { dependencies, optionalDependencies } = await read(`node_modules/${name}/package.json`);
     for (const needed of Object.keys({ ...dependencies, ...optionalDependencies })) names.add(needed);
+    for (const needed of required.has(name) ? Object.keys(dependencies) : []) required.add(needed);
     files.push(...(await filesIn(`node_modules/${name}`)));
   }
   return files;

@@ -19,8 +19,13 @@ export function leftOut(home: Home): string[] {
   const named = ["pool.lock", "image-build", "image-build.log", "programs", "berth-home", "made-command-link"];
   return [
     ...["", "-wal", "-shm", ".before-upgrade"].map((suffix) => home.database + suffix),
-    ...[home.poolFile, home.poolMount, home.guestTools, home.pidFile, home.serverLog],
-    ...[networkLayout(home).log, ballastFile(home)],
+    home.poolFile,
+    home.poolMount,
+    home.guestTools,
+    home.pidFile,
+    home.serverLog,
+    networkLayout(home).log,
+    ballastFile(home),
     ...[...named, "lost+found"].map((name) => join(home.root, name)),
   ];
 }

@@ -50,7 +50,10 @@ async function holdStill(home: Home, machineId: string): Promise<AsyncDisposable
   });
   const exited = once(holder, "exit");
   await using held = new AsyncDisposableStack();
-  held.defer(async () => void (await Promise.all([exited, holder.stdin.destroy()])));
+  held.defer(async () => {
+    holder.stdin.destroy();
+    await exited;
+  });
   await Promise.race([once(holder.stdout, "data"), exited]);
   const still = async (): Promise<boolean> => (await cgroup.frozen()) || !(await cgroup.populated());
   if (await eventually(still, FREEZE_DEADLINE_MS)) return held.move();

@@ -1,9 +1,8 @@
 // The default pool: btrfs in a sparse file.
-import { open, realpath, rename, stat, truncate } from "node:fs/promises";
-import { join } from "node:path";
+import { access, constants, open, realpath, rename, stat, truncate } from "node:fs/promises";
 import { MiB } from "../../contract/units.ts";
 import { run } from "../../lib/programs.ts";
-import { unless } from "../../lib/system-errors.ts";
+import { isErrno, unless } from "../../lib/system-errors.ts";
 import { listMounts, mount } from "../linux/mounts.ts";
 
 /** Left unallocated, since btrfs needs new metadata even to delete. */
@@ -58,10 +57,10 @@ export async function shrinkFileSystem(target: string, sizes: { from: number; to
   if (size < sizes.from - METADATA_ROOM) await run("btrfs", ["filesystem", "resize", String(size), target]);
 }
 
-/** Whether the kernel has given up writing to what is mounted on `target`. */
-export async function isReadOnly(target: string): Promise<boolean> {
-  const path = await unless("ENOENT", realpath(target));
-  const holders = (await listMounts()).filter((entry) => `${path}/`.startsWith(join(entry.target, "/")));
-  const nearest = holders.toSorted((a, b) => a.target.length - b.target.length).at(-1);
-  return nearest?.type === "btrfs" && nearest.options.includes("ro");
+/** Whether the kernel has given up writing to the file system that holds `path`. */
+export function isReadOnly(path: string): Promise<boolean> {
+  return access(path, constants.W_OK).then(
+    () => false,
+    (error: unknown) => isErrno(error, "EROFS"),
+  );
 }

@@ -27,7 +27,7 @@ test.each([
 ])("%s is refused", (url) => expect(() => parseSshUrl(url)).toThrow("an SSH address must be"));
 
 test("no address puts an option or a shell's character on ssh's command line", () => {
-  const part = fc.string({ unit: fc.constantFrom(..."aaaabbb1.-@:$`% \n"), maxLength: 6 });
+  const part = fc.string({ unit: fc.constantFrom(..."aaaabbb1.-@:$`% \n".split("")), maxLength: 6 });
   let accepted = 0;
   const holds = (user: string, host: string): void => {
     let words: string[];

@@ -135,6 +135,8 @@ export function sshTunnel({ url, destination, api }: SshAddress): SshTunnel {
         hint: "free one, or use `berth forward`",
       });
     },
-    close: async () => void (await control("exit")),
+    async close() {
+      await control("exit");
+    },
   };
 }
