@@ -20,7 +20,6 @@ import { sqliteDialect } from "../store/sqlite.ts";
 import type { Tables } from "../store/tables.ts";
 import { appliedMigrations, copyDatabase, removeDatabase } from "./database-file.ts";
 
-export const vaultKeyFile = (home: Home): string => join(home.root, "vault.key");
 export const fingerprintOf = (key: Buffer): string => hash("sha256", Buffer.concat([Buffer.from("vault key"), key]));
 
 export interface BackupOptions {
@@ -116,7 +115,7 @@ export async function takeBackup(options: BackupOptions): Promise<{ backup: Back
   // The home's files come first, while its logs are still close to what the database says of them.
   options.onProgress("the database, keys and logs");
   const entries: Entry[] = [];
-  const except = new Set([...leftOut(home), pool.root, ...(options.withVaultKey ? [] : [vaultKeyFile(home)])]);
+  const except = new Set([...leftOut(home), pool.root, ...(options.withVaultKey ? [] : [home.vaultKey])]);
   const database = await describeFile(copy, relative(home.root, home.database));
   if (database) entries.push({ ...database, chunks: await chunks.store(readInChunks(copy), trusted) });
   for await (const entry of walkHome(home, except)) {
@@ -140,7 +139,7 @@ export async function takeBackup(options: BackupOptions): Promise<{ backup: Back
     }
   }
 
-  const key = await unless("ENOENT", readFile(vaultKeyFile(home)));
+  const key = await unless("ENOENT", readFile(home.vaultKey));
   const vaultKey = key && { fingerprint: fingerprintOf(key), included: options.withVaultKey };
   const about = { berth: VERSION, migrations: appliedMigrations(copy), vaultKey };
   const backup = await writeBackup(directory, chunks, { ...summary, ...about, entries });

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { down } from "../../src/cli/operator/down.ts";
 import { MiB } from "../../src/contract/units.ts";
 import { verifyBackup } from "../../src/host/backup/verify.ts";
@@ -14,6 +14,7 @@ import type { Home } from "../../src/lib/home.ts";
 import { run } from "../../src/lib/programs.ts";
 import { PATIENCE, ROOT, sh } from "../harness/index.ts";
 import { environmentFor } from "../setup/launcher.ts";
+import { scratchPool } from "../setup/scratch-pool.ts";
 import { cli, homeIn, scratch, serve, setUpSmallHome, succeed } from "./small-home.ts";
 
 const VAULT_KEY = `berth-vault-key-v1 ${"ab".repeat(32)}\n`;
@@ -131,7 +132,10 @@ test("a back-up of a busy home is consistent, and no clock strikes on its restor
   expect(live.prepare("select state from commands where id = ?").get(writer.id)).toEqual({ state: "running" });
   await down(home);
 
-  await succeed(second, "restore", backup, "--vault-key", join(home.root, "vault.key"));
+  const pool = join((await scratchPool()).root, "restored");
+  // Before that pool goes.
+  onTestFinished(() => down(second));
+  await succeed(second, "restore", backup, "--vault-key", join(home.root, "vault.key"), "--pool-dir", pool);
   expect(await readFile(join(second.root, "vault.key"), "utf8")).toBe(VAULT_KEY);
   const again = await serve(second);
   expect(await (await again.commands.get(writer.id)).wait()).toMatchObject({ state: "interrupted" });

@@ -12,7 +12,7 @@ import { isErrno, unless } from "../../lib/system-errors.ts";
 import { readConfig } from "../../server/config.ts";
 import { appliedMigrations } from "../../server/database-file.ts";
 import { checkHome } from "../../server/home-check.ts";
-import { takeBackup, vaultKeyFile } from "../../server/take-backup.ts";
+import { takeBackup } from "../../server/take-backup.ts";
 import { entriesOf, lockHome } from "./home-directory.ts";
 import { requireRoot } from "./privilege.ts";
 import { note, step } from "./terminal.ts";
@@ -106,7 +106,7 @@ export async function backup(given: string, flags: BackupFlags): Promise<void> {
     },
   );
   if (result.backup.vaultKey && !withVaultKey) {
-    note(`Secrets are in it, sealed. Their key is not: keep a copy of ${vaultKeyFile(home)} somewhere else`);
+    note(`Secrets are in it, sealed. Their key is not: keep a copy of ${home.vaultKey} somewhere else`);
   }
   report(flags, result.backup, `Backed up: ${formatSize(result.written)} written`, { written: result.written });
 }

@@ -19,7 +19,7 @@ import { repeat } from "../../lib/waiting.ts";
 import { type ConfigInput, readConfig, updateConfig } from "../../server/config.ts";
 import { refuseNewer } from "../../server/database-file.ts";
 import { restoreMarker } from "../../server/home-check.ts";
-import { fingerprintOf, vaultKeyFile } from "../../server/take-backup.ts";
+import { fingerprintOf } from "../../server/take-backup.ts";
 import { openStore } from "../../store/store.ts";
 import { describeBackup, lockToRead } from "./backup.ts";
 import { claimHome, entriesOf, lockHome, MARKER } from "./home-directory.ts";
@@ -117,7 +117,7 @@ export async function restore(given: string, flags: RestoreFlags): Promise<void>
     await writeFile(restoreMarker(home), pool?.directory ?? "", { mode: 0o600, flush: true });
     step(`Restoring to ${home.root}`);
     await fill(home, directory, backup, pool);
-    if (vaultKey) await writeFile(vaultKeyFile(home), vaultKey, { mode: 0o600 });
+    if (vaultKey) await writeFile(home.vaultKey, vaultKey, { mode: 0o600 });
     await flush(home.root);
     await rm(restoreMarker(home));
   } catch (cause) {
@@ -135,7 +135,7 @@ export async function restore(given: string, flags: RestoreFlags): Promise<void>
   if (backup.vaultKey && !backup.vaultKey.included && !vaultKey) {
     warning("the vault's key is not in this back-up, so no secret can be used: requests that need one are refused");
     note(
-      `Before starting the server, copy your vault.key to ${vaultKeyFile(home)}. If it is lost, delete the secrets and set them again`,
+      `Before starting the server, copy your vault.key to ${home.vaultKey}. If it is lost, delete the secrets and set them again`,
     );
   }
   process.stdout.write(`Restored (${describeBackup(backup).text}). Each machine is archived until it is used.\n`);

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseSshUrl } from "./address.ts";
 
@@ -26,7 +26,7 @@ test.each([
   "ssh://host?api=-1",
 ])("%s is refused", (url) => expect(() => parseSshUrl(url)).toThrow("an SSH address must be"));
 
-test("no address puts an option or a shell's character on ssh's command line", () => {
+test("no address puts an option or a shell's character on ssh's command line", async () => {
   const part = fc.string({ unit: fc.constantFrom(..."aaaabbb1.-@:$`% \n".split("")), maxLength: 6 });
   let accepted = 0;
   const holds = (user: string, host: string): void => {
@@ -34,11 +34,12 @@ test("no address puts an option or a shell's character on ssh's command line", (
     try {
       words = parseSshUrl(`ssh://${user}@${host}`).destination;
     } catch (error) {
-      return expect(error).toMatchObject({ code: "invalid_argument" });
+      expect(error).toMatchObject({ code: "invalid_argument" });
+      return;
     }
     accepted++;
     expect(words.join(" ")).toMatch(/^-l \w[\w.@-]* (-p \d+ )?-- \w[\w.-]*$/);
   };
-  fc.assert(fc.property(part, part, holds), { seed: 1, numRuns: 1000 });
+  await fc.assert(fc.property(part, part, holds), { seed: 1, numRuns: 1000 });
   expect(accepted).toBeGreaterThan(10);
 });
