@@ -16,7 +16,7 @@ const shared: BuildOptions = {
 
 const onNode: BuildOptions = {
   ...shared,
-  // These load native addons from beside their own files.
+  // These load native addons from beside their own files. src/cli/operator/installed-program.ts lists them too.
   external: ["koffi", "ssh2"],
   // Bundled CommonJS packages call require() for Node's own modules.
   banner: {

@@ -10,6 +10,7 @@ import { openCommands } from "./commands/commands.ts";
 import { openDiff } from "./diff/index.ts";
 import { createWalker } from "./diff/walker/run.ts";
 import { openExports } from "./exports/index.ts";
+import { removeOldGuestTools } from "./guest/old-tools.ts";
 import { findBun, installGuestTools, SFTP_SERVER } from "./guest/tools.ts";
 import { BASE_IMAGE, openImages } from "./images/store.ts";
 import type { Host } from "./interface/host.ts";
@@ -67,6 +68,8 @@ export async function openLocalHost(options: {
   const memory = totalmem() - Math.min(GiB, Math.round(totalmem() / 8));
   await allMachines.limitMemory(memory);
   const cores = await allMachines.cores();
+
+  await removeOldGuestTools(home, tools);
 
   const network = await openNetwork({
     home,

@@ -13,9 +13,11 @@ import { openLocalHost } from "../host/local-host.ts";
 import { type Home, homeAt } from "../lib/home.ts";
 import { openStore } from "../store/store.ts";
 import { readConfig } from "./config.ts";
+import { openDiskGuard } from "./disk-guard.ts";
 import { openDoors } from "./doors.ts";
 import { ensureFirstKey } from "./first-key.ts";
 import { readFlags } from "./flags.ts";
+import { checkHome } from "./home-check.ts";
 
 const destination = pino.destination({ fd: 2, sync: true });
 // A full disk under the log must not end the server, and there is nowhere left to say so.
@@ -52,6 +54,8 @@ async function serve(): Promise<void> {
   const config = await readConfig(home, readFlags(process.argv.slice(2), process.env));
   log.level = config.logLevel;
 
+  const guard = await openDiskGuard({ home, settings: config.pool, log });
+  await checkHome(home);
   const store = await openStore(home.database);
   const host = await openLocalHost({
     home,
@@ -60,15 +64,17 @@ async function serve(): Promise<void> {
     allowPrivate: config.allowPrivate,
     programs: import.meta.dirname,
   });
-  const core = createCore({ store, host, log, settings: config, vault: vaultAt(home.vaultKey) });
+  const core = createCore({ store, host: guard.protect(host), log, settings: config, vault: vaultAt(home.vaultKey) });
   await ensureFirstKey(core, home.adminKey);
   const upkeep = await startUpkeep(core);
+  const watching = guard.watch(core);
   const doors = await openDoors({ core, home, config });
   log.info({ version: VERSION, home: home.root, listen: config.listen }, "listening");
 
   const signal = await stopped;
   log.info({ signal }, "stopping");
   upkeep[Symbol.dispose]();
+  watching[Symbol.dispose]();
   if (signal === "SIGUSR2") await shutDownMachines(core);
   doors[Symbol.dispose]();
   // Nothing else is unwound. Work under way is cut off as by a crash, which the next start is built to pick up.

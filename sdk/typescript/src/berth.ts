@@ -2,6 +2,8 @@ import { type Keys, keysOf, type Projects, projectsOf } from "./access.ts";
 import { type Commands, commandsOf } from "./commands.ts";
 import { type ConnectionOptions, findCredentials, headersFor, thisProcess } from "./credentials.ts";
 import { type Machines, machinesOf } from "./machines.ts";
+import { isSshUrl } from "./over-ssh/address.ts";
+import { sshTransport } from "./over-ssh/transport.ts";
 import { type Secrets, secretsOf } from "./secrets.ts";
 import { type Snapshots, snapshotsOf } from "./snapshots.ts";
 import { type SshKeys, sshKeysOf } from "./ssh.ts";
@@ -47,7 +49,8 @@ export class Berth {
     const { apiKey, ...server } = findCredentials(options, around);
     const headers = headersFor({ apiKey, project: options.project ?? around.env.BERTH_PROJECT });
     this.address = "url" in server ? server.url : server.socketPath;
-    this.#transport = options.transport ?? nodeTransport(server);
+    this.#transport =
+      options.transport ?? (isSshUrl(this.address) ? sshTransport(this.address) : nodeTransport(server));
     this.#api = createApi({ transport: this.#transport, address: this.address, headers, retry: options.retry });
 
     this.machines = machinesOf(this.#api);

@@ -67,5 +67,5 @@ function oneWord(field: string, value: string): string {
 }
 
 function isLoopback(url: string): boolean {
-  return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
+  return !url.startsWith("ssh:") && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
 }

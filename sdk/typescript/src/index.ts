@@ -10,6 +10,7 @@ export { forgetLogin, type Login, loginFile, saveLogin } from "./login.ts";
 export { type DiffOptions, ForkError, type Machine, type MachineRef, type RollbackOptions } from "./machine.ts";
 export type { MachineFilter, Machines } from "./machines.ts";
 export type { MachineNetwork } from "./network.ts";
+export { disconnectSsh, findLoginsOverSsh } from "./over-ssh/find-login.ts";
 export type { MachinePorts, Previews } from "./ports.ts";
 export type { MachineSecrets, Secrets } from "./secrets.ts";
 export type { ServiceLogOptions, Services } from "./services.ts";

@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { BerthError } from "./errors.ts";
+import { isSshUrl, parseSshUrl } from "./over-ssh/address.ts";
 
 const VERSION = 1;
 
@@ -24,10 +25,11 @@ export function loginFile(env: Record<string, string | undefined> = process.env)
 
 /** One spelling for each server: no default port and no trailing slash. */
 export function serverUrl(text: string): string {
+  if (isSshUrl(text)) return parseSshUrl(text).url;
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search) {
     throw new BerthError("invalid_argument", "the server's URL must be http(s)://HOST[:PORT][/PATH]", {
-      hint: "give one such as http://127.0.0.1:7420, in BERTH_URL or to `berth login`",
+      hint: "give one such as http://127.0.0.1:7420 or ssh://me@server, in BERTH_URL or to `berth login`",
       field: "url",
     });
   }

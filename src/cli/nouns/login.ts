@@ -1,8 +1,9 @@
-import { forgetLogin, loginFile, saveLogin } from "@berth/sdk";
+import { disconnectSsh, forgetLogin, loginFile, saveLogin } from "@berth/sdk";
 import type { Command } from "commander";
 import { connect } from "../client.ts";
 import { UsageError } from "../failure.ts";
 import { examples, JSON_FLAG, type JsonFlag } from "../flags.ts";
+import { loginOverSsh } from "../ssh-login.ts";
 import { note, print, printJson } from "../text/print.ts";
 
 export function registerLogin(program: Command): void {
@@ -11,15 +12,19 @@ export function registerLogin(program: Command): void {
     .description("check a key against a server, and save both")
     .argument("<url>")
     .addHelpText("after", "\nThe key comes from BERTH_API_KEY, else from stdin or a hidden prompt.")
-    .addHelpText("after", examples("sudo berth key create me | berth login http://127.0.0.1:7420"))
+    .addHelpText(
+      "after",
+      examples("berth login ssh://me@server", "sudo berth key create me | berth login http://127.0.0.1:7420"),
+    )
     .action(login);
 
   program
     .command("logout")
     .description("forget a saved key; it stays valid until `key rm`")
     .argument("[url]", "default: the server of the last login")
-    .action((url: string | undefined) => {
+    .action(async (url: string | undefined) => {
       const forgotten = forgetLogin(url);
+      if (forgotten?.startsWith("ssh:")) await disconnectSsh(forgotten);
       note(forgotten ? `Forgot the key for ${forgotten}.` : "No key was saved.");
     });
 
@@ -40,8 +45,10 @@ export function registerLogin(program: Command): void {
     });
 }
 
-async function login(url: string): Promise<void> {
-  const apiKey = (process.env.BERTH_API_KEY || (await askForKey())).trim();
+async function login(given: string): Promise<void> {
+  const found = /^ssh:/i.test(given) && !process.env.BERTH_API_KEY ? await loginOverSsh(given) : undefined;
+  const url = found?.url ?? given;
+  const apiKey = (process.env.BERTH_API_KEY || found?.apiKey || (await askForKey())).trim();
   if (!apiKey) throw new UsageError("no key was given", "make one on the server's host with: sudo berth key create");
   const berth = connect({ url, apiKey });
   const me = await berth.whoAmI();

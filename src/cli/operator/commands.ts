@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import type { QuickstartOptions } from "./quickstart.ts";
+import { registerSafekeeping } from "./safekeeping-commands.ts";
 import type { SetupOptions } from "./setup.ts";
 
 const withPoolOptions = (command: Command) =>
@@ -46,6 +47,8 @@ export function registerOperatorCommands(program: Command): void {
     .description("check this host and its Berth, and say how to mend each finding")
     .option("--json", "print the findings as JSON")
     .action(async (options: { json?: boolean }) => (await import("./doctor.ts")).doctor(options));
+
+  registerSafekeeping(program, withPoolOptions);
 
   program
     .command("down")

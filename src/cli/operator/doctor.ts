@@ -9,6 +9,7 @@ import { withSystemPath } from "../../host/requirements/packages.ts";
 import { type Home, homeAt } from "../../lib/home.ts";
 import { unless } from "../../lib/system-errors.ts";
 import { readConfig } from "../../server/config.ts";
+import { currentTrouble } from "../../server/disk-trouble.ts";
 import { classifyHome, notAHome } from "./home-directory.ts";
 import { requireLinux } from "./privilege.ts";
 import { findServer, isHealthy } from "./server-process.ts";
@@ -70,15 +71,8 @@ async function examinePool(home: Home, directory: string | undefined): Promise<F
       ? [fail("pool", `${directory} is not on btrfs`, "mount its file system")]
       : [warn("pool", `${location} is not mounted`, `start the server: ${START}`)];
   }
-  if (mount.options.includes("ro")) {
-    return [
-      fail(
-        "pool",
-        "it has turned read-only, as it does when the disk under it fills or fails",
-        `make room, then: ${RESTART}`,
-      ),
-    ];
-  }
+  const trouble = await currentTrouble(home);
+  if (trouble) return [fail("pool", trouble.message, trouble.hint)];
   const image = await openImages(root).find(BASE_IMAGE);
   return [
     ok("pool", location),

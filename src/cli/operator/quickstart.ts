@@ -13,6 +13,7 @@ import { findServer, isHealthy, isOutdated, restartServer } from "./server-proce
 import { setUp } from "./setup.ts";
 import { logIn, sudoUser } from "./sudo-login.ts";
 import { step, warning } from "./terminal.ts";
+import { switchToBuild } from "./upgrade.ts";
 
 export interface QuickstartOptions extends PoolOptions {
   listen?: string;
@@ -32,6 +33,7 @@ export async function quickstart(options: QuickstartOptions): Promise<void> {
   const settings = { ...(listen !== undefined && { listen }), ...(sshListen !== undefined && { sshListen }) };
   await using prepared = await setUp(home, { ...options, yes: true }, settings);
   const url = localUrl(prepared.config.listen, prepared.config.tlsCert !== undefined);
+  await switchToBuild(home);
   await bringUpServer(home, url);
 
   const berth = new Berth({ socketPath: home.socket });
@@ -45,7 +47,7 @@ async function bringUpServer(home: Home, url: string): Promise<void> {
   if (pid !== undefined) {
     if (!(await isOutdated(home)) && (await isHealthy(home)))
       return step(`The server is already running, as process ${pid}`);
-    step("Stopping the running server, to start it with the current build and settings. Machines keep running");
+    step("Stopping the running server, to start it with the current settings. Machines keep running");
   }
   step(`Starting the server on ${url}. Its log is ${home.serverLog}`);
   await restartServer(home);

@@ -3,13 +3,14 @@ import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { open, readFile, readlink, realpath, stat } from "node:fs/promises";
 import { get } from "node:http";
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { z } from "zod";
 import { BerthError } from "../../contract/errors.ts";
 import { DEFAULT_HOME, type Home } from "../../lib/home.ts";
 import { isErrno, unless } from "../../lib/system-errors.ts";
 import { eventually } from "../../lib/waiting.ts";
 import { inClone } from "./installation.ts";
+import { ensureProgram, programPaths } from "./installed-program.ts";
 import { environmentFile, installedUnits, systemctl, unitPath, unitProperty } from "./systemd.ts";
 import { unitNames } from "./unit-files.ts";
 
@@ -44,10 +45,10 @@ export function isHealthy(home: Home): Promise<boolean> {
   });
 }
 
-/** Whether the build or the settings have changed since the running server started. */
+/** Whether the settings have changed since the running server started. */
 export async function isOutdated(home: Home): Promise<boolean> {
   const changed = async (path: string) => (await unless("ENOENT", stat(path)))?.mtimeMs ?? 0;
-  const sources = [serverProgram(), home.config, environmentFile(home), unitPath(unitNames(home).server)];
+  const sources = [home.config, environmentFile(home), unitPath(unitNames(home).server)];
   return Math.max(...(await Promise.all(sources.map(changed)))) > (await changed(home.pidFile));
 }
 
@@ -56,7 +57,8 @@ type Ended = () => Promise<boolean>;
 
 /** It is in a session of its own, so it outlives this terminal. */
 function startInBackground(home: Home, log: number): Ended {
-  const server = spawn(process.execPath, [serverProgram()], {
+  const { node, programs } = programPaths(home);
+  const server = spawn(node, [join(programs, "server.js")], {
     cwd: "/",
     detached: true,
     stdio: ["ignore", log, log],
@@ -74,6 +76,7 @@ async function startUnit(unit: string): Promise<Ended> {
 
 /** Through systemd if the home has its units, else in the background. Resolves once the server answers. */
 export async function startServer(home: Home): Promise<void> {
+  await ensureProgram(home);
   await using log = await open(home.serverLog, "a", 0o600);
   const logStart = (await log.stat()).size;
   const units = await installedUnits(home);

@@ -12,8 +12,10 @@ import { openPool, type Pool } from "../../host/storage/pool.ts";
 import { type Home, homeAt } from "../../lib/home.ts";
 import { run } from "../../lib/programs.ts";
 import { type Config, type ConfigInput, readConfig, updateConfig } from "../../server/config.ts";
+import { checkHome } from "../../server/home-check.ts";
 import { claimHome, classifyHome, lockHome, notAHome } from "./home-directory.ts";
 import { COMMAND_LINK, commandName, inClone, linkCommand } from "./installation.ts";
+import { ensureProgram } from "./installed-program.ts";
 import { choosePool, type PoolOptions } from "./pool-choice.ts";
 import { requireRoot } from "./privilege.ts";
 import { hasSystemd, installedUnits, installUnits, planUnits } from "./systemd.ts";
@@ -50,6 +52,7 @@ export async function setUp(
     });
   }
   if ((await classifyHome(home)) === "foreign") throw notAHome(home);
+  await checkHome(home);
   const before = await readConfig(home, settings);
   const directory = (await choosePool(home, before, options))?.directory ?? before.pool.directory;
   requireFit(judgeHost(await readHostFacts(directory ?? home.root), { poolInFile: !directory }));
@@ -67,6 +70,7 @@ export async function setUp(
   const config = unchanged ? stored : await updateConfig(home, { ...settings, pool });
   step(`Storage pool: ${config.pool.directory ?? home.poolFile}`);
   await bringBaseImage(home, await openPool({ home, settings: config.pool }));
+  await ensureProgram(home);
   if (await linkCommand(home)) step(`Linked ${COMMAND_LINK} to ${inClone("berth")}`);
   if (units) {
     await installUnits(home, units);

@@ -6,7 +6,7 @@ import { writeAtomically } from "../../lib/atomic-file.ts";
 import type { Home } from "../../lib/home.ts";
 import { run } from "../../lib/programs.ts";
 import { unless } from "../../lib/system-errors.ts";
-import { inClone } from "./installation.ts";
+import { programPaths } from "./installed-program.ts";
 import { carryOver, type UnitNames, unitFiles, unitNames } from "./unit-files.ts";
 
 export const unitPath = (name: string): string => join("/etc/systemd/system", name);
@@ -37,7 +37,7 @@ export async function unitProperty(unit: string, name: string): Promise<string> 
 
 /** Throws if the units cannot be written for these paths. */
 export function planUnits(home: Home, poolDirectory: string | undefined): Record<string, string> {
-  const [node, programs] = [inClone(".runtime/bin/node"), inClone("dist")];
+  const { node, programs } = programPaths(home);
   return unitFiles({ home, poolDirectory, environmentFile: environmentFile(home), node, programs });
 }
 

@@ -50,7 +50,7 @@ export async function prepareSsh(berth: Berth): Promise<SshSetup> {
   if ((await textOf(knownHostsFile)) !== pin) await writeAtomically(knownHostsFile, pin);
 
   // An editor starts ssh with neither this shell's PATH nor its variables.
-  const server = /^https?:/.test(berth.address) ? "--url" : "--socket";
+  const server = /^(https?|ssh):/.test(berth.address) ? "--url" : "--socket";
   const program = [process.execPath, resolve(process.argv[1] ?? "")];
   const proxy = [...program, "ssh-proxy", server, berth.address, "--project", project];
   return { proxy, identityFile, knownHostsFile };

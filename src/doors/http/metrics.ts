@@ -28,6 +28,7 @@ export function createMetrics(core: Core): Metrics {
   const commands = gauge("berth_commands_running", "Commands that have not ended.");
   const memory = gauge("berth_host_memory_available_bytes", "Memory that the host has available.");
   const disk = gauge("berth_pool_room_bytes", "What machines can still write.");
+  const trouble = gauge("berth_disk_trouble", "1 while machines are paused for a full disk or a read-only pool.");
 
   return {
     contentType: registry.contentType,
@@ -39,6 +40,7 @@ export function createMetrics(core: Core): Metrics {
       commands.set(core.commands.count());
       memory.set(capacity.memoryAvailable);
       disk.set(capacity.diskRoom);
+      trouble.set(capacity.diskTrouble ? 1 : 0);
       return registry.metrics();
     },
   };

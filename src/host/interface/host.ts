@@ -14,6 +14,8 @@ export interface HostCapacity {
   memoryAvailable: number;
   /** What machines can still write. */
   diskRoom: number;
+  /** Machines are paused, as the disk under the pool is full or the pool has turned read-only. */
+  diskTrouble?: boolean;
   tiers: Isolation[];
 }
 

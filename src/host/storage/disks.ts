@@ -75,6 +75,7 @@ export async function openDisks(options: {
   repeat(20_000, async () => (removedSinceReclaim ? reclaim() : undefined), warn("cannot reclaim space"));
 
   async function remove(path: string): Promise<void> {
+    await pool.removable();
     await removeSubvolume(pool, path);
     removedSinceReclaim = true;
   }
