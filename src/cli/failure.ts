@@ -24,7 +24,9 @@ export function reportFailure(error: unknown, code: number = EXIT.failure): numb
 
   const known = error instanceof BerthError || error instanceof HostError || error instanceof UsageError;
   const message = error instanceof Error ? error.message : String(error);
-  const hint = known ? error.hint : "run it again with BERTH_DEBUG=1 to see where it failed";
+  const advice = known ? error.hint : "run it again with BERTH_DEBUG=1 to see where it failed";
+  // The server's advice on a malformed field is for programs.
+  const hint = advice.replace("/v1/openapi.json describes each field", "--help describes each flag");
   for (const line of `berth: ${message}\nhint: ${hint}`.split("\n")) note(line);
   if (process.env.BERTH_DEBUG) {
     for (let cause = error; cause instanceof Error; cause = cause.cause) {

@@ -36,6 +36,7 @@ test("a package, a unit, a container and /tmp are all there after archive and re
 describe("a new machine's very first command", () => {
   test("can be systemctl", async ({ machine }) => {
     expect(await machine.exec(["systemctl", "is-system-running"])).toMatchObject({ exitCode: 0, stdout: "running\n" });
+    expect(await sh(machine, "systemctl service-watchdogs")).toBe("no");
   });
 
   test("can run a container, with a published port", async ({ machine }) => {

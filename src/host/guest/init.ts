@@ -45,7 +45,8 @@ const INIT = `# PID 1. It reaps orphans until the agent tells it to become syste
 boot() {
   export container="\${container:-berth}"
   for systemd in ${SYSTEMD_PATHS.join(" ")}; do
-    [ -x $systemd ] && exec $systemd ${LISTENER_FD}<&-
+    # The clock runs on while a machine sleeps, so watchdogs would kill their units when it wakes.
+    [ -x $systemd ] && exec $systemd systemd.service_watchdogs=no ${LISTENER_FD}<&-
   done
 }
 trap 'wanted=1' ${BOOT_SIGNAL}
