@@ -40,6 +40,11 @@ export function proxyCredentials({ username, password }: URL): Record<string, st
   return { "Proxy-Authorization": `Basic ${credentials}` };
 }
 
+/** A proxy dials what this URL names, so it is made from the endpoint that was judged and never from `Host`. */
+export function urlForProxy({ host, port }: Endpoint, target: string): string {
+  return `http://${host}${port === 80 ? "" : `:${port}`}${target === "*" ? "" : target}`;
+}
+
 /** Turns a connection to a proxy into one to the endpoint. */
 export async function tunnel(socket: Socket, proxy: URL, { host, port }: Endpoint, signal: AbortSignal): Promise<void> {
   const path = `${host}:${port}`;

@@ -192,6 +192,15 @@ test("the host's proxy is used, except where NO_PROXY says not to", async () => 
     `CONNECT ${www}:${PORTS.greeter}`,
   ];
   expect(asked).toEqual(expected.map((line) => `${line} me:p@ss`));
+
+  // Whatever Host says, the proxy is sent to the host and port that the rule allows.
+  const address = "198.51.100.8";
+  await world.restartServer({ env: { HTTP_PROXY: url }, allowPrivate: [address] });
+  await machine.setPolicy({ allow: [address, `${outside}:8080`] });
+  asked.length = 0;
+  await machine.curl("-H", `Host: ${www}`, `http://${address}/b`);
+  await machine.curl("-H", `Host: ${outside}`, `http://${outside}:8080/c`);
+  expect(asked).toEqual([`GET http://${address}/b me:p@ss`, `GET http://${outside}:8080/c me:p@ss`]);
 });
 
 test("a preset follows the host's client to a private mirror, and leaves its password behind", async () => {

@@ -1,8 +1,9 @@
 // Sends one request on an open connection. A request is sent once: only its client knows whether to try again.
 import { type Agent, request as http1Request, type IncomingMessage, validateHeaderValue } from "node:http";
 import { type ClientHttp2Session, constants } from "node:http2";
+import type { Endpoint } from "../../contract/network/decide.ts";
 import { LIMITS } from "../limits.ts";
-import { proxyCredentials } from "../proxy.ts";
+import { proxyCredentials, urlForProxy } from "../proxy.ts";
 import { Refusal } from "../refusals.ts";
 import {
   copyBody,
@@ -42,14 +43,14 @@ function http1Headers({ method, authority, headers, body, upgrade }: Outgoing, p
 export function sendHttp1(
   request: Outgoing,
   over: AbortSignal,
-  via: { agent: Agent; proxy: URL | undefined },
+  via: { agent: Agent; proxy: URL | undefined; endpoint: Endpoint },
 ): Promise<Response> {
-  const { method, target, authority, body } = request;
+  const { method, target, body } = request;
   return new Promise((resolve, reject) => {
     const outgoing = http1Request({
       agent: via.agent,
       method,
-      path: via.proxy ? `http://${authority}${target}` : target,
+      path: via.proxy ? urlForProxy(via.endpoint, target) : target,
       headers: http1Headers(request, via.proxy).flat(),
       maxHeaderSize: LIMITS.headerBytes,
     });

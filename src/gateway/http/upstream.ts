@@ -45,7 +45,7 @@ export function openUpstream(
   function asHttp1({ socket, proxy }: { socket: Socket; proxy?: URL | undefined }) {
     const agent = new Agent({ keepAlive: true, timeout: IDLE_MS });
     agent.createConnection = () => socket;
-    const send: Send = (request, over) => sendHttp1(request, over, { agent, proxy });
+    const send: Send = (request, over) => sendHttp1(request, over, { agent, proxy, endpoint: { host, port } });
     agent.on("free", () => idle.push({ socket, send }));
     // From here on it belongs to the relay, which may have bytes left to deliver when the client closes.
     socket.once("agentRemove", () => sockets.delete(socket));
