@@ -37,6 +37,12 @@ test.each([
   ["a.test/a%2fb/*", "GET a.test:443/a%2Fb/c", true],
   ["a.test/o/r.git", "GET a.test:443/o/r.git/info/refs", true],
   ["a.test/o/r.git", "GET a.test:443/o/r.git2/info/refs", false],
+  ["a.test/o/r.git", "POST a.test:443/o/r/git-upload-pack", true],
+  ["a.test/o/r.git", "GET a.test:443/o/r/settings", false],
+  ["a.test/o/r", "GET a.test:443/o/r.git/info/refs?service=git-upload-pack", true],
+  ["a.test/o/r", "POST a.test:443/o/r/git-receive-pack", true],
+  ["a.test/o/r", "GET a.test:443/o/r/sub/info/refs", false],
+  ["a.test/o/r", "GET a.test:443/o/r/info/lfs/../../../else/info/refs", false],
 ])("allow %s: %s is %s", (rule, text, allowed) => {
   expect(decide(compile({ allow: [rule] }), outbound(text)).allowed).toBe(allowed);
 });
@@ -107,6 +113,12 @@ test("deny wins, closed allows nothing, and the order of rules never matters", a
     }),
     SEEDED,
   );
+});
+
+test.each(["/o/r", "/o/r.git", "/o/r.git/git-receive-pack"])("denying %s stops a push under either name", (denied) => {
+  const policy = compile({ allow: ["a.test"], deny: [`a.test${denied}`] });
+  const pushes = (name: string) => decide(policy, outbound(`POST a.test:443/o/${name}/git-receive-pack`)).allowed;
+  expect(["r", "r.git", "R.GIT", "r2"].map(pushes)).toEqual([false, false, false, true]);
 });
 
 test("the verdicts on a look-up, a connection and its requests agree", async () => {

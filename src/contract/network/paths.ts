@@ -57,10 +57,29 @@ export function readingsOf(target: string): string[] {
 const spellingsOf = (pattern: string) =>
   /%2a/i.test(pattern) ? [decodeUnreserved(pattern)] : [decodeUnreserved(pattern), decode(pattern)];
 
-/** To allow, every reading must match. A repository's path (`/org/shop.git`) covers what git asks for beneath it. */
+const GIT_REQUEST = /^(\/.*?[^/])(\.git)?(\/(?:info\/refs|info\/lfs\/.*|git-upload-pack|git-receive-pack))$/s;
+
+/** If this is a path that git asks for: its repository as written, and without `.git`, and what follows. */
+export function asGitRequest(path: string): { repository: string; stem: string; service: string } | undefined {
+  const [, stem, suffix = "", service = ""] = GIT_REQUEST.exec(path) ?? [];
+  return stem === undefined ? undefined : { repository: stem + suffix, stem, service };
+}
+
+/**
+ * To allow, every reading must match. A path that ends in `.git` covers all beneath it. Servers offer a repository
+ * both with and without that ending, so either spelling covers what git asks for under both.
+ */
 export function pathSurelyMatches(pattern: string, readings: readonly string[]): boolean {
-  const patterns = spellingsOf(pattern).flatMap((text) => (text.endsWith(".git") ? [text, `${text}/*`] : [text]));
-  return readings.every((reading) => patterns.some((text) => matchesWildcard(text, reading)));
+  const spellings = spellingsOf(pattern);
+  const patterns = spellings.flatMap((text) => (text.endsWith(".git") ? [text, `${text}/*`] : [text]));
+  const isRepository = (reading: string) =>
+    spellings.some((text) => text.replace(/\.git$/, "") === asGitRequest(reading)?.stem);
+  return readings.every((reading) => patterns.some((text) => matchesWildcard(text, reading)) || isRepository(reading));
+}
+
+function withBothGitSpellings(path: string): string[] {
+  const git = asGitRequest(path);
+  return git ? [git.stem + git.service, `${git.stem}.git${git.service}`] : [path];
 }
 
 /** To deny, one reading is enough, in either case of letters, at the path or beneath it. */
@@ -69,6 +88,8 @@ export function pathMayMatch(pattern: string, readings: readonly string[]): bool
     const lower = text.toLowerCase();
     return lower.endsWith("/") ? [`${lower}*`] : [lower, `${lower}/*`];
   });
-  const texts = readings.flatMap((reading) => [reading.toLowerCase(), `${reading.toLowerCase()}/`]);
+  const texts = readings
+    .flatMap((reading) => withBothGitSpellings(reading.toLowerCase()))
+    .flatMap((text) => [text, `${text}/`]);
   return texts.some((text) => patterns.some((each) => matchesWildcard(each, text)));
 }

@@ -13,7 +13,9 @@ function urlsOf({ host, port, path = "" }: Rule): string[] {
   const [fixed = ""] = path.split("*");
   const stem = fixed.replace(/\/$/, "");
   const endsMidSegment = path.includes("*") && !fixed.endsWith("/");
-  const paths = endsMidSegment ? [stem, `${stem}.git`, stem.slice(0, stem.lastIndexOf("/"))] : [stem];
+  const paths = [stem];
+  if (endsMidSegment) paths.push(`${stem}.git`, stem.slice(0, stem.lastIndexOf("/")));
+  else if (stem !== "" && stem === path) paths.push(stem.endsWith(".git") ? stem.slice(0, -4) : `${stem}.git`);
   return origins.flatMap((each) => paths.map((prefix) => each + prefix));
 }
 

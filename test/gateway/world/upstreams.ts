@@ -10,6 +10,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import zlib from "node:zlib";
 import { WebSocketServer } from "ws";
+import { asGitRequest } from "../../../src/contract/network/paths.ts";
 import { run } from "../../../src/lib/programs.ts";
 import { serveGit } from "./git-server.ts";
 import type { Names } from "./names.ts";
@@ -79,7 +80,7 @@ export async function startUpstreams(options: { directory: string; names: Names;
     const [path = "", search] = request.url!.split("?");
     const query = new URLSearchParams(search);
     const authorization = request.headers.authorization ?? "";
-    if (path.includes(".git/")) {
+    if (path.includes(".git/") || asGitRequest(path)) {
       if (atob(authorization.slice(6)).endsWith(`:${gitPassword}`)) return serveGit(directory, request, response);
       return response.writeHead(401, { "www-authenticate": 'Basic realm="git"' }).end();
     }
