@@ -36,6 +36,7 @@ describe.each([
       `${"x".repeat(200_000)}<Bearer ${PLACEHOLDER.slice(0, SECRET.length)}> 200`,
     );
     expect(await get("/echo", "-I", ...BEARER)).toContain(`x-echo: Bearer ${PLACEHOLDER}\r\n`);
+    expect(await machine.curl(flag, ...BEARER, `${origin}/echo?coding=UTF-8`)).toBe(`<Bearer ${PLACEHOLDER}> 200`);
     expect(await get("/echo?coding=unheard-of", ...BEARER)).toMatch(/cannot be checked.* 502$/s);
     expect(new Set(sentAuthorizations())).toEqual(new Set([`Bearer ${SECRET}`]));
 
@@ -182,6 +183,7 @@ test("plain git clone and git push use the secret of that repository, until it i
     code: 0,
     stdout: await run("git", ["-C", join(world.directory, "shop.git"), "rev-parse", "main"]),
   });
+  expect((await machine.exec("git", "ls-remote", `https://${git}/shop`)).stdout).toContain("refs/heads/main");
   expect((await machine.exec("git", "ls-remote", `https://${git}/else.git`)).stderr).toContain("berth net allow dev");
   expect(
     (await machine.sh('env | grep -F "$1" || grep -rF "$1" /etc/berth /etc/gitconfig . || echo absent', SECRET)).stdout,

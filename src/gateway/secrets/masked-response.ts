@@ -14,7 +14,8 @@ const gzip = (): Transform[] => [zlib.createGunzip(), zlib.createGzip(FAST)];
 
 /** A decoder and an encoder for each content coding. */
 const CODINGS = new Map<string, () => Transform[]>([
-  ["identity", () => []],
+  // Object stores send whatever label a file was uploaded with, and clients take these to mean no coding.
+  ...["identity", "none", "utf-8", "utf8", "binary", "aws-chunked"].map((label) => [label, () => []] as const),
   ["gzip", gzip],
   ["x-gzip", gzip],
   ["deflate", () => [zlib.createInflate(), zlib.createDeflate(FAST)]],
