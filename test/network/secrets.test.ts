@@ -204,6 +204,10 @@ test("what cannot be a secret, or be granted, is refused without being quoted", 
   await machine.update({ secrets: ["A", "ALSO=A"], env: { MINE: "1" } });
   await expect(machine.secrets.grant("B", { variable: "A" })).rejects.toThrow("already holds the secret A");
   await expect(machine.secrets.grant("B", { variable: "MINE" })).rejects.toMatchObject({ code: "conflict" });
+  await expect(machine.secrets.grant("B", { variable: "PATH" })).rejects.toThrow("a machine needs PATH");
+  const cli = cliWith({ BERTH_URL: server.url, BERTH_API_KEY: server.adminKey });
+  const { stderr } = await cli.run("secret", "set", "A", "hunter2");
+  expect([stderr.includes("does not go on the command line"), stderr.includes("hunter2")]).toEqual([true, false]);
   expect(await sh(machine, 'test "$A" = "$ALSO"; echo $A')).toMatch(/^berth_placeholder_/);
   expect(server.log()).not.toContain("hunter2");
 });

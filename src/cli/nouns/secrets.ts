@@ -30,6 +30,8 @@ export function registerSecrets(program: Command): void {
         "berth secret set SHOP_GIT --host git.example.test/org/shop.git",
       ),
     )
+    // Refused by `set`, as the parser's own error would print them.
+    .allowExcessArguments()
     .action(set);
 
   secret
@@ -76,9 +78,10 @@ export function registerSecrets(program: Command): void {
     .action((machine: string, revoke: string[], flags: JsonFlag) => changeNetwork(machine, { revoke }, flags));
 }
 
-async function set(name: string, flags: JsonFlag & { host?: string[] }): Promise<void> {
+async function set(name: string, flags: JsonFlag & { host?: string[] }, { args }: Command): Promise<void> {
   // Nothing is quoted or sent: the rest of it is probably the value.
-  if (name.includes("=")) throw new UsageError("a secret's value does not go on the command line", HOW);
+  if (name.includes("=") || args.length > 1)
+    throw new UsageError("a secret's value does not go on the command line", HOW);
   const value = await (process.stdin.isTTY ? askForValue(name) : readValue());
   if (value === "") throw new UsageError("no value was given", HOW);
   const stored = await connect().secrets.set(name, { value, hosts: flags.host });

@@ -25,6 +25,10 @@ export interface NetworkPlan {
   revoked: Pick<SecretRow, "id" | "name">[];
 }
 
+/** With a placeholder in one of these, programs would not start, or would trust no certificate. */
+const NEEDED_VARIABLE =
+  /^(PATH|HOME|SHELL|LD_PRELOAD|SSL_CERT_FILE|REQUESTS_CA_BUNDLE|PIP_CERT|NODE_EXTRA_CA_CERTS|NPM_CONFIG_GLOBALCONFIG)$/;
+
 function tooMany(what: string, most: number, hint: string): BerthError {
   return new BerthError("invalid_argument", `a machine can have at most ${most} ${what}`, { hint });
 }
@@ -68,6 +72,12 @@ async function nextGrants(core: Core, caller: Caller, machine: Subject, change: 
     const problem = (await openValues(core, [secret]))[0]?.problem;
     if (problem) throw problem;
     if (held.get(variable) === name) continue;
+    if (NEEDED_VARIABLE.test(variable)) {
+      throw new BerthError("invalid_argument", `a machine needs ${variable}, so it cannot hold a secret`, {
+        hint: `choose another variable: OTHER=${name}`,
+        field: "secrets",
+      });
+    }
     if (held.has(variable) || Object.hasOwn(machine.env, variable)) {
       const holder = held.has(variable) ? `the secret ${held.get(variable)}` : "a value that was set with -e";
       throw new BerthError("conflict", `in machine "${machine.name}", ${variable} already holds ${holder}`, {
