@@ -3,6 +3,7 @@ import { isIP, type Socket } from "node:net";
 import { GATEWAY_ADDRESS } from "../contract/network/addresses.ts";
 import type { Allowed, Outbound } from "../contract/network/decide.ts";
 import { canonicalName, WEB_PORTS } from "../contract/network/rule.ts";
+import type { ClientHello } from "./client-hello.ts";
 import { dial } from "./dial.ts";
 import { serveDnsStream } from "./dns.ts";
 import { intercept } from "./intercept.ts";
@@ -23,6 +24,8 @@ type Dialling = Promise<Socket | Refusal>;
 const dialling = (machine: Machine, { host, port }: Outbound): Dialling =>
   dial(machine, { host, port }).then(({ socket }) => socket, upstreamFailure);
 
+const offersHttp = ({ protocols }: ClientHello) => protocols.includes("h2") || protocols.includes("http/1.1");
+
 /** Why an allowed connection may not be relayed unread, or nothing if it may. */
 function whyNotRelay(machine: Machine, outbound: Outbound, verdict: Allowed, opening: Opening): Refusal | undefined {
   const { host, port } = outbound;
@@ -42,7 +45,7 @@ function whyNotRelay(machine: Machine, outbound: Outbound, verdict: Allowed, ope
       : undefined;
   }
   const { serverName, encrypted, protocols } = opening.hello;
-  const mayBeHttp = protocols.length === 0 || protocols.includes("h2") || protocols.includes("http/1.1");
+  const mayBeHttp = protocols.length === 0 || offersHttp(opening.hello);
   if (verdict.secrets.length > 0 && mayBeHttp) return refuse("a secret now applies here", "connect again");
   const hidesName = encrypted || (serverName === undefined && WEB_PORTS.includes(port) && !isIP(host));
   return hidesName && namesMatter
@@ -59,7 +62,8 @@ async function awaitOpening(machine: Machine, socket: Socket, outbound: Outbound
   const early: { dialled?: Dialling } = {};
 
   const verdict = outbound && machine.judge(outbound);
-  if (WEB_PORTS.includes(socket.localPort ?? 0)) after(LIMITS.setUpMs, speak);
+  const isWebPort = WEB_PORTS.includes(socket.localPort ?? 0);
+  if (isWebPort) after(LIMITS.setUpMs, speak);
   else if (!outbound || !verdict || verdict instanceof Refusal || verdict.needsRequests) after(REFUSED_WAIT_MS, speak);
   else {
     after(SILENCE_MS, () => {
@@ -73,7 +77,10 @@ async function awaitOpening(machine: Machine, socket: Socket, outbound: Outbound
       });
     });
   }
-  return { opening: await readOpening(socket, enough.promise), ...early };
+  const opening = await readOpening(socket, enough.promise);
+  // Another protocol may begin as TLS does by chance, as MongoDB's does with a message of 790 bytes.
+  if (opening.kind === "malformed" && !isWebPort) opening.kind = "other";
+  return { opening, ...early };
 }
 
 /** Relays a connection for as long as the policy lets it, or says why it will not. */
@@ -160,8 +167,9 @@ export async function serveConnection(machine: Machine, socket: Socket): Promise
   if (!refusal) return;
 
   discardDialled();
+  if (opening.kind !== "tls" || host === undefined) return refuse(refusal);
   // A dial that failed is explained only where the client surely speaks HTTP.
   const isFailure = refusal.status !== 403;
-  if (opening.kind !== "tls" || host === undefined || (isFailure && port !== 443)) return refuse(refusal);
+  if (isFailure && port !== 443 && !offersHttp(opening.hello)) return refuse(refusal);
   return intercept(machine, socket, { host, port, tls: { serverName }, failure: isFailure ? refusal : undefined });
 }

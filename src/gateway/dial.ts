@@ -12,6 +12,9 @@ import { Refusal, tooMany, upstreamFailure } from "./refusals.ts";
 function refuseAddress(machine: Machine, endpoint: Endpoint, address: string): Refusal | undefined {
   const verdict = machine.judge({ host: endpoint.host, port: endpoint.port, alias: address });
   if (verdict instanceof Refusal) return verdict;
+  if (machine.outside().isServer(address, endpoint.port)) {
+    return new Refusal(403, "it leads to Berth's own server", "no rule or range allows that; call it from outside");
+  }
   const kind = forbiddenKind(address, machine.outside().addressRules(verdict.viaPreset));
   if (!kind) return undefined;
   if (kind === "metadata") return new Refusal(403, "it leads to a cloud's metadata service", "use a secret instead");

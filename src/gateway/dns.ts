@@ -53,11 +53,7 @@ export function answerFor(machine: Machine, message: Buffer): Buffer | undefined
   return answerQuery(message, (name) => {
     const denial = decideLookup(machine.policy, name);
     if (denial) {
-      const {
-        message: reason,
-        hint,
-        rule,
-      } = explainDenial(machine.policy.machineName, { host: name, port: 443 }, denial);
+      const { message: reason, hint, rule } = explainDenial(machine.policy, { host: name, port: 443 }, denial);
       machine.decisions.record({ kind: "denied", protocol: "dns", target: name, rule, reason, hint, secrets: [] });
     }
     const address = machine.standIns.addressOf(name, { machineId: machine.id, allowed: !denial });

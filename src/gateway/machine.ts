@@ -75,12 +75,7 @@ export function createMachine(options: {
     mayMint: createRate(LIMITS.certificates),
     judge(outbound) {
       const verdict = decide(policy, outbound);
-      if (verdict.allowed) return verdict;
-      const partlyAllowed = decide(policy, { ...outbound, request: undefined }).allowed;
-      const others = (rules: CompiledPolicy["allow"]) => rules.filter(({ source }) => source !== verdict.rule);
-      const lifted = { ...policy, allow: others(policy.allow), deny: [] };
-      const lacksAllow = verdict.reason === "deny-rule" && !decide(lifted, outbound).allowed;
-      return explainDenial(policy.machineName, outbound, verdict, { partlyAllowed, lacksAllow });
+      return verdict.allowed ? verdict : explainDenial(policy, outbound, verdict);
     },
     allowed(protocol, outbound, { rule }, secrets = []) {
       decisions.record({ kind: "allowed", protocol, target: describe(outbound), rule, secrets });

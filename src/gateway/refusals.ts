@@ -1,4 +1,5 @@
-import type { Denied, Outbound } from "../contract/network/decide.ts";
+import { type CompiledPolicy, type Denied, decide, type Outbound } from "../contract/network/decide.ts";
+import { asGitRequest } from "../contract/network/paths.ts";
 import { RESERVED_NAME, WEB_PORTS } from "../contract/network/rule.ts";
 
 /** Why the gateway does not pass something on, in words for whoever is inside the machine. */
@@ -38,30 +39,49 @@ function ruleFor(outbound: Outbound, partlyAllowed: boolean): string {
   if (!partlyAllowed || !request) return endpoint;
   const path = pathOf(outbound);
   const isPlain = /^\/[\w.~@:+,=/-]{0,300}$/.test(path) && !/\/\/|\/\.\.?(\/|$)/.test(path);
-  return `${request.method} ${endpoint}${isPlain ? path : ""}`;
+  if (!isPlain) return `${request.method} ${endpoint}`;
+  // A clone is several requests, and only the first has been seen.
+  const git = asGitRequest(path);
+  return git ? endpoint + git.repository : `${request.method} ${endpoint}${path}`;
 }
 
-/** `lacksAllow` says that removing the deny rule would not be enough. */
-export function explainDenial(
-  machineName: string,
-  outbound: Outbound,
-  verdict: Denied,
-  { partlyAllowed = false, lacksAllow = false } = {},
-): Refusal {
-  const allow = `berth net allow ${machineName} ${quoted(ruleFor(outbound, partlyAllowed))}`;
-  switch (verdict.reason) {
-    case "no-rule":
-      return new Refusal(403, "no rule allows it", allow);
-    case "closed":
-      return new Refusal(403, "its network is closed", `berth net mode ${machineName} allowlist && ${allow}`);
-    case "reserved":
-      return new Refusal(403, `${RESERVED_NAME} is reserved`, "use another name");
-    case "deny-rule": {
-      const rule = quoted(verdict.rule ?? "");
-      const hint = `berth net rm ${machineName} ${rule}${lacksAllow ? ` && ${allow}` : ""}`;
-      return new Refusal(403, `the rule ${rule} denies it`, hint, verdict.rule);
-    }
+/** Each costs a decision, and a machine can ask for any number of hints. */
+const MOST_RULES_IN_HINT = 8;
+
+/** The commands that together lift a denial, found by trying each on a copy of the policy. */
+function commandsToAllow(policy: CompiledPolicy, outbound: Outbound): string {
+  const { machineName } = policy;
+  const commands: string[] = [];
+  const next = { ...policy };
+  if (next.mode === "closed") {
+    commands.push(`berth net mode ${machineName} allowlist`);
+    next.mode = "allowlist";
   }
+  const removed: string[] = [];
+  let verdict = decide(next, outbound);
+  while (!verdict.allowed && verdict.rule !== undefined && removed.length < MOST_RULES_IN_HINT) {
+    const { rule } = verdict;
+    removed.push(rule);
+    // `net rm` takes a rule out of both lists.
+    for (const list of ["allow", "deny"] as const) next[list] = next[list].filter(({ source }) => source !== rule);
+    verdict = decide(next, outbound);
+  }
+  if (removed.length > 0) commands.push(`berth net rm ${machineName} ${removed.map(quoted).join(" ")}`);
+  if (!verdict.allowed && verdict.reason === "no-rule") {
+    const partlyAllowed = decide(next, { ...outbound, request: undefined }).allowed;
+    commands.push(`berth net allow ${machineName} ${quoted(ruleFor(outbound, partlyAllowed))}`);
+  }
+  return commands.join(" && ");
+}
+
+export function explainDenial(policy: CompiledPolicy, outbound: Outbound, { reason, rule }: Denied): Refusal {
+  if (reason === "reserved") return new Refusal(403, `${RESERVED_NAME} is reserved`, "use another name");
+  const why = {
+    "no-rule": "no rule allows it",
+    closed: "its network is closed",
+    "deny-rule": `the rule ${quoted(rule ?? "")} denies it`,
+  };
+  return new Refusal(403, why[reason], commandsToAllow(policy, outbound), rule);
 }
 
 export function namesDisagree(claimed: string, where: string, dialled: string): Refusal {

@@ -21,12 +21,36 @@ try:
 except OSError as error: print("timeout" if isinstance(error, TimeoutError) else "reset", end="")`;
 
 test("a closed machine is told why, and how to open it", async () => {
-  const machine = await world.machine({ mode: "closed", allow: [api] });
+  const machine = await world.machine({ mode: "closed", allow: [www] });
   for (const scheme of ["http", "https"]) {
     const answer = await machine.curl(`${scheme}://${api}/`);
     expect(answer).toContain(`hint: berth net mode dev allowlist && berth net allow dev ${api}\n 403`);
   }
   expect(upstreams.seen).toEqual([]);
+});
+
+test("a hint lifts all that stands in the way, and allows no more than is needed", async () => {
+  const machine = await world.machine({ mode: "closed", allow: [`GET ${api}/*`], deny: [api, "api.*"] });
+  expect(await machine.curl(`https://${api}/`)).toContain(
+    `hint: berth net mode dev allowlist && berth net rm dev ${api} 'api.*'\n`,
+  );
+  await machine.setPolicy({ allow: [`${api}/one.git`] });
+  expect((await machine.exec("git", "ls-remote", `https://${api}/two.git`)).stderr).toContain(
+    `hint: berth net allow dev ${api}/two.git\n`,
+  );
+});
+
+test("HTTPS to a port where nothing listens is told so", async () => {
+  const machine = await world.machine({ allow: [`${api}:8444`] });
+  expect(await machine.curl(`https://${api}:8444/`)).toMatch(/ECONNREFUSED.* 502$/s);
+});
+
+test("the server's own ports are refused, also in a range that the operator allowed", async () => {
+  await world.restartServer({ listeners: [{ host: upstreams.address, port: 80 }] });
+  onTestFinished(() => world.restartServer());
+  const machine = await world.machine({ mode: "open", allow: [`${api}:80`] });
+  expect(await machine.curl(`http://${api}/`)).toMatch(/Berth's own server.* 403$/s);
+  expect(await machine.curl(`https://${api}/`)).toBe("hello 200");
 });
 
 test("an allowed name is reached with the upstream's own certificate, and no other name is", async () => {
@@ -82,7 +106,7 @@ test("any TCP protocol passes: one where the server speaks first, and one that h
     `${PORTS.greeter}`,
   );
   expect(greeted.stdout).toBe("220 ready\rHELO\n");
-  for (const text of ["", "hi", "PING\r\n", "\x01".repeat(100_000)]) {
+  for (const text of ["", "hi", "PING\r\n", "\x16\x03not TLS", "GET /key", "\x01".repeat(100_000)]) {
     expect((await machine.python(TALK, api, `${PORTS.echo}`, text)).stdout).toBe(`${text}bye`);
   }
   expect((await machine.python(TALK, api, "7", "hi\n")).stdout).toBe("reset");

@@ -1,5 +1,12 @@
 import { expect, test } from "vitest";
-import { forbiddenKind, GATEWAY_ADDRESS, MACHINE_ADDRESS, parseRange, SHARED_STAND_IN } from "./addresses.ts";
+import {
+  forbiddenKind,
+  GATEWAY_ADDRESS,
+  MACHINE_ADDRESS,
+  parseRange,
+  reachesListener,
+  SHARED_STAND_IN,
+} from "./addresses.ts";
 
 const none = { allowPrivate: [], hostAddresses: ["93.184.0.1"], viaPreset: false };
 
@@ -41,4 +48,18 @@ test("a preset may lead to a private mirror, and never to metadata", () => {
     forbiddenKind(each, { ...none, viaPreset: true }),
   );
   expect(kinds).toEqual([undefined, "metadata", "link-local"]);
+});
+
+test.each([
+  ["127.0.0.1", "127.0.0.1", 7420, true],
+  ["127.0.0.1", "::ffff:127.0.0.1", 7420, true],
+  ["127.0.0.1", "0.0.0.0", 7420, true],
+  ["127.0.0.1", "127.0.0.2", 7420, false],
+  ["127.0.0.1", "127.0.0.1", 7421, false],
+  ["0.0.0.0", "127.0.0.2", 7420, true],
+  ["::", "93.184.0.1", 7420, true],
+  ["localhost", "::1", 7420, true],
+  ["0.0.0.0", "10.1.2.3", 7420, false],
+])("a server on %s:7420 is reached at %s:%i: %s", (bound, host, port, reached) => {
+  expect(reachesListener({ host, port }, [{ host: bound, port: 7420 }], none.hostAddresses)).toBe(reached);
 });

@@ -71,7 +71,31 @@ export function forbiddenKind(text: string, rules: AddressRules): AddressClass |
   if (rules.allowPrivate.some((range) => inRange(address, range))) return undefined;
   if (rules.viaPreset && kind !== "metadata" && kind !== "link-local") return undefined;
   if (kind !== "public") return kind;
-  return rules.hostAddresses.some((own) => parseAddress(own)?.toString() === address.toString())
-    ? "host's own"
-    : undefined;
+  return isAmong(address, rules.hostAddresses) ? "host's own" : undefined;
+}
+
+const isAmong = (address: Address, texts: readonly string[]) =>
+  texts.some((text) => parseAddress(text)?.toString() === address.toString());
+
+/** Where the server takes connections, as the operator wrote it: `host` may be a name, or stand for every address. */
+export interface Listener {
+  host: string;
+  port: number;
+}
+
+/** Whether dialling this would reach the server itself, and through its previews and SSH door other machines. */
+export function reachesListener(
+  to: Listener,
+  listeners: readonly Listener[],
+  hostAddresses: readonly string[],
+): boolean {
+  const address = parseAddress(to.host);
+  if (!address) return false;
+  return listeners.some(({ host, port }) => {
+    if (port !== to.port) return false;
+    if (address.range() === "unspecified") return true;
+    const bound = parseAddress(host);
+    if (bound && bound.range() !== "unspecified") return isAmong(address, [host]);
+    return address.range() === "loopback" || isAmong(address, hostAddresses);
+  });
 }

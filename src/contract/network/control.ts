@@ -1,6 +1,7 @@
 // What the server and its gateway say to each other: a JSON object on each line of a Unix socket.
 import type { Readable } from "node:stream";
 import { z } from "zod";
+import type { Listener } from "./addresses.ts";
 import type { PresetRules } from "./decide.ts";
 import type { Policy } from "./policy.ts";
 
@@ -40,6 +41,7 @@ export interface GatewaySettings {
   /** The certificates that the host trusts, as PEM. */
   trusted: string[];
   allowPrivate: string[];
+  listeners: Listener[];
   proxy: { http?: string | undefined; https?: string | undefined; except: string };
 }
 

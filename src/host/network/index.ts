@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { z } from "zod";
 import { BerthError } from "../../contract/errors.ts";
-import { parseRange } from "../../contract/network/addresses.ts";
+import { type Listener, parseRange } from "../../contract/network/addresses.ts";
 import { GATEWAY_PROTOCOL, type GatewaySettings, type NetworkEvent } from "../../contract/network/control.ts";
 import { closedPolicy, type Policy } from "../../contract/network/policy.ts";
 import type { Home } from "../../lib/home.ts";
@@ -30,6 +30,8 @@ export interface NetworkOptions {
   gatewayProgram: string;
   /** Ranges that machines may reach although they are not public. */
   allowPrivate: string[];
+  /** The server's own ports, which machines may not reach even inside those ranges. */
+  listeners?: Listener[];
   /** Where proxies, trusted certificates and the package clients' settings come from. By default, this process's. */
   env?: NodeJS.ProcessEnv;
 }
@@ -56,7 +58,7 @@ const RESTART_DELAY_MS = 1000;
 
 /** Starts this home's gateway or adopts the one that runs, and starts another whenever it dies. */
 export async function openNetwork(options: NetworkOptions): Promise<Network> {
-  const { home, log, allowPrivate, env = process.env } = options;
+  const { home, log, allowPrivate, listeners = [], env = process.env } = options;
   const malformed = allowPrivate.find((range) => !parseRange(range));
   if (malformed !== undefined) {
     throw new BerthError("invalid_argument", `--allow-private ${JSON.stringify(malformed)} is not a CIDR`, {
@@ -70,7 +72,7 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
   const [authority, trust] = await Promise.all([loadAuthority(layout.authority), readHostTrust(env)]);
   const variable = (name: string) => env[name.toLowerCase()] || env[name] || undefined;
   const proxy = { http: variable("HTTP_PROXY"), https: variable("HTTPS_PROXY"), except: variable("NO_PROXY") ?? "" };
-  const settings: GatewaySettings = { authority, trusted: trust.all, allowPrivate, proxy };
+  const settings: GatewaySettings = { authority, trusted: trust.all, allowPrivate, listeners, proxy };
   const presets = createPresets({ env, log });
   const machines = new Map<string, Resolved>();
   let closing = false;

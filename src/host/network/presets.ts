@@ -96,9 +96,11 @@ export function createPresets({ env, log }: { env: NodeJS.ProcessEnv; log: Logge
   async function resolve(written: Policy) {
     // Open means at least what the presets allow, even where the host's mirrors have private addresses.
     const implied = written.mode === "open" ? MIRROR_PRESETS : [];
+    // A closed machine's rules only shape its hints, so closing one never waits for a preset.
+    const plain = (rules: string[]) => rules.filter((rule) => !rule.startsWith("@"));
     const policy: Policy =
       written.mode === "closed"
-        ? { ...written, allow: [], deny: [], secrets: [] }
+        ? { ...written, allow: plain(written.allow), deny: plain(written.deny), secrets: [] }
         : { ...written, allow: [...written.allow, ...implied] };
 
     const rules = [...policy.allow, ...policy.deny, ...policy.secrets.flatMap((secret) => secret.rules)].map(parseRule);

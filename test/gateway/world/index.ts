@@ -6,7 +6,13 @@ import { build } from "esbuild";
 import { pino } from "pino";
 import { afterAll, expect, onTestFinished } from "vitest";
 import type { Decision } from "../../../src/contract/network/control.ts";
-import { type NetworkEvent, openNetwork, type Policy, stopNetwork } from "../../../src/host/network/index.ts";
+import {
+  type NetworkEvent,
+  type NetworkOptions,
+  openNetwork,
+  type Policy,
+  stopNetwork,
+} from "../../../src/host/network/index.ts";
 import { networkLayout } from "../../../src/host/network/layout.ts";
 import { homeAt } from "../../../src/lib/home.ts";
 import { createNames } from "./names.ts";
@@ -55,12 +61,13 @@ export async function createWorld() {
   const home = homeAt(join(directory, "home"));
   const layout = networkLayout(home);
   const events: NetworkEvent[] = [];
-  const open = (settings: { env?: NodeJS.ProcessEnv; allowPrivate?: string[] } = {}) =>
+  const open = (settings: Partial<Pick<NetworkOptions, "env" | "allowPrivate" | "listeners">> = {}) =>
     openNetwork({
       home,
       gatewayProgram,
       log: pino({ level: "error" }),
       allowPrivate: settings.allowPrivate ?? [`${upstreams.address}/32`],
+      listeners: settings.listeners ?? [],
       // With no PATH to the package clients, no preset takes in the real host's mirrors.
       env: { PATH: directory, NODE_EXTRA_CA_CERTS: upstreams.caFile, ...settings.env },
     });
