@@ -101,6 +101,54 @@ test("a restored home matches the original file for file, shares what it shared,
   expect((await verifyBackup(backup)).entries.map((entry) => entry.path)).toContain("vault.key");
 });
 
+test("paths that are too long for btrfs to send or to receive come back, from machines and snapshots", async () => {
+  const { home, second, backup, berth } = await begin();
+  const descend = (levels: number) =>
+    `n=$(printf 'd\\xff%098d' 0); for i in $(seq ${levels}); do mkdir -p $n; cd -P $n || exit; done 2>/dev/null`;
+  const deep = await berth.machines.create({ name: "deep" });
+  await deep.snapshot({ name: "shallow" });
+  await sh(deep, `${descend(100)}; echo bottom > file; ln file /root/hard; ln -s /etc link`);
+  await deep.snapshot({ name: "deep" });
+  const [cleaned = deep] = await deep.fork({ count: 1 });
+  await sh(deep, `${descend(100)}; echo changed >> file`);
+  await sh(cleaned, `${descend(70)}; mv $n /root/rest; cd /root; ${descend(35)}; mv $n /root/middle`);
+  // Just under the limit, until a restore puts its pool's path in front.
+  await sh(await berth.machines.create(), `cd /; ${descend(40)}; echo near > $(printf '%030d' 0)`);
+  await down(home);
+  await backUp(home, backup);
+  await succeed(second, "restore", backup);
+
+  const listing = async ({ poolMount }: Home) => {
+    const found = await run("find", ["disks", "snapshots", "-mindepth", "2", "-printf", "%p %y %m %U %T@ %n %s %l\n"], {
+      cwd: poolMount,
+    });
+    return found.split("\n").sort();
+  };
+  expect(await listing(second)).toEqual(await listing(home));
+  const again = await serve(second);
+  expect(await sh(await again.machines.get("deep"), `${descend(100)}; cat file`)).toBe("bottom\nchanged");
+});
+
+test("each back-up says when the vault's key is not in it, and a copy of that key's line restores it", async () => {
+  const { directory, home, second, backup, berth } = await begin();
+  await berth.secrets.set("TOKEN", { value: "a value that is secret", hosts: ["api.example.test"] });
+  for (const flags of [[], ["--verify"]])
+    expect((await cli(home, "backup", backup, ...flags)).stderr).toMatch(/^warning: the vault's key is NOT in/m);
+  expect((await cli(home, "restore", backup)).stderr).toContain("copy it out before");
+  const key = await readFile(home.vaultKey, "utf8");
+  const pasted = join(directory, "pasted");
+  await writeFile(pasted, key.trim());
+  await succeed(second, "restore", backup, "--vault-key", pasted);
+  expect(await readFile(second.vaultKey, "utf8")).toBe(key);
+
+  await rm(second.vaultKey);
+  expect((await cli(second, "backup", backup)).stderr).toContain("vault.key is missing");
+  const [third, fourth] = [homeIn(directory, "third"), homeIn(directory, "fourth")];
+  expect((await cli(third, "restore", backup)).stderr).toContain("no secret can be used");
+  await succeed(fourth, "restore", backup, "--vault-key", pasted);
+  expect(await readFile(fourth.vaultKey, "utf8")).toBe(key);
+});
+
 test("a back-up of a busy home is consistent, and no clock strikes on its restore", async () => {
   const { home, second, backup, berth } = await begin();
   const busy = await berth.machines.create({ name: "busy", ttl: "1h", deleteAfter: 1 });

@@ -1,13 +1,14 @@
 import { existsSync } from "node:fs";
 import { chmod, mkdir, realpath } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
+import { DatabaseSync } from "node:sqlite";
 import { BerthError } from "../../contract/errors.ts";
 import { formatSize } from "../../contract/units.ts";
 import type { Backup } from "../../host/backup/manifest.ts";
 import { verifyBackup } from "../../host/backup/verify.ts";
 import { tryLockFile } from "../../host/linux/file-lock.ts";
 import { openPool } from "../../host/storage/pool.ts";
-import { homeAt } from "../../lib/home.ts";
+import { type Home, homeAt } from "../../lib/home.ts";
 import { isErrno, unless } from "../../lib/system-errors.ts";
 import { readConfig } from "../../server/config.ts";
 import { appliedMigrations } from "../../server/database-file.ts";
@@ -15,7 +16,7 @@ import { checkHome } from "../../server/home-check.ts";
 import { takeBackup } from "../../server/take-backup.ts";
 import { entriesOf, lockHome } from "./home-directory.ts";
 import { requireRoot } from "./privilege.ts";
-import { note, step } from "./terminal.ts";
+import { note, step, warning } from "./terminal.ts";
 
 export interface BackupFlags {
   verify?: boolean;
@@ -49,9 +50,29 @@ export function describeBackup({ entries, takenAt }: Backup) {
 
 function report(flags: BackupFlags, backup: Backup, headline: string, sizes: object): void {
   const { facts, text } = describeBackup(backup);
+  const vaultKeyIncluded = backup.vaultKey?.included ?? null;
   process.stdout.write(
-    `${flags.json ? JSON.stringify({ version: 1, ...facts, ...sizes }) : `${headline} (${text})`}\n`,
+    `${flags.json ? JSON.stringify({ version: 1, ...facts, ...sizes, vaultKeyIncluded }) : `${headline} (${text})`}\n`,
   );
+}
+
+/** Said last, and at each run: by the time of a restore, the only key may be gone. */
+function warnOfVaultKey({ vaultKey }: Backup, file: string): void {
+  if (!vaultKey || vaultKey.included) return;
+  warning("the vault's key is NOT in this back-up. Without that key, every secret is lost with this host");
+  note(`Copy ${file} (one line) to a password manager, and restore with --vault-key FILE`);
+  note("Or keep it in the back-up, by giving --with-vault-key at each run");
+}
+
+export function hasSecrets(home: Home): boolean {
+  using database = new DatabaseSync(home.database, { readOnly: true, timeout: 5000 });
+  const hasTable = database.prepare("select 1 from sqlite_schema where name = 'secrets'").get();
+  return Boolean(hasTable && database.prepare("select 1 from secrets limit 1").get());
+}
+
+export function backupDirectory(given: string): string {
+  if (given === "") throw new BerthError("invalid_argument", "DIR is empty", { hint: "name a directory" });
+  return resolve(given);
 }
 
 const resolveLinks = async (path: string): Promise<string> =>
@@ -76,12 +97,12 @@ async function claimDirectory(directory: string, forbidden: string[]): Promise<v
 
 export async function backup(given: string, flags: BackupFlags): Promise<void> {
   requireRoot("backup");
-  if (given === "") throw new BerthError("invalid_argument", "DIR is empty", { hint: "name a directory" });
-  const directory = resolve(given);
+  const directory = backupDirectory(given);
   if (flags.verify) {
     await using _reading = await lockToRead(directory);
     const found = await verifyBackup(directory);
-    return report(flags, found, `${directory} is whole: ${formatSize(found.bytes)} checked`, { bytes: found.bytes });
+    report(flags, found, `${directory} is whole: ${formatSize(found.bytes)} checked`, { bytes: found.bytes });
+    return warnOfVaultKey(found, "the home's vault.key");
   }
 
   const home = homeAt();
@@ -105,8 +126,8 @@ export async function backup(given: string, flags: BackupFlags): Promise<void> {
       throw new BerthError("disk_full", "the back-up ran out of space", { hint, cause });
     },
   );
-  if (result.backup.vaultKey && !withVaultKey) {
-    note(`Secrets are in it, sealed. Their key is not: keep a copy of ${home.vaultKey} somewhere else`);
-  }
   report(flags, result.backup, `Backed up: ${formatSize(result.written)} written`, { written: result.written });
+  warnOfVaultKey(result.backup, home.vaultKey);
+  if (!result.backup.vaultKey && hasSecrets(home))
+    warning(`${home.vaultKey} is missing, so the secrets in this back-up cannot be used without your own copy of it`);
 }

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { readFile, rm, rmdir, writeFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { parseDocument } from "yaml";
 import { BerthError } from "../../contract/errors.ts";
 import { settleRestoredHome } from "../../core/backup/restored.ts";
@@ -21,7 +21,7 @@ import { refuseNewer } from "../../server/database-file.ts";
 import { restoreMarker } from "../../server/home-check.ts";
 import { fingerprintOf } from "../../server/take-backup.ts";
 import { openStore } from "../../store/store.ts";
-import { describeBackup, lockToRead } from "./backup.ts";
+import { backupDirectory, describeBackup, hasSecrets, lockToRead } from "./backup.ts";
 import { claimHome, entriesOf, lockHome, MARKER } from "./home-directory.ts";
 import { commandName } from "./installation.ts";
 import { choosePool, type PoolOptions } from "./pool-choice.ts";
@@ -35,15 +35,24 @@ export interface RestoreFlags extends PoolOptions {
 
 async function requireEmpty(home: Home): Promise<void> {
   if (existsSync(restoreMarker(home)) || (await entriesOf(home.root)).every((name) => name === MARKER)) return;
+  const key = existsSync(home.vaultKey) ? `. That deletes ${home.vaultKey}: copy it out before, for --vault-key` : "";
   throw new BerthError("conflict", `${home.root} is not empty, and a restore never replaces anything`, {
-    hint: "set BERTH_HOME to a new directory, or delete this home first with `sudo berth uninstall`",
+    hint: `set BERTH_HOME to a new directory, or delete this home first with \`sudo berth uninstall\`${key}`,
   });
 }
 
 async function readVaultKey(file: string | undefined, backup: Backup): Promise<Buffer | undefined> {
   if (file === undefined) return undefined;
   const key = await unless(["ENOENT", "EISDIR"], readFile(file));
-  if (key && fingerprintOf(key) === backup.vaultKey?.fingerprint) return key;
+  // A password manager keeps the line, and not always its end.
+  const spellings = key ? [key, ...["\n", "", "\r\n"].map((end) => Buffer.from(key.toString().trim() + end))] : [];
+  // A home that was backed up while it lacked its key left nothing to compare with.
+  const fits = (spelling: Buffer): boolean =>
+    backup.vaultKey
+      ? fingerprintOf(spelling) === backup.vaultKey.fingerprint
+      : /^berth-vault-key-\S+ \S+\n$/.test(spelling.toString());
+  const found = spellings.find(fits);
+  if (found) return found;
   throw new BerthError("invalid_argument", `${file} is ${key ? "not the key of this back-up's vault" : "not a file"}`, {
     hint: "give the copy of vault.key from the home that was backed up, or leave --vault-key out",
     field: "--vault-key",
@@ -93,7 +102,7 @@ async function fill(home: Home, directory: string, backup: Backup, chosen: Confi
 
 export async function restore(given: string, flags: RestoreFlags): Promise<void> {
   requireRoot("restore");
-  const [home, directory] = [homeAt(), resolve(given)];
+  const [home, directory] = [homeAt(), backupDirectory(given)];
   await requireEmpty(home);
   await using _reading = await lockToRead(directory);
   step(`Checking ${directory}`);
@@ -132,12 +141,11 @@ export async function restore(given: string, flags: RestoreFlags): Promise<void>
     });
   }
 
-  if (backup.vaultKey && !backup.vaultKey.included && !vaultKey) {
-    warning("the vault's key is not in this back-up, so no secret can be used: requests that need one are refused");
-    note(
-      `Before starting the server, copy your vault.key to ${home.vaultKey}. If it is lost, delete the secrets and set them again`,
-    );
-  }
   process.stdout.write(`Restored (${describeBackup(backup).text}). Each machine is archived until it is used.\n`);
   note(`Start the server with: sudo ${await commandName()} quickstart`);
+  if (!existsSync(home.vaultKey) && (backup.vaultKey || hasSecrets(home))) {
+    warning("the vault's key is not in this back-up, so no secret can be used: requests that need one are refused");
+    note(`Before starting the server, copy your vault.key to ${home.vaultKey}`);
+    note("If it is lost, delete the secrets and set them again");
+  }
 }

@@ -1,56 +1,29 @@
-// btrfs send streams, version 1: a header, then commands of a length, a type, a CRC-32C and attributes.
-// A stream names subvolumes by UUID, which differs at every run. Stored streams hold stand-ins instead, so that the same
-// content gives the same bytes, and a restore puts in UUIDs of its own. Files' data is stored apart from the commands,
-// since a change of one byte moves the bounds of every write that follows it in the file.
+// A btrfs send stream names subvolumes by UUID, which differs at every run. Stored streams hold stand-ins instead, so
+// that the same content gives the same bytes, and a restore puts in UUIDs of its own. Files' data is stored apart from the
+// commands, since a change of one byte moves the bounds of every write that follows it in the file.
 import { spawn } from "node:child_process";
 import { pipeline } from "node:stream/promises";
 import { KiB } from "../../contract/units.ts";
 import { type Chunks, createCutter } from "./chunks.ts";
+import { fold, isTooDeep, refuseLongPaths } from "./deep-paths.ts";
+import {
+  ATTRIBUTE,
+  attributesOf,
+  COMMAND,
+  COMMAND_HEADER,
+  commandsIn,
+  renewChecksum,
+  STREAM_HEADER,
+  typeOf,
+} from "./send-commands.ts";
 
-const STREAM_HEADER = Buffer.from("btrfs-stream\0\x01\0\0\0", "latin1");
-const COMMAND_HEADER = 10;
 const BLOCK = 4 * KiB;
-const COMMAND = { subvolume: 1, snapshot: 2, write: 15, clone: 16 };
-const ATTRIBUTE = { uuid: 1, transaction: 2, sourceUuid: 20, sourceTransaction: 21 };
 
 export interface Uuids {
   own: Buffer;
   parent: Buffer;
 }
 const STAND_INS: Uuids = { own: Buffer.alloc(16, 1), parent: Buffer.alloc(16, 2) };
-
-const CRC_TABLE = Uint32Array.from({ length: 256 }, (_, byte) => {
-  let value = byte;
-  for (let bit = 0; bit < 8; bit++) value = (value >>> 1) ^ (value & 1 ? 0x82f63b78 : 0);
-  return value;
-});
-
-/** As btrfs has it: from zero, and not inverted. */
-const crc32c = (bytes: Buffer): number =>
-  bytes.reduce((crc, byte) => (crc >>> 8) ^ (CRC_TABLE[(crc ^ byte) & 0xff] ?? 0), 0) >>> 0;
-
-/** Whole commands, from a stream that starts with `header`. */
-async function* commandsIn(stream: AsyncIterable<Buffer>, header = Buffer.alloc(0)): AsyncGenerator<Buffer> {
-  let rest: Buffer = Buffer.alloc(0);
-  let at = header.length;
-  for await (const data of stream) {
-    rest = rest.length > 0 ? Buffer.concat([rest, data]) : data;
-    while (rest.length >= at + COMMAND_HEADER && rest.length >= at + COMMAND_HEADER + rest.readUInt32LE(at)) {
-      if (at > 0 && !header.equals(rest.subarray(0, at))) throw new Error("btrfs sent a stream that is not version 1");
-      const end = at + COMMAND_HEADER + rest.readUInt32LE(at);
-      yield rest.subarray(at, end);
-      [rest, at] = [rest.subarray(end), 0];
-    }
-  }
-}
-
-function* attributesOf(command: Buffer): Generator<{ type: number; value: Buffer }> {
-  for (let at = COMMAND_HEADER; at < command.length; at += 4 + command.readUInt16LE(at + 2)) {
-    yield { type: command.readUInt16LE(at), value: command.subarray(at + 4, at + 4 + command.readUInt16LE(at + 2)) };
-  }
-}
-
-const typeOf = (command: Buffer): number => command.readUInt16LE(4);
 
 /** Returns a function that puts `uuids` into each command of one stream, in place of those that it came with. */
 function relabelling(uuids: Uuids): (command: Buffer) => void {
@@ -63,8 +36,7 @@ function relabelling(uuids: Uuids): (command: Buffer) => void {
         (own?.equals(value) ? uuids.own : uuids.parent).copy(value);
       if (type === ATTRIBUTE.transaction || type === ATTRIBUTE.sourceTransaction) value.writeBigUInt64LE(1n);
     }
-    command.writeUInt32LE(0, 6);
-    command.writeUInt32LE(crc32c(command), 6);
+    renewChecksum(command);
   };
 }
 
@@ -84,10 +56,29 @@ export interface StoredStream {
   chunks: string[];
 }
 
-/** Stores a read-only subvolume, as its difference from another if one is given. */
-export async function send(
-  { path, parent }: { path: string; parent: string | undefined },
-  store: (content: AsyncIterable<Buffer>) => Promise<string[]>,
+interface Source {
+  path: string;
+  parent: string | undefined;
+}
+type Store = (content: AsyncIterable<Buffer>) => Promise<string[]>;
+
+const unlessTooDeep = (sending: Promise<StoredStream>): Promise<StoredStream | undefined> =>
+  sending.catch((error: unknown) => (isTooDeep(error) ? undefined : Promise.reject(error)));
+
+/** Stores a pinned subvolume, as its difference from another if one is given, however long its paths are. */
+export async function send({ path, parent }: Source, store: Store): Promise<StoredStream> {
+  const plain = await unlessTooDeep(sendAs({ path, parent }, store, (commands) => commands));
+  if (plain) return plain;
+  const folded = await fold(path);
+  const difference = parent && (await unlessTooDeep(sendAs({ path: folded.path, parent }, store, folded.unfolding)));
+  // A difference also names the parent's long paths, to remove them.
+  return difference || sendAs({ path: folded.path, parent: undefined }, store, folded.unfolding);
+}
+
+async function sendAs(
+  { path, parent }: Source,
+  store: Store,
+  edit: (commands: AsyncIterable<Buffer>) => AsyncIterable<Buffer>,
 ): Promise<StoredStream> {
   const { child, ended } = btrfs(["send", ...(parent ? ["-p", parent] : []), path]);
   const [commands, data, relabel] = [createCutter(64 * KiB), createCutter(), relabelling(STAND_INS)];
@@ -97,7 +88,8 @@ export async function send(
     return chunks;
   };
   async function* content(): AsyncGenerator<Buffer> {
-    for await (const command of commandsIn(child.stdout, STREAM_HEADER)) {
+    for await (const command of edit(commandsIn(child.stdout, STREAM_HEADER))) {
+      refuseLongPaths(command);
       relabel(command);
       // A write's last attribute is its data.
       const written = typeOf(command) === COMMAND.write ? ([...attributesOf(command)].at(-1)?.value.length ?? 0) : 0;
@@ -120,6 +112,7 @@ export async function send(
   } finally {
     // A subvolume cannot be deleted while it is being sent.
     child.kill();
+    child.stdout.destroy();
     await ended;
   }
 }
