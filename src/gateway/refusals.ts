@@ -1,6 +1,7 @@
 import { type CompiledPolicy, type Denied, decide, type Outbound } from "../contract/network/decide.ts";
 import { asGitRequest } from "../contract/network/paths.ts";
 import { RESERVED_NAME, WEB_PORTS } from "../contract/network/rule.ts";
+import { shellWord } from "../lib/shell-word.ts";
 
 /** Why the gateway does not pass something on, in words for whoever is inside the machine. */
 export class Refusal extends Error {
@@ -29,8 +30,6 @@ export function describe(outbound: Outbound): string {
   const { host, port, request } = outbound;
   return printable(`${request ? `${request.method} ` : ""}${host}:${port}${pathOf(outbound)}`, 500);
 }
-
-const quoted = (word: string) => (/^[\w@.:/-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 /** The narrowest rule that is likely to be wanted: the host, or one route where the host is already partly allowed. */
 function ruleFor(outbound: Outbound, partlyAllowed: boolean): string {
@@ -66,10 +65,10 @@ function commandsToAllow(policy: CompiledPolicy, outbound: Outbound): string {
     for (const list of ["allow", "deny"] as const) next[list] = next[list].filter(({ source }) => source !== rule);
     verdict = decide(next, outbound);
   }
-  if (removed.length > 0) commands.push(`berth net rm ${machineName} ${removed.map(quoted).join(" ")}`);
+  if (removed.length > 0) commands.push(`berth net rm ${machineName} ${removed.map(shellWord).join(" ")}`);
   if (!verdict.allowed && verdict.reason === "no-rule") {
     const partlyAllowed = decide(next, { ...outbound, request: undefined }).allowed;
-    commands.push(`berth net allow ${machineName} ${quoted(ruleFor(outbound, partlyAllowed))}`);
+    commands.push(`berth net allow ${machineName} ${shellWord(ruleFor(outbound, partlyAllowed))}`);
   }
   return commands.join(" && ");
 }
@@ -79,7 +78,7 @@ export function explainDenial(policy: CompiledPolicy, outbound: Outbound, { reas
   const why = {
     "no-rule": "no rule allows it",
     closed: "its network is closed",
-    "deny-rule": `the rule ${quoted(rule ?? "")} denies it`,
+    "deny-rule": `the rule ${shellWord(rule ?? "")} denies it`,
   };
   return new Refusal(403, why[reason], commandsToAllow(policy, outbound), rule);
 }

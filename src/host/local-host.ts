@@ -37,6 +37,7 @@ export async function openLocalHost(options: {
   log: Logger;
   pool: PoolSettings;
   allowPrivate: string[];
+  listeners: { host: string; port: number }[];
   /** The directory of the built guest.js and gateway.js. */
   programs: string;
 }): Promise<Host> {
@@ -76,6 +77,7 @@ export async function openLocalHost(options: {
     log,
     gatewayProgram: join(programs, "gateway.js"),
     allowPrivate: options.allowPrivate,
+    listeners: options.listeners,
   });
   const boots = await openBoots({ home, log, pool, images, network, cgroups, tools }, cores);
   const storage = await openDisks({

@@ -62,6 +62,7 @@ async function serve(): Promise<void> {
     log,
     pool: config.pool,
     allowPrivate: config.allowPrivate,
+    listeners: [config.listen, config.sshListen, config.previewListen].filter((each) => each !== undefined),
     programs: import.meta.dirname,
   });
   const core = createCore({ store, host: guard.protect(host), log, settings: config, vault: vaultAt(home.vaultKey) });

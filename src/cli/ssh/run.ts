@@ -3,8 +3,9 @@ import { once } from "node:events";
 import { constants } from "node:os";
 import type { Berth } from "@berth/sdk";
 import { BerthError } from "../../contract/errors.ts";
+import { shellWord } from "../../lib/shell-word.ts";
 import { messageOf } from "../../lib/system-errors.ts";
-import { SUFFIX, shellWord, sshSettings } from "./settings.ts";
+import { SUFFIX, sshSettings } from "./settings.ts";
 import { INSTALL_OPENSSH, prepareSsh } from "./setup.ts";
 
 /** Runs the system's ssh, and returns its exit code. `target` is `[USER@]MACHINE`. */

@@ -1,4 +1,5 @@
 // What ssh is told. It reads these values itself, and hands ProxyCommand to a shell, so each is quoted for its reader.
+import { shellWord } from "../../lib/shell-word.ts";
 import { UsageError } from "../failure.ts";
 
 export const SUFFIX = ".berth";
@@ -8,10 +9,6 @@ export interface SshSetup {
   proxy: string[];
   identityFile: string;
   knownHostsFile: string;
-}
-
-export function shellWord(word: string): string {
-  return /^[\w./:@,+-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
 /** `%` starts one of ssh's tokens. For the rest, ssh_config has no escape that every version knows. */

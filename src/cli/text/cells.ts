@@ -1,5 +1,6 @@
 import type { CommandInfo, Labels } from "@berth/sdk";
 import { formatDuration } from "../../contract/units.ts";
+import { shellWord } from "../../lib/shell-word.ts";
 
 const between = (from: number, to: number) => formatDuration(Math.max(1, Math.round((to - from) / 1000)));
 
@@ -14,7 +15,6 @@ export function labelsCell(labels: Labels): string {
 }
 
 export function commandCell({ argv, shell }: Pick<CommandInfo, "argv" | "shell">): string {
-  const quoted = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
-  const line = argv?.map(quoted).join(" ") ?? shell ?? "(login shell)";
+  const line = argv?.map(shellWord).join(" ") ?? shell ?? "(login shell)";
   return line.length > 80 ? `${line.slice(0, 77).toWellFormed()}...` : line;
 }

@@ -1,7 +1,7 @@
 import type { BoundSecret } from "../../contract/network/decide.ts";
 import type { Rule } from "../../contract/network/rule.ts";
+import { shellWord } from "../../lib/shell-word.ts";
 
-const forShell = (text: string) => `'${text.replaceAll("'", "'\\''")}'`;
 const forGit = (text: string) => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
 
 /** The URLs, in the form that git matches by whole labels and segments, under which a rule's repositories lie. */
@@ -28,7 +28,7 @@ export function gitCredentials(secrets: BoundSecret[]): string {
     .flatMap(({ rules, placeholder }) => [...new Set(rules.flatMap(urlsOf))].map((url) => ({ url, placeholder })))
     .sort((a, b) => b.url.length - a.url.length)
     .map(({ url, placeholder }) => {
-      const helper = `!f() { printf '%s\\n' username=x-access-token password=${forShell(placeholder)}; }; f`;
+      const helper = `!f() { printf '%s\\n' username=x-access-token password=${shellWord(placeholder)}; }; f`;
       return `[credential ${forGit(url)}]\n\thelper = ${forGit(helper)}\n`;
     })
     .join("");
