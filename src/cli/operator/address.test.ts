@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { listenFor, localUrl } from "./address.ts";
+import { listenFor, localUrl, sshUrl } from "./address.ts";
 
 test.for([
   [undefined, "127.0.0.1", undefined],
@@ -20,4 +20,10 @@ test("a BERTH_URL that is no URL is named", () => {
 test("a server that listens everywhere is reached on loopback", () => {
   expect(localUrl({ host: "0.0.0.0", port: 1 }, false)).toBe("http://127.0.0.1:1");
   expect(localUrl({ host: "::1", port: 1 }, true)).toBe("https://[::1]:1");
+});
+
+test("the login line names the address by which the operator came, or else the host", () => {
+  expect(sshUrl("me", "box", undefined)).toBe("ssh://me@box");
+  expect(sshUrl("me", "box", "192.0.2.9 50000 192.0.2.1 22")).toBe("ssh://me@192.0.2.1");
+  expect(sshUrl("me", "box", "2001:db8::9 50000 2001:db8::1 2222")).toBe("ssh://me@[2001:db8::1]:2222");
 });
