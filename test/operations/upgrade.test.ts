@@ -45,6 +45,13 @@ test("an upgrade loses no output of a running command, and one that fails leaves
     pull("src/store/migrations/index.ts", `MIGRATIONS["999-next"] = async (schema) => { ${body} };`);
   const addTable = 'await schema.createTable("next").addColumn("id", "text").execute();';
 
+  // npm removes every package before it fetches any.
+  const [npm, packages] = [join(clone, ".runtime/bin/npm"), join(clone, "node_modules")];
+  await writeFile(join(packages, ".berth-installed"), "before the pull");
+  await writeFile(npm, "#!/bin/sh\nmv node_modules removed; exit 1\n");
+  expect(await upgrade()).toMatchObject({ code: 1, stderr: expect.stringContaining("the build failed") });
+  await writeFile(npm, "#!/bin/sh\nmv removed node_modules\n");
+
   await migration(`${addTable} throw new Error("no such luck");`);
   expect(await upgrade()).toMatchObject({ code: 1, stderr: expect.stringMatching(/migration failed.*no such luck/) });
   expect(await findServer(home)).toBe(before.server);

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { chmod, mkdir, realpath } from "node:fs/promises";
+import { chmod, mkdir, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { BerthError } from "../../contract/errors.ts";
@@ -118,6 +118,8 @@ export async function backup(given: string, flags: BackupFlags): Promise<void> {
   await using _home = await lockHome(home);
   const pool = await openPool({ home, settings: config.pool });
   step(`Backing up ${home.root} to ${directory}`);
+  if ((await stat(directory)).dev === (await stat(home.root)).dev)
+    note("That is on the home's own disk: it is lost with that disk, and if it fills the disk, machines are paused");
   const { repair = false, withVaultKey = false } = flags;
   const result = await takeBackup({ home, pool, directory, repair, withVaultKey, onProgress: note }).catch(
     (cause: unknown) => {
