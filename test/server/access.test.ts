@@ -26,6 +26,9 @@ const VALID: Record<string, { query?: string; json?: object }> = {
   makeDirectory: { json: { path: "x" } },
   moveFile: { json: { from: "note", to: "x" } },
   rollbackMachine: { json: { snapshot: "mark" } },
+  addService: { json: { name: "web", shell: "true" } },
+  addSshKey: { json: { publicKey: "ssh-ed25519 AAAA" } },
+  setSecret: { json: { value: "x", hosts: ["example.test"] } },
   createProject: { json: { name: "made" } },
 };
 

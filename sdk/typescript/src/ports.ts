@@ -1,7 +1,6 @@
-import type { Duplex } from "node:stream";
 import type { Forward, ForwardOptions } from "./local/forward.ts";
 import type { LinkSettings, ListeningPort, Preview, PreviewLink } from "./types/previews.ts";
-import type { CallOptions } from "./types/values.ts";
+import type { CallOptions, Connection } from "./types/values.ts";
 import type { Api } from "./wire/api.ts";
 
 const TUNNEL_PROTOCOL = "berth-tcp/1";
@@ -29,7 +28,7 @@ export interface MachinePorts {
   /** The TCP ports on which something listens. */
   ports(options?: CallOptions): Promise<ListeningPort[]>;
   /** One TCP connection to a port, with half-close. `signal` covers only the opening. */
-  connect(port: number, options?: CallOptions): Promise<Duplex>;
+  connect(port: number, options?: CallOptions): Promise<Connection>;
   /** Listens on this computer's loopback, and carries each connection to a port, until it is closed. */
   forward(port: number, options?: ForwardOptions): Promise<Forward>;
 }

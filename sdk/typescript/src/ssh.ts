@@ -1,6 +1,5 @@
-import type { Duplex } from "node:stream";
 import type { NewSshKey, SshGateway, SshKey } from "./types/ssh.ts";
-import type { CallOptions, Listing } from "./types/values.ts";
+import type { CallOptions, Connection, Listing } from "./types/values.ts";
 import type { Api } from "./wire/api.ts";
 
 export interface SshKeys {
@@ -12,7 +11,7 @@ export interface SshKeys {
   /** The port that these keys log in to, and the host key to expect there. */
   gateway(options?: CallOptions): Promise<SshGateway>;
   /** A byte stream to the gateway for one machine, by way of the API. The SSH user name is then the user's alone. */
-  connect(machine: string, options?: CallOptions): Promise<Duplex>;
+  connect(machine: string, options?: CallOptions): Promise<Connection>;
 }
 
 export function sshKeysOf(api: Api): SshKeys {

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { constants } from "node:os";
+import type { Duplex } from "node:stream";
 import type { Berth } from "@berth/sdk";
 import { BerthError } from "../../contract/errors.ts";
 import { shellWord } from "../../lib/shell-word.ts";
@@ -28,7 +29,7 @@ export async function runSsh(berth: Berth, target: string, flags: string[], argv
 export async function runProxy(berth: Berth, host: string): Promise<void> {
   // ssh reads the pinned host key only after the server's first line, so this is early enough.
   await prepareSsh(berth);
-  const socket = await berth.sshKeys.connect(host.endsWith(SUFFIX) ? host.slice(0, -SUFFIX.length) : host);
+  const socket = (await berth.sshKeys.connect(host.endsWith(SUFFIX) ? host.slice(0, -SUFFIX.length) : host)) as Duplex;
   // ssh itself reports a connection that breaks.
   socket.on("error", () => socket.destroy());
   process.stdin.pipe(socket).pipe(process.stdout);

@@ -131,7 +131,7 @@ export function createCommand(id: string, budget: OutputBudget) {
       const { code, message } = explainFailure(program, error);
       output.append("errorBytes", Buffer.from(`berth: ${message}${spec.tty ? "\r\n" : "\n"}`));
       releaseTree(treeOf(id));
-      return finish({ type: "exit", code, signal: null, timedOut: false });
+      return finish({ type: "exit", code, signal: null, timedOut: false, at: Date.now() });
     }
     if (running.stdin) state.input = createInput(running.stdin, { terminal: spec.tty !== undefined });
     if (spec.timeoutMs !== undefined) startTimer(spec.timeoutMs);
@@ -145,7 +145,7 @@ export function createCommand(id: string, budget: OutputBudget) {
     if (running) libc.kill(-(running.terminal?.foregroundGroup() ?? running.pid), number);
     // One that still waits for the boot has no handlers, and most signals would end it.
     else if (!state.started && !HARMLESS.includes(number))
-      finish({ type: "exit", code: null, signal: number, timedOut: false });
+      finish({ type: "exit", code: null, signal: number, timedOut: false, at: Date.now() });
   }
 
   function stop(graceMs: number): Promise<void> {

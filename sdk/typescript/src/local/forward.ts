@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { BerthError } from "../errors.ts";
+import type { Connection } from "../types/values.ts";
 
 export interface ForwardOptions {
   /** On 127.0.0.1. By default, any that is free. */
@@ -17,7 +18,7 @@ export interface Forward {
 }
 
 export async function forwardLocal(
-  connect: (signal: AbortSignal) => Promise<Duplex>,
+  connect: (signal: AbortSignal) => Promise<Connection>,
   { localPort = 0, onError }: ForwardOptions,
 ): Promise<Forward> {
   const open = new Set<Duplex>();
@@ -27,7 +28,7 @@ export async function forwardLocal(
     const broken = new AbortController();
     keep(local.on("error", () => local.destroy()).once("close", () => broken.abort()));
     try {
-      const remote = await connect(broken.signal);
+      const remote = (await connect(broken.signal)) as Duplex;
       keep(remote);
       // A clean close leaves the other side to send what it still holds. Any other is passed on as a reset.
       remote.on("error", () => remote.destroy()).once("close", () => remote.readableEnded || local.resetAndDestroy());

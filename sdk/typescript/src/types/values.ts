@@ -28,3 +28,16 @@ export interface Listing<Item> extends AsyncIterableIterator<Item> {
   /** Reads the rest. */
   toArray(): Promise<Item[]>;
 }
+
+/**
+ * A two-way byte stream with half-close. It is a `Duplex` of `node:stream`, which is not named here so that the SDK's
+ * types need none of Node's.
+ */
+export interface Connection extends AsyncIterable<Uint8Array> {
+  write(data: Uint8Array | string): boolean;
+  end(data?: Uint8Array | string): unknown;
+  destroy(): unknown;
+  on(event: "data", listener: (data: Uint8Array) => void): this;
+  on(event: "error", listener: (error: Error) => void): this;
+  on(event: "drain" | "end" | "close", listener: () => void): this;
+}

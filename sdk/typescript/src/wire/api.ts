@@ -1,6 +1,5 @@
-import type { Duplex } from "node:stream";
 import { BerthError, ConnectionError } from "../errors.ts";
-import type { ByteStream, Listing } from "../types/values.ts";
+import type { ByteStream, Connection, Listing } from "../types/values.ts";
 import { backoff, type RetryOptions } from "./backoff.ts";
 import { collect, decodeText, encodeText, splitLines } from "./bytes.ts";
 import { errorFromProblem, errorFromResponse, type Problem, parseJson } from "./problem.ts";
@@ -35,7 +34,7 @@ export interface Api {
   /** Lines across dropped connections: `call` is asked each time where to go on from. */
   follow<Item>(route: RouteName, call: () => Call, options: FollowOptions): AsyncGenerator<Item>;
   /** One try at switching a connection to `protocol`. */
-  upgrade(route: RouteName, call: Call, protocol: string): Promise<Duplex>;
+  upgrade(route: RouteName, call: Call, protocol: string): Promise<Connection>;
   list<Item, Shown = Item>(route: RouteName, call?: Call, show?: (item: Item) => Shown): Listing<Shown>;
 }
 

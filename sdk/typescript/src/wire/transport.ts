@@ -1,5 +1,4 @@
-import type { Duplex } from "node:stream";
-import type { ByteStream } from "../types/values.ts";
+import type { ByteStream, Connection } from "../types/values.ts";
 
 export interface TransportRequest {
   method: string;
@@ -17,7 +16,7 @@ export interface TransportResponse {
   /** Throws if it is cut short. Leaving it early closes the connection. */
   body: ByteStream;
   /** After a 101, the connection itself. */
-  socket?: Duplex;
+  socket?: Connection;
 }
 
 /**
