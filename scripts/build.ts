@@ -1,6 +1,8 @@
 // Bundles each program into dist/. Bundles start several times faster than a tree of modules.
-import { join } from "node:path";
+import { mkdir } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { type BuildOptions, build } from "esbuild";
+import { writeAtomically } from "../src/lib/atomic-file.ts";
 
 const root = join(import.meta.dirname, "..");
 
@@ -33,8 +35,17 @@ const programs: Record<string, BuildOptions> = {
   guest: { ...shared, external: ["bun", "bun:*"] },
 };
 
-await Promise.all(
+const results = await Promise.all(
   Object.entries(programs).map(([name, options]) =>
-    build({ entryPoints: { [name]: `src/${name}/main.ts` }, ...options }),
+    build({ entryPoints: { [name]: `src/${name}/main.ts` }, ...options, write: false }),
   ),
 );
+
+// A command that starts during a build must find whole files, and its chunks before the program that names them.
+const files = results.flatMap((result) => result.outputFiles);
+for (const { path, text } of files.sort(
+  (a, b) => Number(b.path.includes("/chunks/")) - Number(a.path.includes("/chunks/")),
+)) {
+  await mkdir(dirname(path), { recursive: true });
+  await writeAtomically(path, text, 0o644);
+}

@@ -131,10 +131,7 @@ export async function takeBackup(options: BackupOptions): Promise<{ backup: Back
       entries.push(recalled ?? { ...volume, ...(await send(source, (content) => chunks.store(content, trusted))) });
     } catch (cause) {
       if (isErrno(cause, "ENOSPC", "EDQUOT")) throw cause;
-      const remedy = messageOf(cause).includes("File name too long")
-        ? "it holds a path of more than 4,096 bytes: shorten or delete that, or delete it whole"
-        : "`sudo berth doctor` checks the pool";
-      const hint = `the previous back-up is whole; ${remedy}`;
+      const hint = "the previous back-up is whole; `sudo berth doctor` checks the pool";
       throw new BerthError("internal", `cannot back up ${label}: ${messageOf(cause)}`, { hint, cause });
     }
   }

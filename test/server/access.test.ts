@@ -1,5 +1,7 @@
 import { readdir, readFile, stat } from "node:fs/promises";
+import { get } from "node:http";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { Berth } from "@berth/sdk";
 import { describe, expect } from "vitest";
 import { sh, type TestServer, test } from "../harness/index.ts";
@@ -8,12 +10,13 @@ interface Operation {
   method: string;
   path: string;
   operationId: string;
+  parameters?: { name: string; schema: { enum?: string[]; const?: string } }[];
 }
 
 async function operations(server: TestServer): Promise<Operation[]> {
   const { paths } = await (await server.fetch("/v1/openapi.json", { key: null })).json();
   return Object.entries<Record<string, Operation>>(paths).flatMap(([path, methods]) =>
-    Object.entries(methods).map(([method, { operationId }]) => ({ method: method.toUpperCase(), path, operationId })),
+    Object.entries(methods).map(([method, operation]) => ({ ...operation, method: method.toUpperCase(), path })),
   );
 }
 
@@ -32,13 +35,27 @@ const VALID: Record<string, { query?: string; json?: object }> = {
   createProject: { json: { name: "made" } },
 };
 
+/** fetch cannot ask for an upgrade. */
+function attemptUpgrade(url: string, upgrade: string, key: string | null): Promise<Response> {
+  const headers = { connection: "Upgrade", upgrade, ...(key && { authorization: `Bearer ${key}` }) };
+  return new Promise((resolve, reject) => {
+    get(url, { headers }, (answer) =>
+      resolve(text(answer).then((body) => new Response(body, { status: answer.statusCode }))),
+    )
+      .on("upgrade", () => reject(new Error(`${url} was let through`)))
+      .on("error", reject);
+  });
+}
+
 function attempt(
   server: TestServer,
-  { method, path, operationId }: Operation,
+  { method, path, operationId, parameters }: Operation,
   ids: Record<string, string>,
   key: string | null,
 ) {
   const filled = path.replace(/\{(\w+)\}/g, (_, name: string) => ids[name] ?? "1");
+  const upgrade = parameters?.find(({ name }) => name === "Upgrade")?.schema;
+  if (upgrade) return attemptUpgrade(server.url + filled, upgrade.const ?? upgrade.enum![0]!, key);
   const { json = {}, query = /\/files(?!\/m)/.test(path) ? "path=note" : "" } = VALID[operationId] ?? {};
   const body = method === "GET" || method === "DELETE" ? undefined : JSON.stringify(json);
   return server.fetch(`${filled}?${query}`, { method, key, body });
@@ -68,24 +85,29 @@ describe("every route of the OpenAPI document", () => {
     ];
     const command = await machine.commands.start("sleep 600", { tty: true });
     const snapshot = await machine.snapshot("mark");
+    await berth.secrets.set("TOKEN", { value: "not-for-rivals", hosts: ["example.test"] });
+    await machine.services.add("web", "sleep 600");
     const ids = {
       machine: machine.id,
       command: command.id,
       snapshot: snapshot.id,
       key: reader.id,
       project: project.id,
+      secret: "TOKEN",
+      service: "web",
     };
 
     for (const operation of await operations(server)) {
       const { method, path, operationId } = operation;
       if (method !== "GET") expect((await attempt(server, operation, ids, reader.key)).status, operationId).toBe(403);
-      if (!path.includes("{") && method !== "GET") continue;
+      // These make something new in the caller's own project.
+      if ((!path.includes("{") && method !== "GET") || operationId === "setSecret") continue;
       const response = await attempt(server, operation, ids, rival.key);
-      const text = await response.text();
-      if (path.includes("{")) expect([403, 404], `${operationId}: ${text}`).toContain(response.status);
+      const body = await response.text();
+      if (path.includes("{")) expect([403, 404], `${operationId}: ${body}`).toContain(response.status);
       else
-        for (const secret of [machine.id, machine.name, snapshot.id, reader.id])
-          expect(text, operationId).not.toContain(secret);
+        for (const secret of [machine.id, machine.name, snapshot.id, reader.id, "TOKEN"])
+          expect(body, operationId).not.toContain(secret);
     }
 
     const outsider = new Berth({ url: server.url, apiKey: rival.key });
