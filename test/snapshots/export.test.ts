@@ -74,7 +74,7 @@ async function stored(server: TestServer): Promise<string[]> {
 const SETUP = String.raw`mkdir /srv/t; cd /srv/t
 echo a > a; chown 70000:1048575 a; chmod 6755 a; ln a b; ln -s /nowhere l; chown -h 5:6 l; mkfifo p; touch $'\xff\n'
 truncate -s 1T sparse; echo x | dd of=sparse bs=1M seek=77 conv=notrunc status=none; cp /bin/true cap; mkdir acl; touch acl/before
-touch -d '1969-01-01 00:00:00.123456789' a; rm /etc/issue; rm -r /etc/sudoers.d; mkdir /etc/sudoers.d
+touch -d '1969-01-01 00:00:00.123456789' a; rm /etc/issue; rm -r /etc/vim; mkdir /etc/vim
 cd /var/lib/docker; mkdir layer; mknod layer/gone c 0 0
 python3 - <<'END'
 import os, struct
@@ -89,7 +89,7 @@ END`;
 
 const DESCRIBE = `python3 - <<'END'
 import os
-for top in b"/srv/t", b"/var/lib/docker/layer", b"/etc/sudoers.d":
+for top in b"/srv/t", b"/var/lib/docker/layer", b"/etc/vim":
     for path in sorted([top] + [os.path.join(d, n) for d, a, b in os.walk(top) for n in a + b]):
         s = os.lstat(path)
         names = sorted(os.listxattr(path, follow_symlinks=False))

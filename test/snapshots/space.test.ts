@@ -6,6 +6,9 @@ import { PATIENCE, sh, testWith } from "../harness/index.ts";
 
 const test = testWith({ poolSize: "2G" });
 
+/** systemd adds 8 MiB of journal if it has started by then. */
+const isTheHoard = (megabytes: number) => megabytes >= 200 && megabytes < 215;
+
 test("df shows where the space is, and deleting gives it back to the host", async ({ berth, server }) => {
   const onHost = async () => ((await stat(server.home.poolFile)).blocks * 512) / MiB;
   await berth.storage.prune();
@@ -18,9 +21,10 @@ test("df shows where the space is, and deleting gives it back to the host", asyn
   const megabytes = async (kind: string) =>
     (await berth.storage.report()).areas.find((area) => area.kind === kind)!.bytes / MiB;
   expect((await berth.storage.report()).machines).toMatchObject([{ name: "hoarder", project: "default" }]);
-  expect(await megabytes("machines")).toBeCloseTo(200, -1);
+  expect(await megabytes("machines")).toSatisfy(isTheHoard);
   await machine.delete();
-  expect([await megabytes("machines"), Math.round((await megabytes("snapshots")) / 10)]).toEqual([0, 20]);
+  expect(await megabytes("machines")).toBe(0);
+  expect(await megabytes("snapshots")).toSatisfy(isTheHoard);
 
   await berth.snapshots.delete("hoarder@hoard");
   await berth.storage.prune();
