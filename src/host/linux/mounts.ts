@@ -19,7 +19,7 @@ const CLONE_CLOEXEC = 0x1 | 0x80000;
 const FROM_EMPTY_PATH = 0x4;
 const MS_PRIVATE = 1 << 18;
 const MNT_DETACH = 2;
-const [READ_ONLY, NO_DEVICES, ID_MAPPED] = [0x1, 0x4, 0x100000];
+const [READ_ONLY, NO_SETUID, NO_DEVICES, NO_PROGRAMS, ID_MAPPED] = [0x1, 0x2, 0x4, 0x8, 0x100000];
 
 export async function mount(options: { type: string; source?: string; target: string; data: string }): Promise<void> {
   const { type, source = type, target, data } = options;
@@ -42,7 +42,9 @@ export async function bindMount(options: {
   const tree = await openTree(`opening ${source}`, OPEN_TREE, AT_FDCWD, source, CLONE_CLOEXEC);
   try {
     const set = NO_DEVICES | (readOnly ? READ_ONLY : 0) | (idMap === undefined ? 0 : ID_MAPPED);
-    const attributes = new Uint8Array(BigUint64Array.from([set, 0, MS_PRIVATE, idMap ?? 0], BigInt).buffer);
+    // A hardened host mounts /var with these. A machine could neither run its agent under them, nor drop them.
+    const clear = NO_SETUID | NO_PROGRAMS;
+    const attributes = new Uint8Array(BigUint64Array.from([set, clear, MS_PRIVATE, idMap ?? 0], BigInt).buffer);
     await setAttributes(`mapping ids of ${source}`, MOUNT_SETATTR, tree, "", AT_EMPTY_PATH, attributes, 32);
     await moveMount(`mounting ${target}`, MOVE_MOUNT, tree, "", AT_FDCWD, target, FROM_EMPTY_PATH);
   } finally {

@@ -8,7 +8,7 @@ import type { NetworkLayout } from "./layout.ts";
 
 /** A range that neither distributions nor systemd give to users. */
 const UNUSED_IDS = { first: 60_600, count: 500 };
-const START_DEADLINE_MS = 30_000;
+const START_DEADLINE_MS = 120_000;
 
 /** The hierarchies by which a service manager finds a service's processes: v2, and both of a hybrid host. */
 const hierarchies = () =>

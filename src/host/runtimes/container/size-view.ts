@@ -7,8 +7,13 @@ import type { Bind } from "./spec.ts";
 
 export function sizeViewBinds(directory: string): Bind[] {
   return [
-    { source: join(directory, "meminfo"), destination: "/proc/meminfo", readOnly: true },
-    { source: join(directory, "online"), destination: "/sys/devices/system/cpu/online", readOnly: true },
+    { source: join(directory, "meminfo"), destination: "/proc/meminfo", readOnly: true, dataOnly: true },
+    {
+      source: join(directory, "online"),
+      destination: "/sys/devices/system/cpu/online",
+      readOnly: true,
+      dataOnly: true,
+    },
   ];
 }
 

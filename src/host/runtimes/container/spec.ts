@@ -13,6 +13,8 @@ export interface Bind {
   source: string;
   destination: string;
   readOnly: boolean;
+  /** Nothing in it is run. */
+  dataOnly?: boolean;
 }
 
 export interface ContainerPlan {
@@ -60,11 +62,12 @@ export function containerSpec(plan: ContainerPlan): object {
       special("tmpfs", "/dev/shm", "nodev", "mode=1777", share(0.5)),
       special("mqueue", "/dev/mqueue", "nodev", "noexec"),
       special("tmpfs", "/run", "nodev", "mode=755", share(0.25)),
-      ...plan.binds.map(({ source, destination, readOnly }) => ({
+      ...plan.binds.map(({ source, destination, readOnly, dataOnly }) => ({
         type: "bind",
         source,
         destination,
-        options: ["bind", "nodev", readOnly ? "ro" : "rw"],
+        // A user namespace cannot drop the flags of a bind's source, and systemd mounts /run nosuid and noexec.
+        options: ["bind", "nodev", readOnly ? "ro" : "rw", ...(dataOnly ? ["nosuid", "noexec"] : [])],
       })),
     ],
     linux: {
