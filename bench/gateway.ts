@@ -49,7 +49,7 @@ async function admitUpstream(server: TestServer, upstream: { address: string; ca
   });
 }
 
-export async function* gateway(server: TestServer, _peer?: unknown, load = LOAD): AsyncGenerator<Measure> {
+export async function* gateway(server: TestServer, load = LOAD): AsyncGenerator<Measure> {
   await using held = new AsyncDisposableStack();
   const directory = held.adopt(await mkdtemp(join(tmpdir(), "berth-bench-")), (path) => rm(path, { recursive: true }));
   const names = await createNames(directory);

@@ -2,6 +2,7 @@
 import { cpus, release, totalmem } from "node:os";
 import { formatSize } from "../src/contract/units.ts";
 import { BASE_IMAGE, openImages } from "../src/host/images/store.ts";
+import { run } from "../src/lib/programs.ts";
 import { startServer, type TestServer } from "../test/harness/server.ts";
 import { type Docker, startDocker } from "./docker.ts";
 import { gateway } from "./gateway.ts";
@@ -9,27 +10,37 @@ import { type Measure, TABLE_HEAD, tableRow } from "./samples.ts";
 import { snapshots } from "./snapshots.ts";
 import { starts } from "./starts.ts";
 
-const SUITES: Record<string, (server: TestServer, docker: Docker) => AsyncIterable<Measure>> = {
-  starts,
-  snapshots,
-  gateway,
+type Suite = (server: TestServer, docker: () => Promise<Docker>) => Promise<AsyncIterable<Measure>>;
+
+// The gateway comes first: its upstreams refuse to start beside a network device, and Docker makes a bridge.
+const SUITES: Record<string, Suite> = {
+  gateway: async (server) => gateway(server),
+  starts: async (server, docker) => starts(server, await docker()),
+  snapshots: async (server, docker) => snapshots(server, await docker()),
 };
 
-const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
-const suites = chosen.map((name) => {
-  const suite = SUITES[name];
-  if (!suite) throw new Error(`there is no suite "${name}"; there are ${Object.keys(SUITES).join(", ")}`);
-  return suite;
-});
+const chosen = process.argv.slice(2);
+const unknown = chosen.find((name) => !(name in SUITES));
+if (unknown) throw new Error(`there is no suite "${unknown}"; there are ${Object.keys(SUITES).join(", ")}`);
 
-console.error("==> Starting Berth and Docker, each with a copy of the base image");
+console.error("==> Starting Berth, with a copy of the base image");
 // With a pool file of its own, as the set-up makes.
 await using server = await startServer({ poolSize: "20G" });
-const images = openImages(server.home.pool);
-await using docker = await startDocker(images.rootOf((await images.find(BASE_IMAGE))?.digest ?? ""));
+await using held = new AsyncDisposableStack();
+let peer: Docker | undefined;
 
-console.log(
-  `${cpus().length} × ${cpus()[0]?.model}, ${formatSize(totalmem())}, Linux ${release()}; Docker ${docker.version}\n`,
-);
+async function docker(): Promise<Docker> {
+  const images = openImages(server.home.pool);
+  peer ??= held.use(await startDocker(images.rootOf((await images.find(BASE_IMAGE))?.digest ?? "")));
+  // Neither side should be measured while the other's copy of the image is being written out.
+  await run("sync", []);
+  return peer;
+}
+
 console.log(TABLE_HEAD);
-for (const suite of suites) for await (const measure of suite(server, docker)) console.log(tableRow(measure));
+for (const [name, suite] of Object.entries(SUITES)) {
+  if (chosen.length > 0 && !chosen.includes(name)) continue;
+  for await (const measure of await suite(server, docker)) console.log(tableRow(measure));
+}
+const host = `${cpus().length} × ${cpus()[0]?.model}, ${formatSize(totalmem())}, Linux ${release()}`;
+console.log(`\n${host}${peer ? `; Docker ${peer.version}` : ""}`);

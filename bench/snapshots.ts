@@ -64,7 +64,7 @@ export async function* snapshots({ berth }: TestServer, docker: Docker): AsyncGe
       };
     }
     if (megabytes === 100) {
-      const unsynced = "head -c 100MB /dev/urandom > /root/unsynced";
+      const unsynced = "head -c 100MB /dev/urandom > $(mktemp)";
       yield {
         name: "Snapshot, just after 100 MB were written and not synced",
         unit: "ms",

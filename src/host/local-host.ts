@@ -78,6 +78,7 @@ export async function openLocalHost(options: {
     gatewayProgram: join(programs, "gateway.js"),
     allowPrivate: options.allowPrivate,
     listeners: options.listeners,
+    baseImage: images.rootOf(base.digest),
   });
   const boots = await openBoots({ home, log, pool, images, network, cgroups, tools }, cores);
   const storage = await openDisks({

@@ -173,9 +173,11 @@ test("plain git clone and git push use the secret of that repository, until it i
   for (const name of ["shop.git", "else.git"])
     await run("git", ["init", "-q", "--bare", "-b", "main", join(world.directory, name)]);
   const machine = await world.machine({ secrets: [token(`${git}/shop.git`)] });
+  // This is the host's git, and libcurl 7.88 garbles about 3 large pushes in 100 over HTTP/2, with or without a gateway.
+  // test/network pushes over HTTP/2, with a real machine's.
   const pushed = await machine.sh(
     `git clone -q "https://$1/shop.git" a; cd a; head -c 3000000 /dev/urandom > blob; git add blob
-     git -c user.name=t -c user.email=t@example.test commit -qm blob; git push -q origin HEAD:main
+     git -c user.name=t -c user.email=t@example.test commit -qm blob; git -c http.version=HTTP/1.1 push -q origin HEAD:main
      cd ..; git clone -q "https://$1/shop.git" b; cmp a/blob b/blob; git -C b rev-parse HEAD`,
     git,
   );

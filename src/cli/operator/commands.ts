@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
-import type { QuickstartOptions } from "./quickstart.ts";
 import { registerSafekeeping } from "./commands-safekeeping.ts";
+import type { QuickstartOptions } from "./quickstart.ts";
 import type { SetupOptions } from "./setup.ts";
 
 const withPoolOptions = (command: Command) =>

@@ -2,6 +2,7 @@ import { hostname } from "node:os";
 import { Berth } from "@berth/sdk";
 import { BerthError } from "../../contract/errors.ts";
 import { DEFAULT_HOME, type Home, homeAt } from "../../lib/home.ts";
+import { shellWord } from "../../lib/shell-word.ts";
 import { messageOf } from "../../lib/system-errors.ts";
 import { readConfig } from "../../server/config.ts";
 import { listenFor, localUrl, sshUrl } from "./address.ts";
@@ -81,8 +82,7 @@ async function greet(berth: Berth): Promise<void> {
 
 function nextSteps(setting: { home: Home; url: string; command: string; loggedIn: boolean }): string {
   const { home, url, command, loggedIn } = setting;
-  const quoted = /^[\w./-]+$/.test(home.root) ? home.root : `'${home.root.replaceAll("'", "'\\''")}'`;
-  const asRoot = `${sudoUser() ? "sudo " : ""}${home.root === DEFAULT_HOME ? "" : `BERTH_HOME=${quoted} `}${command}`;
+  const asRoot = `${sudoUser() ? "sudo " : ""}${home.root === DEFAULT_HOME ? "" : `BERTH_HOME=${shellWord(home.root)} `}${command}`;
   const berth = loggedIn ? command : asRoot;
   const ideas = [
     [`${berth} shell ${FIRST_MACHINE}`, "a root shell, with systemd and Docker"],

@@ -12,7 +12,11 @@ export const MOUNT_POINTS = new Set([TOOLS_DIRECTORY, "/dev", "/proc", "/run", "
 const BOOT_FILES = [
   ["/etc/hostname", "/etc/machine-id", "/etc/resolv.conf", "/etc/berth", "/etc/xdg/pip/pip.conf"],
   ["/etc/ssl/certs/ca-certificates.crt", "/usr/local/share/ca-certificates/berth-*"],
-  ["/etc/systemd/system.conf.d/berth-network.conf", "/etc/sudoers.d/berth-network", "/etc/apt/apt.conf.d/00berth-mirror"],
+  [
+    "/etc/systemd/system.conf.d/berth-network.conf",
+    "/etc/sudoers.d/berth-network",
+    "/etc/apt/apt.conf.d/00berth-mirror",
+  ],
   ["/var/log/journal", "/var/log/wtmp", "/var/log/btmp", "/var/log/lastlog", "/var/lib/dbus/machine-id"],
   ["/var/lib/systemd/random-seed", "/var/lib/systemd/timers", "/tmp/systemd-private-*", "/var/tmp/systemd-private-*"],
 ].flat();

@@ -34,6 +34,8 @@ export interface NetworkOptions {
   listeners?: Listener[];
   /** Where proxies, trusted certificates and the package clients' settings come from. By default, this process's. */
   env?: NodeJS.ProcessEnv;
+  /** The root of the base image, whose package clients stand in for those that the host lacks. */
+  baseImage?: string;
 }
 
 /** Calls for one machine must not overlap. */
@@ -73,7 +75,7 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
   const variable = (name: string) => env[name.toLowerCase()] || env[name] || undefined;
   const proxy = { http: variable("HTTP_PROXY"), https: variable("HTTPS_PROXY"), except: variable("NO_PROXY") ?? "" };
   const settings: GatewaySettings = { authority, trusted: trust.all, allowPrivate, listeners, proxy };
-  const presets = createPresets({ env, log });
+  const presets = createPresets({ env, log, baseImage: options.baseImage });
   const machines = new Map<string, Resolved>();
   let closing = false;
   let handovers: Promise<unknown> = Promise.resolve();

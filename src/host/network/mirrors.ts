@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { run } from "../../lib/programs.ts";
+import { isErrno } from "../../lib/system-errors.ts";
 import { type Mirrors as DebianMirrors, hostMirrors } from "../images/debian/mirrors.ts";
 
 export interface Mirrors {
@@ -44,18 +45,37 @@ export async function aptMirrors(env: NodeJS.ProcessEnv): Promise<Mirrors> {
   return { urls: publicUrls([...uris.flat(), ...(debian ? [] : await imageDefaults())]), settings: [], debian };
 }
 
-export async function npmMirrors(env: NodeJS.ProcessEnv): Promise<Mirrors> {
-  const config: object = JSON.parse(await ask("npm", ["config", "list", "--json", "--no-update-notifier"], env));
+/** A stock host has neither npm nor pip, so the base image lends its own. Berth built that image, and no guest can change it. */
+function orBorrowed(
+  answer: Promise<string>,
+  image: string | undefined,
+  borrow: (image: string) => Promise<string>,
+): Promise<string> {
+  return answer.catch((error: unknown) => {
+    if (image && error instanceof Error && isErrno(error.cause, "ENOENT")) return borrow(image);
+    throw error;
+  });
+}
+
+export async function npmMirrors(env: NodeJS.ProcessEnv, baseImage?: string): Promise<Mirrors> {
+  const list = ["config", "list", "--json", "--no-update-notifier"];
+  const borrow = (image: string) =>
+    ask(
+      process.execPath,
+      [`${image}/usr/local/lib/node_modules/npm/bin/npm-cli.js`, ...list, "--globalconfig=/etc/npmrc"],
+      env,
+    );
+  const config: object = JSON.parse(await orBorrowed(ask("npm", list, env), baseImage, borrow));
   const registries = Object.entries(config)
     .filter(([key]) => /^(@[\w.-]+:)?registry$/.test(key))
     .flatMap(([key, value]) => publicUrls([String(value)]).map((url) => ({ key, url })));
   return { urls: registries.map(({ url }) => url), settings: registries.map(({ key, url }) => `${key}=${url.href}`) };
 }
 
-// pip's own parser applies its files, variables and defaults. A host without pip may still have the wheel for venv.
+// pip's own parser applies its files, variables and defaults. Without pip, the wheel for venv will do.
 const ASK_PIP = `
 import glob, json, sys
-sys.path += glob.glob("/usr/share/python-wheels/pip-*.whl")
+for root in ["", *sys.argv[1:]]: sys.path += glob.glob(glob.escape(root) + "/usr/share/python-wheels/pip-*.whl")
 from pip._internal.commands import create_command
 from pip._internal.models.index import PyPI
 options, _ = create_command("install").parse_args([])
@@ -64,8 +84,10 @@ files = ["https://" + PyPI.file_storage_domain] if default else []
 print(json.dumps([[options.index_url], options.extra_index_urls, options.find_links + files]))
 `;
 
-export async function pipMirrors(env: NodeJS.ProcessEnv): Promise<Mirrors> {
-  const lists: string[][] = JSON.parse(await ask("python3", ["-c", ASK_PIP], env));
+export async function pipMirrors(env: NodeJS.ProcessEnv, baseImage?: string): Promise<Mirrors> {
+  const onHost = ask("python3", ["-c", ASK_PIP, baseImage ?? ""], env);
+  const borrow = (image: string) => ask("chroot", [image, "/usr/bin/python3", "-c", ASK_PIP], env);
+  const lists: string[][] = JSON.parse(await orBorrowed(onHost, baseImage, borrow));
   const [index = [], extra = [], files = []] = lists.map(publicUrls);
   const plain = [...index, ...extra].filter((url) => url.protocol === "http:").map((url) => url.host);
   const settings = Object.entries({ "index-url": index, "extra-index-url": extra, "trusted-host": plain })

@@ -53,7 +53,12 @@ export interface Presets {
   resolve(policy: Policy): Promise<{ policy: Policy; presets: PresetRules }>;
 }
 
-export function createPresets({ env, log }: { env: NodeJS.ProcessEnv; log: Logger }): Presets {
+export function createPresets(options: {
+  env: NodeJS.ProcessEnv;
+  log: Logger;
+  baseImage?: string | undefined;
+}): Presets {
+  const { env, log, baseImage } = options;
   // Asking a client takes up to a second, so each is asked once, when first needed.
   const asked = new Map<Preset, Promise<Mirrors | Error>>();
 
@@ -70,7 +75,7 @@ export function createPresets({ env, log }: { env: NodeJS.ProcessEnv; log: Logge
       setTimeout(() => asked.delete(preset), ASK_AGAIN_MS).unref();
       return new Error(`cannot ask ${needs}`, { cause });
     };
-    const answer = asked.get(preset) ?? read(env).catch(failed);
+    const answer = asked.get(preset) ?? read(env, baseImage).catch(failed);
     asked.set(preset, answer);
     const mirrors = await answer;
     if (mirrors instanceof Error || mirrors.urls.length === 0) {

@@ -18,7 +18,8 @@ export function serveGit(root: string, request: IncomingMessage, response: Serve
       HTTP_CONTENT_ENCODING: request.headers["content-encoding"],
     },
   });
-  request.pipe(backend.stdin);
+  // It exits early on a bad request. The rest must still be read, or the client waits for ever.
+  request.pipe(backend.stdin.on("error", () => request.unpipe().resume()));
   let head = Buffer.alloc(0);
   backend.stdout.on("data", function readHead(chunk: Buffer) {
     head = Buffer.concat([head, chunk]);
