@@ -22,14 +22,14 @@ test("what is written without sync survives archive and resume, by request and b
 }) => {
   async function rounds(automatic: boolean): Promise<string> {
     const machine = await berth.machines.create(automatic ? { archiveAfter: 1 } : {});
-    for (let round = 1; round <= 10; round++) {
+    for (let round = 1; round <= 20; round++) {
       await sh(machine, `echo ${round} >> /root/log; echo ${round} > /tmp/file-${round}`);
       if (automatic) await expect.poll(async () => (await machine.refresh()).state, PATIENCE).toBe("archived");
       else await machine.archive();
     }
     return sh(machine, "cat /root/log $(ls -v /tmp/file-*) | xargs");
   }
-  const expected = "1 2 3 4 5 6 7 8 9 10 1 2 3 4 5 6 7 8 9 10";
+  const expected = Array.from({ length: 40 }, (_, index) => (index % 20) + 1).join(" ");
   expect(await Promise.all([rounds(false), rounds(true)])).toEqual([expected, expected]);
 });
 

@@ -4,7 +4,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Berth } from "@berth/sdk";
 import { expect } from "vitest";
-import { shellWord } from "../../src/cli/ssh/settings.ts";
+import { shellWord } from "../../src/lib/shell-word.ts";
 import { cliWith } from "../clients/cli.ts";
 import { scratch } from "../clients/stand-in.ts";
 import type { TestServer } from "../harness/index.ts";
