@@ -84,7 +84,7 @@ export async function openLocalHost(options: {
   const storage = await openDisks({
     pool,
     log,
-    tools: home.guestTools,
+    home,
     writerOf: (machineId) => boots.find(machineId),
   });
   const walker = createWalker(join(programs, "walker.js"));

@@ -21,6 +21,10 @@ export interface Home {
   poolMount: string;
   commandLogs: string;
   guestTools: string;
+  /** The copies of Berth that the server runs from. */
+  programs: string;
+  /** Space that is held back, to be given up when the disk is full. */
+  ballast: string;
   /** What lasts only until the host reboots: sockets, namespaces, runc's state. */
   run: string;
 }
@@ -42,6 +46,8 @@ export function homeAt(path: string = process.env.BERTH_HOME || DEFAULT_HOME): H
     poolMount: join(root, "pool"),
     commandLogs: join(root, "logs"),
     guestTools: join(root, "guest"),
+    programs: join(root, "programs"),
+    ballast: join(root, "ballast"),
     run: join("/run/berth", tag),
   };
 }

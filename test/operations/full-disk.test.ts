@@ -5,7 +5,7 @@ import { DatabaseSync } from "node:sqlite";
 import { expect, onTestFinished, test } from "vitest";
 import { findServer } from "../../src/cli/operator/server-process.ts";
 import { MiB } from "../../src/contract/units.ts";
-import { ballastBytes, ballastFile } from "../../src/host/storage/ballast.ts";
+import { ballastBytes } from "../../src/host/storage/ballast.ts";
 import { isReadOnly } from "../../src/host/storage/loop-file.ts";
 import { run } from "../../src/lib/programs.ts";
 import { readConfig } from "../../src/server/config.ts";
@@ -80,7 +80,7 @@ test("the pool gives back what others have taken; on a full disk machines pause,
   const { exitCode, stdout } = await counter.result();
   expect([exitCode, stdout.trim(), await findServer(home)]).toEqual([0, await sh(dev, "cat count"), server]);
   await expect.poll(poolSize, PATIENCE).toBeGreaterThan(promised - 512 * MiB);
-  await expect.poll(async () => (await stat(ballastFile(home))).size, PATIENCE).toBe(64 * MiB);
+  await expect.poll(async () => (await stat(home.ballast)).size, PATIENCE).toBe(64 * MiB);
 });
 
 test.each(["runs on", "was killed"])(

@@ -45,10 +45,10 @@ const MEANINGS = {
   images: "base file systems",
   machines: "what each wrote, on its disk or in snapshots",
   snapshots: "what deleted machines wrote, in snapshots and forks",
-  overhead: "metadata, and deleted data that is on its way back to the host",
+  overhead: "metadata, the ballast, and deleted data on its way back to the host",
   logs: "commands' output",
   database: "Berth's records",
-  tools: "the guest agent",
+  tools: "the server's program, and the guest agent",
 };
 
 const totalOf = (garbage: Garbage[]) => formatSize(garbage.reduce((sum, item) => sum + item.bytes, 0));

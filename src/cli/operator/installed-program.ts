@@ -31,14 +31,12 @@ const UNBUNDLED = ["koffi", "ssh2"];
 const Names = z.record(z.string(), z.string()).default({});
 const Package = z.object({ dependencies: Names, optionalDependencies: Names });
 
-const programsOf = (home: Home): string => join(home.root, "programs");
-
 export function programPaths(home: Home, version = CURRENT): { node: string; programs: string } {
-  return { node: join(programsOf(home), version, "node"), programs: join(programsOf(home), version, "dist") };
+  return { node: join(home.programs, version, "node"), programs: join(home.programs, version, "dist") };
 }
 
 export const currentVersion = (home: Home): Promise<string | undefined> =>
-  unless("ENOENT", readlink(join(programsOf(home), CURRENT)));
+  unless("ENOENT", readlink(join(home.programs, CURRENT)));
 
 async function filesIn(directory: string): Promise<string[]> {
   const entries = await readdir(inClone(directory), { recursive: true, withFileTypes: true });
@@ -83,31 +81,31 @@ export async function stageBuild(home: Home): Promise<string> {
   const hash = createHash("sha256").update(process.version);
   for (const path of [...built, "package-lock.json"]) hash.update(path).update(await readFile(inClone(path)));
   const version = hash.digest("hex").slice(0, 16);
-  if (existsSync(join(programsOf(home), version))) return version;
+  if (existsSync(join(home.programs, version))) return version;
 
-  const draft = join(programsOf(home), "draft");
+  const draft = join(home.programs, "draft");
   await rm(draft, { recursive: true, force: true });
   for (const path of built) await place(inClone(path), join(draft, path), false);
   for (const path of await packageFiles()) await place(inClone(path), join(draft, path), true);
   await place(await realpath(process.execPath), join(draft, "node"), true);
   await flush(draft);
-  await rename(draft, join(programsOf(home), version));
+  await rename(draft, join(home.programs, version));
   return version;
 }
 
 /** In one step. The next server to start is this version. */
 export async function useVersion(home: Home, version: string): Promise<void> {
-  const draft = join(programsOf(home), "next");
+  const draft = join(home.programs, "next");
   await rm(draft, { force: true });
   await symlink(version, draft);
-  await rename(draft, join(programsOf(home), CURRENT));
+  await rename(draft, join(home.programs, CURRENT));
   await flush(home.root);
 }
 
 export async function removeOtherVersions(home: Home): Promise<void> {
   const keep = [CURRENT, await currentVersion(home)];
-  for (const name of await readdir(programsOf(home))) {
-    if (!keep.includes(name)) await rm(join(programsOf(home), name), { recursive: true });
+  for (const name of await readdir(home.programs)) {
+    if (!keep.includes(name)) await rm(join(home.programs, name), { recursive: true });
   }
 }
 

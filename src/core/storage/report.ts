@@ -14,7 +14,7 @@ export async function reportStorage(core: Core, caller: Caller): Promise<Storage
   requireOperator(caller, "read");
   const { storage, images: imageStore, commands } = core.host;
   const { size, free, onHost } = await storage.space();
-  const { used, heldForDeleted, tools } = await storage.breakdown();
+  const { used, heldForDeleted, tools, ballast } = await storage.breakdown();
   const rows = await core.db
     .selectFrom("machines")
     .innerJoin("projects", "projects.id", "projectId")
@@ -42,7 +42,7 @@ export async function reportStorage(core: Core, caller: Caller): Promise<Storage
     pool: { size, used, free, onHost },
     areas: [
       ...inPool,
-      { kind: "overhead", count: 1, bytes: Math.max(0, onHost - total(inPool)) },
+      { kind: "overhead", count: 1, bytes: Math.max(0, onHost - total(inPool)) + ballast },
       { kind: "logs", count: logs.length, bytes: total(logs) },
       { kind: "database", count: 1, bytes: await core.store.bytes() },
       { kind: "tools", count: tools.count, bytes: tools.bytes },

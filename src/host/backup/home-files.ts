@@ -7,7 +7,6 @@ import { KiB } from "../../contract/units.ts";
 import type { Home } from "../../lib/home.ts";
 import { unless } from "../../lib/system-errors.ts";
 import { networkLayout } from "../network/layout.ts";
-import { ballastFile } from "../storage/ballast.ts";
 import type { Chunks } from "./chunks.ts";
 import type { FileEntry } from "./manifest.ts";
 
@@ -25,7 +24,7 @@ export function leftOut(home: Home): string[] {
     home.pidFile,
     home.serverLog,
     networkLayout(home).log,
-    ballastFile(home),
+    home.ballast,
     ...[...named, "lost+found"].map((name) => join(home.root, name)),
   ];
 }

@@ -28,7 +28,12 @@ export interface HostStorage {
   list(): Promise<{ disks: string[]; snapshots: string[] }>;
   space(): Promise<PoolSpace>;
   /** `heldForDeleted` was written by machines that are gone, and lives on in snapshots and forks. */
-  breakdown(): Promise<{ used: number; heldForDeleted: number; tools: { count: number; bytes: number } }>;
+  breakdown(): Promise<{
+    used: number;
+    heldForDeleted: number;
+    tools: { count: number; bytes: number };
+    ballast: number;
+  }>;
   /** Resolves once the space of what was removed is back with the host. It also happens by itself, later. */
   reclaim(): Promise<void>;
 }

@@ -4,6 +4,7 @@ import type { Logger } from "pino";
 import { BerthError } from "../../contract/errors.ts";
 import { formatSize, MiB } from "../../contract/units.ts";
 import { bytesOnDisk } from "../../lib/bytes-on-disk.ts";
+import type { Home } from "../../lib/home.ts";
 import { isErrno, unless } from "../../lib/system-errors.ts";
 import { createTurns } from "../../lib/turns.ts";
 import { repeat } from "../../lib/waiting.ts";
@@ -54,8 +55,7 @@ function poolFull(doing: string, cause?: unknown): BerthError {
 export async function openDisks(options: {
   pool: Pool;
   log: Logger;
-  /** Where the versions of the guest agent are kept. */
-  tools: string;
+  home: Home;
   writerOf(machineId: string): Writer | undefined;
 }): Promise<HostStorage> {
   const { pool, log } = options;
@@ -137,8 +137,15 @@ export async function openDisks(options: {
     space: () => pool.space(),
     async breakdown() {
       const { size, free } = await pool.space();
-      const tools = { count: (await readdir(options.tools)).length, bytes: await bytesOnDisk(options.tools) };
-      return { used: size - free, heldForDeleted: await pool.quotas.heldForRetired(), tools };
+      const { guestTools, programs, ballast } = options.home;
+      const bytes = (await bytesOnDisk(guestTools)) + (await bytesOnDisk(programs));
+      const tools = { count: (await readdir(guestTools)).length, bytes };
+      return {
+        used: size - free,
+        heldForDeleted: await pool.quotas.heldForRetired(),
+        tools,
+        ballast: await bytesOnDisk(ballast),
+      };
     },
     reclaim,
   };
