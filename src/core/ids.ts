@@ -10,6 +10,9 @@ const PREFIXES = {
   key: "k",
   sshKey: "sk",
   secret: "sec",
+  task: "t",
+  effect: "e",
+  environment: "env",
 } as const;
 export type IdKind = keyof typeof PREFIXES;
 

@@ -8,6 +8,7 @@ import type { Json } from "./json.ts";
 import type { NetworkTables } from "./tables/network.ts";
 import type { ServiceTables } from "./tables/services.ts";
 import type { SshTables } from "./tables/ssh.ts";
+import type { TaskTables } from "./tables/tasks.ts";
 
 export type Bit = 0 | 1;
 
@@ -63,6 +64,8 @@ interface MachineTable extends ObjectTable, Bootable {
   /** The snapshot that it was made from. */
   originId: string | null;
   forkedFrom: string | null;
+  /** Its current task. */
+  taskId: string;
   expiresAt: number | null;
   archivedAt: number | null;
   /** `archivedAt` plus `deleteAfter`, kept here so that a timer need not read every archived machine. */
@@ -124,13 +127,14 @@ interface EventTable {
   seq: Generated<number>;
   projectId: string;
   machineId: string | null;
+  taskId: string | null;
   time: number;
   kind: string;
   actor: string;
   data: Json<object>;
 }
 
-export interface Tables extends NetworkTables, ServiceTables, SshTables {
+export interface Tables extends NetworkTables, ServiceTables, SshTables, TaskTables {
   migrations: { name: string; appliedAt: number };
   projects: ObjectTable & { name: string };
   apiKeys: ApiKeyTable;

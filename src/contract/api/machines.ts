@@ -54,6 +54,7 @@ export const Machine = z
     labels: z.record(z.string(), z.string()),
     snapshotId: z.string().nullable().describe("The snapshot that its disk was last saved as, or started from."),
     forkedFrom: z.string().nullable().describe("The id of the machine that it is a fork of."),
+    taskId: z.string().describe("Its current task."),
     createdAt: Time,
     expiresAt: Time.nullable().describe("When its `ttl` ends, and it is deleted."),
     archivedAt: Time.nullable(),

@@ -9,6 +9,7 @@ import { type Core, holdUnrecorded } from "../core.ts";
 import { newId } from "../ids.ts";
 import { inheritServices } from "../services/definitions.ts";
 import { markUsed } from "../snapshots/rows.ts";
+import { insertTask } from "../tasks/rows.ts";
 import { record } from "../timeline/record.ts";
 import { admit } from "./admission.ts";
 import { converge } from "./converge.ts";
@@ -29,6 +30,8 @@ export interface Blueprint {
   /** Its disk starts as a copy of this. */
   snapshotId?: string | undefined;
   forkedFrom?: string;
+  /** The task that it continues. Without one, it starts afresh. */
+  taskId?: string | undefined;
   /** Its disk, if that is already made and filled. */
   diskId?: string;
   /** It is not started. */
@@ -66,6 +69,7 @@ function insert(core: Core, caller: Caller, plan: Blueprint, diskId: string): Pr
         snapshotId,
         originId: snapshotId,
         forkedFrom,
+        taskId: plan.taskId ?? (await insertTask(db, caller.projectId)),
         createdAt: Date.now(),
         expiresAt,
         ...archiveClock(plan.archived ? Date.now() : null, plan.settings),

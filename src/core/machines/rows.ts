@@ -95,6 +95,7 @@ export function presentMachine(row: MachineRow): Machine {
     labels: fromJson(row.labels),
     snapshotId,
     forkedFrom,
+    taskId: row.taskId,
     createdAt: timeOf(row.createdAt),
     expiresAt: timeOf(row.expiresAt),
     archivedAt: timeOf(row.archivedAt),

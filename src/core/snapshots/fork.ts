@@ -56,6 +56,7 @@ export async function forkMachine(core: Core, caller: Caller, reference: string,
             expiresAt: input.ttl === undefined ? parent.expiresAt : expiryOf(input.ttl),
             snapshotId: snapshot.id,
             forkedFrom: parent.id,
+            taskId: parent.taskId,
             furnish: (db, fork) => inheritNetwork(db, parent.id, fork.id),
           });
           return { name: row.name, machine: presentMachine(row), error: null };

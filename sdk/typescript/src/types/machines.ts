@@ -40,6 +40,8 @@ export interface MachineInfo {
   snapshotId: string | null;
   /** The id of the machine that it is a fork of. */
   forkedFrom: string | null;
+  /** Its current task. */
+  taskId: string;
   createdAt: Timestamp;
   /** When its `ttl` ends, and it is deleted. */
   expiresAt: Timestamp | null;

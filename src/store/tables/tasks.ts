@@ -1,0 +1,5 @@
+import type { ObjectTable } from "../tables.ts";
+
+export interface TaskTables {
+  tasks: ObjectTable & { projectId: string };
+}
