@@ -1,10 +1,10 @@
 // Homes for tests and the benchmark. Each is ready in milliseconds: its pool is a directory in one cached btrfs
 // file system, and its image a snapshot of the one that scripts/prepare-image built there.
 import { existsSync } from "node:fs";
-import { copyFile, mkdir, mkdtemp, readdir, rm, stat } from "node:fs/promises";
+import { mkdir, mkdtemp, readdir, rm, stat, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { GiB } from "../../src/contract/units.ts";
-import { openImages } from "../../src/host/images/store.ts";
+import { BASE_IMAGE, openImages } from "../../src/host/images/store.ts";
 import { deleteSubvolume, snapshotSubvolume } from "../../src/host/storage/btrfs.ts";
 import { deviceAt, growLoopFile } from "../../src/host/storage/loop-file.ts";
 import { openPool } from "../../src/host/storage/pool.ts";
@@ -47,18 +47,28 @@ export interface HomeOptions {
   config?: ConfigInput;
   /** Gives it a pool file of its own, as users have, of at most this size. That takes a while, as the image is copied. */
   poolSize?: string;
+  /** Images besides the base image. `scripts/test` has `scripts/prepare-image` build them. */
+  images?: string[];
 }
 
-export async function makeHome({ config, poolSize }: HomeOptions = {}): Promise<ScratchHome> {
+export async function makeHome({ config, poolSize, images = [] }: HomeOptions = {}): Promise<ScratchHome> {
   const cache = await openCache();
+  const from = openImages(cache);
+  const wanted = await Promise.all(
+    [...images, BASE_IMAGE].map(async (name) => {
+      const image = await from.find(name);
+      if (!image) throw new Error(`there is no image ${name} in ${CACHE.root}: run scripts/prepare-image ${name}`);
+      return image;
+    }),
+  );
   const home = homeAt(await mkdtemp("/var/tmp/berth-test-"));
   const directory = poolSize ? undefined : join(cache, "homes", basename(home.root));
   const settings = (await updateConfig(home, { ...config, pool: { directory, maxSize: poolSize, reserve: 0 } })).pool;
   const { root: pool } = await openPool({ home, settings });
 
-  const [from, to] = [openImages(cache), openImages(pool)];
+  const to = openImages(pool);
   await mkdir(join(pool, "images"), { recursive: true });
-  for (const { digest } of await from.list()) {
+  for (const { digest } of wanted) {
     if (directory) await snapshotSubvolume(from.rootOf(digest), to.rootOf(digest), { readOnly: true });
     else
       await run("sh", [
@@ -69,7 +79,7 @@ export async function makeHome({ config, poolSize }: HomeOptions = {}): Promise<
         join(pool, "images"),
       ]);
   }
-  await copyFile(join(cache, "images/index.json"), join(pool, "images/index.json"));
+  await writeFile(join(pool, "images/index.json"), JSON.stringify({ version: 1, images: wanted }));
 
   return {
     ...home,

@@ -1,16 +1,13 @@
-import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { BerthError } from "../../contract/errors.ts";
-import { formatDuration, formatSize, GiB } from "../../contract/units.ts";
-import { buildDebian } from "../../host/images/debian/build.ts";
-import { BUNDLED_KEYS } from "../../host/images/debian/keyring.ts";
+import { formatDuration, formatSize } from "../../contract/units.ts";
+import { buildImage } from "../../host/images/build.ts";
 import { BASE_IMAGE, openImages } from "../../host/images/store.ts";
 import { readHostFacts } from "../../host/requirements/facts.ts";
 import { type Finding, judgeHost } from "../../host/requirements/findings.ts";
-import { installPackages, missingPackages, planPackages } from "../../host/requirements/packages.ts";
+import { installPackages, isPresent, missingPackages, planPackages } from "../../host/requirements/packages.ts";
 import { openPool, type Pool } from "../../host/storage/pool.ts";
 import { type Home, homeAt } from "../../lib/home.ts";
-import { run } from "../../lib/programs.ts";
 import { type Config, type ConfigInput, readConfig, updateConfig } from "../../server/config.ts";
 import { checkHome } from "../../server/home-check.ts";
 import { claimHome, classifyHome, lockHome, notAHome } from "./home-directory.ts";
@@ -18,6 +15,7 @@ import { COMMAND_LINK, commandName, inClone, linkCommand } from "./installation.
 import { ensureProgram } from "./installed-program.ts";
 import { choosePool, type PoolOptions } from "./pool-choice.ts";
 import { requireRoot } from "./privilege.ts";
+import { chooseParts, type Part } from "./setup-parts.ts";
 import { hasSystemd, installedUnits, installUnits, planUnits } from "./systemd.ts";
 import { note, requireConsent, showProgress, step, warning } from "./terminal.ts";
 
@@ -25,9 +23,6 @@ export interface SetupOptions extends PoolOptions {
   yes?: boolean;
   with?: string;
 }
-
-/** What the base image's build needs of the pool, at its peak. */
-const BUILD_BYTES = 2 * GiB;
 
 export async function setupCommand(options: SetupOptions): Promise<void> {
   requireRoot("setup");
@@ -45,19 +40,14 @@ export async function setUp(
   settings: ConfigInput = {},
 ): Promise<{ config: Config } & AsyncDisposable> {
   // All that can be refused comes before the first change.
-  if (options.with !== undefined) {
-    throw new BerthError("unsupported", `--with ${JSON.stringify(options.with)}: this version has no optional parts`, {
-      hint: "leave --with out; machines use the container tier",
-      field: "--with",
-    });
-  }
+  const parts = chooseParts(options.with);
   if ((await classifyHome(home)) === "foreign") throw notAHome(home);
   await checkHome(home);
   const before = await readConfig(home, settings);
   const directory = (await choosePool(home, before, options))?.directory ?? before.pool.directory;
   requireFit(judgeHost(await readHostFacts(directory ?? home.root), { poolInFile: !directory }));
   const units = (await hasSystemd()) ? planUnits(home, directory) : undefined;
-  await bringPackages(options);
+  await bringPackages(parts, options);
 
   await claimHome(home);
   await using held = new AsyncDisposableStack();
@@ -69,7 +59,9 @@ export async function setUp(
   const unchanged = !pool && isDeepStrictEqual(stored, await readConfig(home, settings));
   const config = unchanged ? stored : await updateConfig(home, { ...settings, pool });
   step(`Storage pool: ${config.pool.directory ?? home.poolFile}`);
-  await bringBaseImage(home, await openPool({ home, settings: config.pool }));
+  const site = { home, pool: await openPool({ home, settings: config.pool }) };
+  for (const recipe of [BASE_IMAGE, ...parts.flatMap((part) => part.images ?? [])]) await bringImage(site, recipe);
+  for (const part of parts) await part.bring?.(site);
   await ensureProgram(home);
   if (await linkCommand(home)) step(`Linked ${COMMAND_LINK} to ${inClone("berth")}`);
   if (units) {
@@ -88,8 +80,11 @@ function requireFit(findings: Finding[]): void {
   if (faults.length > 0) note("`berth doctor` says how to mend that");
 }
 
-async function bringPackages(options: SetupOptions): Promise<void> {
-  const missing = missingPackages();
+async function bringPackages(parts: Part[], options: SetupOptions): Promise<void> {
+  const ofParts = parts
+    .flatMap((part) => Object.entries(part.packages ?? {}))
+    .flatMap(([name, needs]) => (needs.every(isPresent) ? [] : name));
+  const missing = [...new Set([...missingPackages(), ...ofParts])];
   if (missing.length === 0) return;
   step(`Installing host packages with apt: ${missing.join(", ")}`);
   const extra = (await planPackages(missing, warning)).filter((name) => !missing.includes(name));
@@ -98,43 +93,15 @@ async function bringPackages(options: SetupOptions): Promise<void> {
   await installPackages(missing);
 }
 
-async function bringBaseImage(home: Home, pool: Pool): Promise<void> {
-  const images = openImages(pool.root);
-  if (await images.find(BASE_IMAGE)) return step(`Base image: ${BASE_IMAGE} is already built`);
+async function bringImage(site: { home: Home; pool: Pool }, recipe: string): Promise<void> {
+  if (await openImages(site.pool.root).find(recipe)) return step(`Image: ${recipe} is already built`);
 
-  step(`Building the base image ${BASE_IMAGE}. This happens once, and takes a few minutes`);
+  step(`Building the image ${recipe}. This happens once, and takes a few minutes`);
   const started = performance.now();
-  const image = await images.add({
-    name: BASE_IMAGE,
-    async fill(directory) {
-      await requireRoom(pool);
-      await buildDebian({
-        directory,
-        scratch: join(home.root, "image-build"),
-        logFile: join(home.root, "image-build.log"),
-        bundledKeys: inClone(BUNDLED_KEYS),
-        fetchNode,
-        onProgress: showProgress,
-      });
-      showProgress("computing its digest");
-    },
-  });
+  // Packages and recipes count on the usual mask, whatever the operator's is.
+  const mask = process.umask(0o022);
+  using _mask = { [Symbol.dispose]: () => process.umask(mask) };
+  const image = await buildImage({ ...site, recipe, source: inClone("."), onProgress: showProgress });
   const took = formatDuration((performance.now() - started) / 1000);
   note(`built ${image.digest.slice(0, 12)} (${formatSize(image.bytes)}) in ${took}`);
-}
-
-async function requireRoom(pool: Pool): Promise<void> {
-  // An interrupted build's draft has only just been deleted.
-  if ((await pool.space()).free < BUILD_BYTES) await pool.reclaim();
-  const { free } = await pool.space();
-  if (free >= BUILD_BYTES) return;
-  const message = `building the base image needs ${formatSize(BUILD_BYTES)}, and the pool has ${formatSize(free)} free`;
-  throw new BerthError("disk_full", message, {
-    hint: "free some space on the host, or raise --pool-size, and run this again",
-  });
-}
-
-async function fetchNode(prefix: string): Promise<void> {
-  const path = [inClone(".runtime/bin"), dirname(process.execPath), process.env.PATH].join(":");
-  await run(inClone("scripts/fetch-node"), [prefix], { env: { ...process.env, PATH: path } });
 }

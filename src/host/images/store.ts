@@ -9,7 +9,7 @@ import { writeAtomically } from "../../lib/atomic-file.ts";
 import { unless } from "../../lib/system-errors.ts";
 import { createTurns } from "../../lib/turns.ts";
 import { lockFile, tryLockFile } from "../linux/file-lock.ts";
-import { commit, createSubvolume, deleteSubvolume, flush, setReadOnly } from "../storage/btrfs.ts";
+import { commit, createSubvolume, deleteSubvolume, flush, setReadOnly, snapshotSubvolume } from "../storage/btrfs.ts";
 import { digestTree } from "./digest.ts";
 
 export const BASE_IMAGE = "debian-13";
@@ -24,6 +24,8 @@ const Image = z.object({
   /** The sum of its files' lengths. */
   bytes: z.number(),
   createdAt: z.iso.datetime(),
+  /** "built", "archive", or the reference that it was pulled by. */
+  source: z.string().optional(),
   /** It came with an imported machine, and `find` does not find it. */
   imported: z.boolean().optional(),
 });
@@ -36,6 +38,9 @@ const Index = z.object({ version: z.literal(FORMAT), images: z.array(Image) });
 
 interface NewImage {
   name: string;
+  source?: string;
+  /** The digest of an image that it starts as a copy of. */
+  from?: string | undefined;
   fill(directory: string): Promise<void>;
   /** Marks it as imported. It is given the digest, and throws to refuse the image. */
   imported?: (digest: string) => void;
@@ -47,7 +52,7 @@ export interface Images {
   find(nameOrDigest: string): Promise<Image | undefined>;
   /** The image's root directory. */
   rootOf(digest: string): string;
-  /** `fill` writes the root file system into an empty directory. The name's former image stays, under its digest. */
+  /** `fill` writes the root file system into a directory. The name's former image stays, under its digest. */
   add(options: NewImage): Promise<Image>;
   /** Removes what a crash left half-made. */
   clearLeftovers(): Promise<void>;
@@ -111,12 +116,18 @@ export function openImages(poolRoot: string): Images {
     });
   }
 
-  async function publish({ name, imported }: NewImage, draft: string): Promise<Image> {
+  async function publish({ name, source, imported }: NewImage, draft: string): Promise<Image> {
     await setReadOnly(draft);
     // The files reach the disk before the index names them.
     const [content] = await Promise.all([digestTree(draft), flush(draft)]);
     imported?.(content.digest);
-    const image = { name, ...content, createdAt: new Date().toISOString(), ...(imported && { imported: true }) };
+    const image = {
+      name,
+      ...content,
+      source,
+      createdAt: new Date().toISOString(),
+      ...(imported && { imported: true }),
+    };
     return locked(async () => {
       const present = (await readdir(directory)).includes(image.digest);
       if (!present) await rename(draft, rootOf(image.digest));
@@ -143,7 +154,7 @@ export function openImages(poolRoot: string): Images {
       const draft = join(directory, `draft-${randomBytes(8).toString("hex")}`);
       const claim = await locked(() => sweep().then(() => lockFile(`${draft}.lock`)));
       try {
-        await createSubvolume(draft);
+        await (options.from ? snapshotSubvolume(rootOf(options.from), draft) : createSubvolume(draft));
         await chmod(draft, 0o755);
         await options.fill(draft);
         return await publish(options, draft);

@@ -1,25 +1,19 @@
-import { chmod, glob, mkdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { existsSync } from "node:fs";
+import { glob, mkdir, readFile, rm, symlink } from "node:fs/promises";
+import { join } from "node:path";
 import { run } from "../../../lib/programs.ts";
+import { CLEAN_ENVIRONMENT } from "../contained.ts";
+import { markUpdated, writeFiles } from "../recipes/steps.ts";
 import { withoutCredentials } from "./mirrors.ts";
 import { DISABLED_UNITS, FILES, MASKED_UNITS, ON_DEMAND_UNITS, REMOVED_PATHS, USER } from "./recipe.ts";
 
-const ENVIRONMENT = { PATH: "/usr/sbin:/usr/bin:/sbin:/bin", LC_ALL: "C.UTF-8" };
-
 /** Turns a tree that mmdebstrap has just made into a machine's root. No guest has written to it, so its paths are safe. */
 export async function configureDebian(root: string): Promise<void> {
-  const inside = (...argv: string[]) => run("chroot", [root, ...argv], { env: ENVIRONMENT });
-  const write = async (path: string, text: string, mode = 0o644) => {
-    const file = join(root, path);
-    await mkdir(dirname(file), { recursive: true, mode: 0o755 });
-    // It may be a link, which would lead out of the tree.
-    await rm(file, { force: true });
-    await writeFile(file, text);
-    await chmod(file, mode);
-  };
+  const inside = (...argv: string[]) => run("chroot", [root, ...argv], { env: CLEAN_ENVIRONMENT });
+  const write = (path: string, text: string) => writeFiles(root, { [path]: { text } });
 
   for (const path of REMOVED_PATHS) await rm(join(root, path), { force: true });
-  for (const [path, { text, mode }] of Object.entries(FILES)) await write(path, text, mode);
+  await writeFiles(root, FILES);
   await write("etc/apt/sources.list", withoutCredentials(await readFile(join(root, "etc/apt/sources.list"), "utf8")));
 
   // pip refuses to upgrade a package that lacks a RECORD, as Debian's do. With an empty one it removes nothing,
@@ -31,7 +25,8 @@ export async function configureDebian(root: string): Promise<void> {
   const account = ["--uid", String(USER.id), "--groups", USER.groups.join(","), "--shell", "/bin/bash"];
   await inside("useradd", "--create-home", "--user-group", ...account, USER.name);
 
-  await inside("systemctl", "--root=/", "disable", ...DISABLED_UNITS);
+  const installed = DISABLED_UNITS.filter((unit) => existsSync(join(root, "usr/lib/systemd/system", unit)));
+  await inside("systemctl", "--root=/", "disable", ...installed);
   await inside("systemctl", "--root=/", "enable", "docker.socket");
   await inside("systemctl", "--root=/", "mask", ...MASKED_UNITS);
   const wanted = join(root, "etc/systemd/system/multi-user.target.wants");
@@ -44,8 +39,6 @@ export async function configureDebian(root: string): Promise<void> {
     await mkdir(join(root, path), { recursive: true, mode: 0o711 });
   }
 
-  // Last, so that they are newer than /usr: otherwise each machine rebuilds its caches when it first boots.
   await inside("journalctl", "--update-catalog");
-  await write("etc/.updated", "");
-  await write("var/.updated", "");
+  await markUpdated(root);
 }

@@ -18,7 +18,7 @@ export async function keyringAge(path = HOST_KEYRING): Promise<KeyringAge> {
 }
 
 /** Fills a new directory with the keys for a build: the host's, and the bundled ones if it lacks Debian 13's. */
-export async function gatherKeys(directory: string, from: { bundled: string; host?: string }): Promise<void> {
+export async function gatherKeys(directory: string, from: { bundled?: string; host?: string }): Promise<void> {
   const { bundled, host = HOST_KEYRING } = from;
   await mkdir(directory);
   const copy = async (source: string, name: string) => {
@@ -30,5 +30,5 @@ export async function gatherKeys(directory: string, from: { bundled: string; hos
     await copy(join(HOST_APT_KEYS, name), name);
   // Even an old keyring goes in: if mmdebstrap finds one of its keys missing, it tells apt to trust that keyring alone.
   await copy(host, "berth-host.gpg");
-  if ((await keyringAge(host)) !== "current") await copy(bundled, "berth-bundled.gpg");
+  if (bundled && (await keyringAge(host)) !== "current") await copy(bundled, "berth-bundled.gpg");
 }

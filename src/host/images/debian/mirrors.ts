@@ -39,6 +39,25 @@ export function chooseMirrors(sources: AptSource[]): Mirrors | undefined {
   return main && { main: main.uri, security: security?.uri };
 }
 
+/** The host's mirrors of Ubuntu, of whichever release. Vendors' repositories have no "-updates". */
+export function chooseUbuntuMirrors(sources: AptSource[]): Mirrors | undefined {
+  const usable = sources.filter(
+    ({ uri, suite, origin }) =>
+      /^(mirror\+)?(https?|file):/.test(uri) &&
+      (origin ?? "Ubuntu") === "Ubuntu" &&
+      !DEBIAN_SUITE.test(suite.split("-")[0] ?? ""),
+  );
+  const pocket = (name: string) => usable.find(({ suite }) => suite.endsWith(name))?.uri;
+  const main = pocket("-updates");
+  return main ? { main, security: pocket("-security") } : undefined;
+}
+
+/** Every mirror of Ubuntu carries its security updates. */
+export function ubuntuSources({ main, security = main }: Mirrors, suite: string, components: string[]): string {
+  const pockets = [`${main} ${suite}`, `${main} ${suite}-updates`, `${security} ${suite}-security`];
+  return pockets.map((pocket) => `deb ${pocket} ${components.join(" ")}\n`).join("");
+}
+
 export function sourcesList(mirrors: Mirrors, suite: string): string {
   const lines = [`deb ${mirrors.main} ${suite} main`, `deb ${mirrors.main} ${suite}-updates main`];
   if (mirrors.security) lines.push(`deb ${mirrors.security} ${suite}-security main`);
@@ -64,11 +83,19 @@ async function followList(uri: string): Promise<string> {
   return /^[a-z]\S+/m.exec(await readFile(list, "utf8"))?.[0].replace(/\/+$/, "") ?? uri;
 }
 
-export async function hostMirrors(env: NodeJS.ProcessEnv = process.env): Promise<Mirrors | undefined> {
+/** The lines of an apt.conf for a build. */
+export async function aptSettings(): Promise<string[]> {
+  const transport = transportSettings(await run("apt-config", ["dump"]));
+  return ['Acquire::Languages "none";', 'Acquire::Retries "3";', ...transport];
+}
+
+export const hostUbuntuMirrors = (): Promise<Mirrors | undefined> => hostMirrors(process.env, chooseUbuntuMirrors);
+
+export async function hostMirrors(env = process.env, choose = chooseMirrors): Promise<Mirrors | undefined> {
   const targets = async (...flags: string[]) =>
     parseIndexTargets(await run("apt-get", ["indextargets", ...flags, "Identifier: Packages"], { env }));
   // The first lists only what has been fetched, with its origin.
-  const mirrors = chooseMirrors(await targets()) ?? chooseMirrors(await targets("--no-release-info"));
+  const mirrors = choose(await targets()) ?? choose(await targets("--no-release-info"));
   if (!mirrors) return undefined;
   return { main: await followList(mirrors.main), security: mirrors.security && (await followList(mirrors.security)) };
 }

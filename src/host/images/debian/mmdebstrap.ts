@@ -1,7 +1,4 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { createInterface } from "node:readline";
-import { withoutCredentials } from "./mirrors.ts";
+import { CLEAN_ENVIRONMENT, runContained } from "../contained.ts";
 
 export interface Bootstrap {
   suite: string;
@@ -9,33 +6,20 @@ export interface Bootstrap {
   options: string[];
   /** A sources.list. Without one, mmdebstrap uses its default mirror. */
   sources: string | undefined;
+  signal?: AbortSignal | undefined;
   onLine: (line: string) => void;
 }
 
-/** Runs mmdebstrap to its end. If this process dies first, so does the build, and its mounts go with it. */
-export async function mmdebstrap(job: Bootstrap): Promise<void> {
-  const contained = ["--pdeathsig", "KILL", "unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"];
+export function mmdebstrap(job: Bootstrap): Promise<void> {
   // The sources go in on stdin: they may hold a password, and arguments are public.
   const positional = [job.suite, job.target, ...(job.sources ? ["-"] : [])];
   const command = ["mmdebstrap", "--mode=root", "--format=directory", "--verbose", ...job.options, ...positional];
-  const proxies = Object.entries(process.env).filter(([name]) => /^(https?|no)_proxy$/i.test(name));
-  const child = spawn("setpriv", [...contained, ...command], {
-    env: { ...Object.fromEntries(proxies), PATH: "/usr/sbin:/usr/bin:/sbin:/bin", LC_ALL: "C.UTF-8" },
+  return runContained("mmdebstrap", command, {
+    ...job,
+    env: CLEAN_ENVIRONMENT,
+    input: job.sources,
+    isError: (line) => /^(E|dpkg): /.test(line),
   });
-  // If it exits without reading, its exit code tells the story.
-  child.stdin.on("error", () => child.stdin.destroy()).end(job.sources);
-
-  const errors = new Set<string>();
-  for (const input of [child.stdout, child.stderr]) {
-    createInterface({ input }).on("line", (raw) => {
-      const line = withoutCredentials(raw);
-      if (/^(E|dpkg|unshare|setpriv): /.test(line)) errors.add(line);
-      job.onLine(line);
-    });
-  }
-  const [code, signal] = await once(child, "close");
-  if (code !== 0)
-    throw new Error([`mmdebstrap failed (${signal ?? `exit ${code}`})`, ...[...errors].slice(0, 4)].join("\n  "));
 }
 
 /** Follows mmdebstrap's output, and says where the build stands whenever that changes. */

@@ -41,6 +41,8 @@ export const MASKED_UNITS = [
 export const DISABLED_UNITS = [
   ["docker.service", "containerd.service", "getty@.service", "remote-fs.target", "systemd-pstore.service"],
   ["apt-daily.timer", "apt-daily-upgrade.timer", "dpkg-db-backup.timer", "fstrim.timer"],
+  // Ubuntu's.
+  ["motd-news.timer", "e2scrub_all.timer"],
 ].flat();
 
 /** Their packages start these at boot. Here they start when something calls them. */

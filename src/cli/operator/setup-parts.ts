@@ -1,0 +1,29 @@
+// What `setup --with NAME` adds. A new part is one more entry.
+import { BerthError } from "../../contract/errors.ts";
+import type { Pool } from "../../host/storage/pool.ts";
+import type { Home } from "../../lib/home.ts";
+
+export interface Part {
+  /** Each host package, with the programs or files that are needed of it. */
+  packages?: Record<string, string[]>;
+  /** Recipes to build, unless their images are there. */
+  images?: string[];
+  /** Anything else. It runs after the images are built, with the home locked, and at every set-up that names the part. */
+  bring?(site: { home: Home; pool: Pool }): Promise<void>;
+}
+
+const PARTS: Record<string, Part> = {
+  agents: { images: ["agents"] },
+};
+
+export function chooseParts(list = ""): Part[] {
+  const names = new Set(list.split(",").flatMap((name) => name.trim() || []));
+  return [...names].map((name) => {
+    const part = Object.hasOwn(PARTS, name) ? PARTS[name] : undefined;
+    if (part) return part;
+    throw new BerthError("invalid_argument", `--with: there is no optional part ${JSON.stringify(name)}`, {
+      hint: `the parts are: ${Object.keys(PARTS).join(", ")}`,
+      field: "--with",
+    });
+  });
+}

@@ -1,0 +1,46 @@
+import { link, rm, symlink } from "node:fs/promises";
+import { join } from "node:path";
+import { GiB } from "../../../contract/units.ts";
+import { allEnded } from "../../../lib/waiting.ts";
+import { BASE_IMAGE } from "../store.ts";
+import type { Recipe } from "./recipe.ts";
+import { aptInstall, npmInstall } from "./steps.ts";
+
+/** Pinned, since `berth agent` depends on their flags and settings. */
+const PACKAGES = [
+  "@anthropic-ai/claude-code@2.1.358",
+  "@openai/codex@0.177.3",
+  "@google/gemini-cli@0.72.0",
+  "opencode-ai@1.19.5",
+  "@earendil-works/pi-coding-agent@1.10.0",
+];
+
+/** Does what these two packages' install scripts would, as no package's script runs on the host. */
+async function placePrograms(modules: string): Promise<void> {
+  const claude = join(modules, "@anthropic-ai/claude-code");
+  const opencode = join(modules, "opencode-ai");
+  // An image may move to another host, so it gets the build that runs on every x86-64 processor.
+  const portable = process.arch === "x64" ? "x64-baseline" : process.arch;
+  const programs = {
+    [`${claude}/bin/claude.exe`]: `${claude}/node_modules/@anthropic-ai/claude-code-linux-${process.arch}/claude`,
+    [`${opencode}/bin/opencode.exe`]: `${opencode}/node_modules/opencode-linux-${portable}/bin/opencode`,
+  };
+  for (const [standIn, program] of Object.entries(programs)) {
+    await rm(standIn);
+    await link(program, standIn);
+  }
+  await rm(`${opencode}/node_modules`, { recursive: true });
+}
+
+export const agents: Recipe = {
+  summary: "the base image with Claude Code, Codex, Gemini CLI, opencode and pi",
+  from: BASE_IMAGE,
+  bytes: 2 * GiB,
+  async make(build) {
+    build.onProgress("installing the agents");
+    // pi would download fd from GitHub at its first start.
+    await allEnded([npmInstall(build, PACKAGES), aptInstall(build, ["fd-find"])]);
+    await symlink("/usr/bin/fdfind", join(build.root, "usr/local/bin/fd"));
+    await placePrograms(join(build.root, "usr/local/lib/node_modules"));
+  },
+};
