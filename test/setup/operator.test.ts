@@ -42,7 +42,7 @@ test("no command touches a directory that is not a home", async () => {
 });
 
 test.for([
-  [["setup", "--with", "gvisor"], "no optional parts"],
+  [["setup", "--with", "wings"], 'no optional part "wings"'],
   [["setup", "--pool-size", "lots"], "--pool-size must be a size"],
   [["setup", "--pool-dir", import.meta.dirname], "is not empty"],
   [["setup", "--pool-dir", "/proc/berth"], "is not on btrfs"],
