@@ -62,12 +62,14 @@ test("the pool gives back what others have taken; on a full disk machines pause,
     "set -e; i=0; until [ -e stop ]; do echo $((i+=1)) | tee -a count; usleep 20000; done",
   );
   const server = await findServer(home);
-  await fill(0);
+  // Below the mark, yet not to the last byte: a write in flight would then fail first, which is the next test's case.
+  await fill(28 * MiB);
   await expect.poll(metric, PATIENCE).toBe("1");
   await expect(dev.exec("true")).rejects.toMatchObject({ code: "disk_full", hint: expect.stringContaining("free ") });
   expect((await cli(home, "doctor")).stdout).toMatch(/fail +pool +the host's disk is full/);
   expect(logOf(home)).toContain("the host's disk is full, so machines are paused");
   // The other program takes the ballast's room too.
+  await run("sync", ["-f", home.poolMount]);
   await fill(0);
   await expect(dev.update({ labels: { a: "b" } }).then(() => dev.snapshot())).rejects.toMatchObject({
     code: "disk_full",
