@@ -20,7 +20,7 @@ const DEFAULT_TERMINAL = { cols: 80, rows: 24 };
 /** `stdin` is input that is known in advance. It tells one keyed command from another, and is not sent from here. */
 export type Launch = StartCommand & Pick<ProcessSpec, "login"> & { stdin?: Uint8Array | undefined };
 
-function requestOf(input: Launch): CommandRequest {
+export function requestOf(input: Launch): CommandRequest {
   const {
     argv = null,
     shell = null,
@@ -66,10 +66,10 @@ async function earlierRun(
   );
 }
 
-async function launch(
+export async function launch(
   core: Core,
   caller: Caller,
-  { machine, boot }: Visit,
+  { machine, boot }: Pick<Visit, "machine" | "boot">,
   command: { id: string; input: Launch; request: CommandRequest; fingerprint: string },
 ): Promise<CommandRow> {
   const { id, input, request, fingerprint } = command;

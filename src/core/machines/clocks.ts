@@ -4,6 +4,7 @@ import { unlessGone } from "../../contract/errors.ts";
 import { formatDuration } from "../../contract/units.ts";
 import { fromJson } from "../../store/json.ts";
 import { system } from "../access/caller.ts";
+import { OWN_COMMAND } from "../commands/own.ts";
 import { type Core, inBackground } from "../core.ts";
 import { takeSnapshot } from "../snapshots/take.ts";
 import { destroy } from "./delete.ts";
@@ -63,6 +64,7 @@ async function hasServedItsPurpose(core: Core, row: MachineRow): Promise<boolean
     .selectFrom("commands")
     .select("state")
     .where("machineId", "=", row.id)
+    .where("fingerprint", "!=", OWN_COMMAND)
     .orderBy("seq")
     .limit(1)
     .executeTakeFirst();

@@ -1,4 +1,5 @@
 // The scripts that start a machine. They run under the bundled busybox, so an image needs no shell of its own.
+import { INSTALL_SCRIPT } from "../../contract/guest/installer.ts";
 import {
   BOOT_SIGNAL,
   BUSYBOX,
@@ -74,4 +75,4 @@ while :; do
 done
 `;
 
-export const SCRIPTS = { init: INIT, keep: KEEP };
+export const SCRIPTS = { init: INIT, keep: KEEP, "install-packages": INSTALL_SCRIPT };
