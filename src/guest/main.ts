@@ -1,5 +1,5 @@
 // The agent inside a machine. docs/guest-agent.md says what it does, and src/host/guest/init.ts how it is started.
-import { mkdirSync } from "node:fs";
+import { fstatSync, mkdirSync } from "node:fs";
 import { access } from "node:fs/promises";
 import { LISTENER_FD } from "../contract/guest/layout.ts";
 import { createBoot } from "./boot/boot.ts";
@@ -9,6 +9,7 @@ import { fileHandlers } from "./files/files.ts";
 import { Descriptor } from "./linux/descriptor.ts";
 import { connectionsTo } from "./linux/sockets.ts";
 import { endTree, treeNames } from "./process-trees.ts";
+import { serveSerialLine } from "./serial-line.ts";
 import { type Handlers, serve } from "./serve.ts";
 import { createServices } from "./services/services.ts";
 import { socketHandlers } from "./sockets/sockets.ts";
@@ -53,6 +54,8 @@ const handlers: Handlers = {
   ...socketHandlers,
   ...services.handlers,
 };
+
+if (!fstatSync(LISTENER_FD).isSocket()) await serveSerialLine(handlers);
 
 for await (const { socket } of connectionsTo(new Descriptor(LISTENER_FD))) {
   serve(socket, handlers)

@@ -49,8 +49,11 @@ async function answer<M extends Method>(
   }
 }
 
-/** Resolves when the host has gone. Commands and services carry on without it. */
-export async function serve(stream: Descriptor, handlers: Handlers): Promise<void> {
+/** One connection of the host's, until `end`. Commands and services carry on without it. */
+export function attend(
+  handlers: Handlers,
+  stream: Pick<Descriptor, "write" | "close">,
+): { feed(piece: Uint8Array): void; end(): void } {
   const unsent: Uint8Array[] = [];
   let flushing: Promise<void> | undefined;
   let backlog = 0;
@@ -67,7 +70,7 @@ export async function serve(stream: Descriptor, handlers: Handlers): Promise<voi
         noteMoved(batch.length);
       }
     } catch {
-      // The host has gone, and the reader below is about to find that out.
+      // The host has gone, and the reader is about to find that out.
       stream.close();
       backlog = 0;
     }
@@ -87,13 +90,22 @@ export async function serve(stream: Descriptor, handlers: Handlers): Promise<voi
     closeReason: () => CLOSED,
   });
 
-  try {
-    for await (const piece of stream) {
+  return {
+    feed(piece) {
       multiplexer.feed(piece);
       noteMoved(piece.length);
-    }
+    },
+    end: () => multiplexer.fail(CLOSED),
+  };
+}
+
+/** Resolves when the host has gone. */
+export async function serve(stream: Descriptor, handlers: Handlers): Promise<void> {
+  const connection = attend(handlers, stream);
+  try {
+    for await (const piece of stream) connection.feed(piece);
   } finally {
-    multiplexer.fail(CLOSED);
+    connection.end();
     stream.close();
   }
 }

@@ -1,7 +1,7 @@
 // The client against an agent that a guest's root has replaced.
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
-import { createServer } from "node:net";
+import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
@@ -24,7 +24,7 @@ async function agentSending(frames: Uint8Array[], options: Partial<LinkOptions> 
     socket.on("error", () => socket.destroy()).write(Buffer.concat(frames));
   });
   await once(server.listen(socketPath), "listening");
-  const guest = connectGuest({ socketPath, ...options });
+  const guest = connectGuest({ connect: () => connect(socketPath), ...options });
   onTestFinished(async () => {
     guest.close();
     server.close();

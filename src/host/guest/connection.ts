@@ -23,7 +23,7 @@ export interface GuestConnection extends GuestCommands, GuestSockets, GuestServi
  * has ended, every call fails with `unavailable`: connect again.
  *
  * @example
- * const guest = connectGuest({ socketPath, onClose: reconnect });
+ * const guest = connectGuest({ connect: () => connect(socketPath), onClose: reconnect });
  * await guest.configure({ hostname: "dev", machineId, files: [], waitForBoot: false });
  * for await (const event of guest.run({ id, argv: ["true"], env: {}, user: "root", openStdin: false })) store(event);
  */

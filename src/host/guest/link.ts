@@ -1,5 +1,5 @@
 // The socket to one agent, and the calls that are in flight on it.
-import { connect } from "node:net";
+import type { Duplex } from "node:stream";
 import type { z } from "zod";
 import { BerthError } from "../../contract/errors.ts";
 import type { Method, Params } from "../../contract/guest/calls.ts";
@@ -9,13 +9,13 @@ import { createMultiplexer } from "../../contract/guest/multiplexer.ts";
 import { MiB } from "../../contract/units.ts";
 import { faultToError, misbehaved } from "./answers.ts";
 
-const DEADLINE_MS = 30_000;
+export const DEADLINE_MS = 30_000;
 /** Streams wait for the socket, but requests do not. An agent that leaves this much unread is not listening. */
 const MAX_UNSENT_BYTES = 64 * MiB;
 const OLDEST_VERSION = 1;
 
 export interface LinkOptions {
-  socketPath: string;
+  connect(): Duplex;
   /** Called once, when the connection ends for any reason but `close()`. */
   onClose?(reason: BerthError): void;
   /** While this is true, no call runs out of time. */
@@ -44,7 +44,7 @@ export interface Link {
 const FINISHED = new Error("the call is over");
 
 export function openLink(options: LinkOptions): Link {
-  const socket = connect(options.socketPath);
+  const socket = options.connect();
   let drained: PromiseWithResolvers<void> | undefined;
   let closed = false;
 

@@ -1,6 +1,8 @@
+import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BerthError } from "../../contract/errors.ts";
 import { connectGuest, type GuestConnection } from "../guest/connection.ts";
+import { DEADLINE_MS } from "../guest/link.ts";
 
 const RETRY_MS = 25;
 /** A guest can kill the agent together with what restarts it. The machine is then of no use until it boots again. */
@@ -14,7 +16,8 @@ export interface AgentLine {
 }
 
 export function openAgentLine(options: {
-  socketPath: string;
+  connect(): Duplex;
+  patience: number;
   isFrozen(): boolean;
   isAlive(): Promise<boolean>;
   /** Tells an agent that may be new all that it should know. */
@@ -27,7 +30,8 @@ export function openAgentLine(options: {
 
   function connect(): GuestConnection {
     latest = connectGuest({
-      socketPath: options.socketPath,
+      connect: () => options.connect(),
+      deadlineMs: DEADLINE_MS * options.patience,
       isFrozen: () => options.isFrozen(),
       onClose() {
         current = reconnect();
@@ -39,7 +43,7 @@ export function openAgentLine(options: {
   async function reconnect(): Promise<GuestConnection | undefined> {
     failingSince ??= performance.now();
     await sleep(RETRY_MS);
-    const lost = performance.now() - failingSince > GIVE_UP_MS || !(await options.isAlive());
+    const lost = performance.now() - failingSince > GIVE_UP_MS * options.patience || !(await options.isAlive());
     if (closed) return undefined;
     if (lost) {
       options.onLost();

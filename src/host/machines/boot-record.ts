@@ -2,6 +2,7 @@
 import { readFile, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
+import { Isolation } from "../../contract/api/machines.ts";
 import type { Home } from "../../lib/home.ts";
 import { unless } from "../../lib/system-errors.ts";
 
@@ -9,6 +10,7 @@ const BootRecord = z.object({
   version: z.literal(1),
   machineId: z.string(),
   generation: z.int(),
+  isolation: Isolation.default("container"),
   idBase: z.int(),
   cores: z.array(z.int()),
   waitForBoot: z.boolean(),
@@ -19,16 +21,12 @@ export function bootsDirectory(home: Home): string {
   return join(home.run, "machines");
 }
 
-export function bootPaths(
-  home: Home,
-  machineId: string,
-): Record<"directory" | "record" | "stage" | "agentSocket" | "cgroup", string> {
+export function bootPaths(home: Home, machineId: string): Record<"directory" | "record" | "stage" | "cgroup", string> {
   const directory = join(bootsDirectory(home), machineId);
   return {
     directory,
     record: join(directory, "boot.json"),
     stage: join(directory, "stage"),
-    agentSocket: join(directory, "agent.sock"),
     cgroup: `${homeCgroup(home)}/${machineId}`,
   };
 }

@@ -2,13 +2,15 @@
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { BerthError } from "../../contract/errors.ts";
+import { TIERS } from "../../contract/tiers.ts";
 import { formatSize, MiB } from "../../contract/units.ts";
 import { isErrno } from "../../lib/system-errors.ts";
 import { within } from "../../lib/waiting.ts";
 import type { GuestConnection } from "../guest/connection.ts";
 import type { BootSpec, MachineLimits } from "../interface/machines.ts";
 import { type Cgroup, cgroupAt } from "../linux/cgroups.ts";
-import { showCores, showMemory } from "../runtimes/container/size-view.ts";
+import { allowanceOf, runtimeOf } from "../runtimes/index.ts";
+import type { Instance } from "../runtimes/runtime.ts";
 import { accountOf, type Writer } from "../storage/disks.ts";
 import { type AgentLine, openAgentLine } from "./agent-line.ts";
 import { type BootRecord, bootPaths, writeBootRecord } from "./boot-record.ts";
@@ -20,6 +22,7 @@ export interface Boot extends Writer {
   record: BootRecord;
   cgroup: Cgroup;
   agent: AgentLine;
+  instance: Instance;
   asleep: boolean;
   /** Fires, with the reason as text, when it begins to stop. */
   stopping: AbortController;
@@ -32,7 +35,8 @@ export interface Boot extends Writer {
   change(spec: BootSpec, cores: number[]): Promise<void>;
   freeze(): Promise<void>;
   thaw(): Promise<void>;
-  refreshMemoryView(): Promise<void>;
+  refresh(): Promise<void>;
+  oomKills(): Promise<number>;
   diskIsFull(): Promise<boolean>;
 }
 
@@ -46,11 +50,16 @@ export async function holdBoot(options: {
   const { site, record } = options;
   const paths = bootPaths(site.home, record.machineId);
   const cgroup = cgroupAt(site.cgroups, paths.cgroup);
+  const instance = runtimeOf(record.isolation).instanceAt({
+    home: site.home,
+    directory: paths.directory,
+    cgroup,
+    idBase: record.idBase,
+  });
   let { spec } = options;
   const image = site.images.rootOf(spec.imageDigest);
   let network = await site.network.guestSetup(spec.policy, image);
   let frozen = options.asleep;
-  let shownMemory = 0;
 
   async function greet(connection: GuestConnection): Promise<void> {
     const machineId = createHash("sha256").update(record.machineId).digest("hex").slice(0, 32);
@@ -60,6 +69,7 @@ export async function holdBoot(options: {
         machineId,
         files: network.files,
         waitForBoot: record.waitForBoot,
+        ...instance.settings?.(),
       }),
       connection.setServices(spec.services.map((service) => ({ ...service, env: { ...network.env, ...service.env } }))),
     ]);
@@ -75,11 +85,10 @@ export async function holdBoot(options: {
       });
     // cgroup v2 would make room by killing processes.
     if (limits.memory < spec.limits.memory && use.total - use.cache > limits.memory) throw tooSmall();
-    await cgroup.limit({ ...limits, cores }).catch((error: unknown) => {
+    await cgroup.limit({ ...allowanceOf({ ...spec, limits }), cores }).catch((error: unknown) => {
       throw isErrno(error, "EBUSY") ? tooSmall(error) : error;
     });
-    await site.pool.quotas.limit(accountOf(site.pool, spec), limits.disk);
-    await Promise.all([showCores(paths.directory, cores), showMemory(paths.directory, limits.memory, use)]);
+    await instance.resize?.(limits, cores);
     record.cores = cores;
     await writeBootRecord(site.home, record);
   }
@@ -87,11 +96,13 @@ export async function holdBoot(options: {
   const boot: Boot = {
     record,
     cgroup,
+    instance,
     asleep: options.asleep,
     stopping: new AbortController(),
     commands: new Set(),
     agent: openAgentLine({
-      socketPath: paths.agentSocket,
+      connect: () => instance.connect(),
+      patience: instance.patience ?? 1,
       isFrozen: () => frozen,
       isAlive: () => cgroup.populated(),
       greet,
@@ -101,7 +112,8 @@ export async function holdBoot(options: {
     greet: async () => greet(await boot.agent.connection()),
 
     async change(next, cores) {
-      await resize(next.limits, cores);
+      if (TIERS[record.isolation].resize) await resize(next.limits, cores);
+      await site.pool.quotas.limit(accountOf(site.pool, spec), allowanceOf(next).disk);
       const before = { network, services: spec.services };
       await site.network.setPolicy(record.machineId, next.policy);
       spec = next;
@@ -131,19 +143,23 @@ export async function holdBoot(options: {
       frozen = false;
     },
     async holdStill() {
-      if (frozen) return new AsyncDisposableStack();
-      await boot.freeze();
-      return { [Symbol.asyncDispose]: () => boot.thaw() };
+      await using held = new AsyncDisposableStack();
+      if (instance.quiesce) {
+        // A guest with a cache of its own must run in order to write it out.
+        if (frozen) held.adopt(await boot.thaw(), () => boot.freeze());
+        held.use(await instance.quiesce(await boot.agent.connection()));
+      }
+      if (!frozen) held.adopt(await boot.freeze(), () => boot.thaw());
+      return held.move();
     },
     dirtyBytes: async () => (frozen ? 0 : (await cgroup.memory()).dirty),
 
-    async refreshMemoryView() {
-      if (frozen || Math.abs((await cgroup.memoryTotal()) - shownMemory) < MiB) return;
-      const use = await cgroup.memory();
-      await showMemory(paths.directory, spec.limits.memory, use);
-      shownMemory = use.total;
-    },
-    diskIsFull: async () => (await site.pool.quotas.used(accountOf(site.pool, spec))) > spec.limits.disk - 4 * MiB,
+    refresh: async () => (frozen ? undefined : instance.refresh?.(spec.limits)),
+    oomKills: async () => (instance.oomKills ? instance.oomKills(await boot.agent.connection()) : cgroup.oomKills()),
+    diskIsFull: async () =>
+      instance.diskIsFull
+        ? instance.diskIsFull(await boot.agent.connection())
+        : (await site.pool.quotas.used(accountOf(site.pool, spec))) > spec.limits.disk - 4 * MiB,
   };
   return boot;
 }

@@ -6,6 +6,7 @@ import { createTurns } from "../../lib/turns.ts";
 import { allEnded, repeat, within } from "../../lib/waiting.ts";
 import type { BootRef, BootSpec, BootStatus, HostMachines, StopManner } from "../interface/machines.ts";
 import { cgroupAt } from "../linux/cgroups.ts";
+import { allowanceOf } from "../runtimes/index.ts";
 import { commit } from "../storage/btrfs.ts";
 import { accountOf } from "../storage/disks.ts";
 import { bootOver } from "./agent-line.ts";
@@ -98,14 +99,14 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
     try {
       // A new disk is made durable while the machine boots.
       const [record] = await allEnded([
-        launch(site, spec, assignCores(spec)),
+        launch(site, spec, { cores: assignCores(spec), signal }),
         spec.generation === 1 && commit(site.pool.root),
       ]);
       const boot = await hold(spec, { record, asleep: false });
       await within(boot.greet(), undefined, signal);
       signal?.throwIfAborted();
       await allEnded([
-        site.pool.quotas.limit(accountOf(site.pool, spec), spec.limits.disk),
+        site.pool.quotas.limit(accountOf(site.pool, spec), allowanceOf(spec).disk),
         writeBootRecord(site.home, record),
       ]);
     } catch (cause) {
@@ -142,6 +143,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
           ...options,
           connection: boot.agent.connection(),
           cgroup: boot.cgroup,
+          instance: boot.instance,
           drained: () => Promise.allSettled(boot.commands),
           halt: options.manner === "clean",
         });
@@ -156,6 +158,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
       const boot = get(ref);
       await (asleep ? boot.freeze() : boot.thaw());
       boot.asleep = asleep;
+      if (!asleep) await boot.instance.woke?.(await boot.agent.connection());
     });
 
   /** A boot may end between the look at the map and the read of its cgroup. */
@@ -164,9 +167,9 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
   repeat(
     1000,
     async () => {
-      for (const boot of boots.values()) await whileItRuns(boot.refreshMemoryView());
+      for (const boot of boots.values()) await whileItRuns(boot.refresh());
     },
-    (err) => site.log.warn({ err }, "cannot refresh /proc/meminfo"),
+    (err) => site.log.warn({ err }, "cannot refresh a machine's view of its size"),
   );
 
   return {

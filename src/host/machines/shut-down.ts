@@ -1,6 +1,7 @@
 import { eventually, within } from "../../lib/waiting.ts";
 import type { GuestConnection } from "../guest/connection.ts";
 import type { Cgroup } from "../linux/cgroups.ts";
+import type { Instance } from "../runtimes/runtime.ts";
 
 const COMMANDS_DEADLINE_MS = 5000;
 const HALT_DEADLINE_MS = 20_000;
@@ -16,17 +17,20 @@ export async function askToStop(options: {
   /** Resolves when the commands' last output is stored. */
   drained(): Promise<unknown>;
   halt: boolean;
+  instance: Instance;
   signal?: AbortSignal | undefined;
 }): Promise<void> {
-  const { connection, cgroup, signal } = options;
+  const { connection, cgroup, instance, signal } = options;
+  const { patience = 1 } = instance;
   const heard = async (ask: (agent: GuestConnection) => Promise<unknown>): Promise<boolean> => {
     const answer = connection.then(ask).then(
       () => true,
       () => false,
     );
-    return (await within(answer, COMMANDS_DEADLINE_MS, signal)) ?? false;
+    return (await within(answer, COMMANDS_DEADLINE_MS * patience, signal)) ?? false;
   };
   await heard((agent) => agent.shutdown(options.reason).then(() => options.drained()));
+  if (!options.halt) await heard(async (agent) => instance.quiesce?.(agent));
   if (!options.halt || !(await heard((agent) => agent.powerOff()))) return;
-  await eventually(async () => !(await cgroup.populated()), HALT_DEADLINE_MS, signal);
+  await eventually(async () => !(await cgroup.populated()), HALT_DEADLINE_MS * patience, signal);
 }
