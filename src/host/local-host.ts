@@ -18,6 +18,7 @@ import { cgroupAt, findCgroupLayout } from "./linux/cgroups.ts";
 import { bootsDirectory, homeCgroup } from "./machines/boot-record.ts";
 import { openBoots } from "./machines/boots.ts";
 import { openNetwork } from "./network/index.ts";
+import { installedTiers } from "./runtimes/index.ts";
 import { openDisks } from "./storage/disks.ts";
 import { openPool, type PoolSettings } from "./storage/pool.ts";
 
@@ -95,7 +96,7 @@ export async function openLocalHost(options: {
       memory,
       memoryAvailable: freemem(),
       diskRoom: (await pool.space()).room,
-      tiers: ["container"],
+      tiers: await installedTiers(home),
     }),
     images: { ...images, defaultName: BASE_IMAGE },
     storage,

@@ -4,10 +4,11 @@ import { unless } from "../lib/system-errors.ts";
 import { mapLimited } from "../lib/turns.ts";
 import { connectGuest } from "./guest/connection.ts";
 import { cgroupAt, findCgroupLayout } from "./linux/cgroups.ts";
-import { bootPaths, bootsDirectory, homeCgroup } from "./machines/boot-record.ts";
+import { bootPaths, bootsDirectory, homeCgroup, readBootRecord } from "./machines/boot-record.ts";
 import { dismantle } from "./machines/launch.ts";
 import { askToStop } from "./machines/shut-down.ts";
 import { stopNetwork } from "./network/index.ts";
+import { runtimeOf } from "./runtimes/index.ts";
 import { flush } from "./storage/btrfs.ts";
 import { closePool } from "./storage/pool.ts";
 
@@ -17,12 +18,16 @@ export async function teardown(home: Home): Promise<void> {
   await mapLimited((await unless("ENOENT", readdir(bootsDirectory(home)))) ?? [], 16, async (machineId) => {
     const paths = bootPaths(home, machineId);
     const cgroup = cgroupAt(cgroups, paths.cgroup);
-    if (await cgroup.populated()) {
+    const record = await readBootRecord(home, machineId);
+    if (record && (await cgroup.populated())) {
       await cgroup.thaw();
-      const agent = connectGuest({ socketPath: paths.agentSocket });
+      const { isolation, idBase } = record;
+      const instance = runtimeOf(isolation).instanceAt({ home, directory: paths.directory, cgroup, idBase });
+      const agent = connectGuest({ connect: () => instance.connect() });
       await askToStop({
         connection: Promise.resolve(agent),
         cgroup,
+        instance,
         reason: "Berth was shut down",
         drained: async () => {},
         halt: true,

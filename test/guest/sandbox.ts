@@ -3,6 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { chmod, chown, copyFile, mkdir, mkdtemp, readlink, rm, symlink, writeFile } from "node:fs/promises";
+import { connect } from "node:net";
 import { dirname, join } from "node:path";
 import { build } from "esbuild";
 import { GiB } from "../../src/contract/units.ts";
@@ -122,7 +123,7 @@ export async function startSandbox({ directory: parent, tools, image }: Workshop
   return {
     cgroup,
     connect(onClose?: () => void): GuestConnection {
-      const guest = connectGuest({ socketPath, onClose });
+      const guest = connectGuest({ connect: () => connect(socketPath), onClose });
       held.defer(() => guest.close());
       return guest;
     },

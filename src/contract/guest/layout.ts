@@ -3,8 +3,11 @@ export const TOOLS_DIRECTORY = "/.berth";
 
 export const BUSYBOX = `${TOOLS_DIRECTORY}/busybox`;
 
-/** The listening socket that PID 1 inherits from the host, and hands to the agent. */
+/** What PID 1 inherits from the host, and hands to the agent: a listening socket, a serial port, or a pipe to read. */
 export const LISTENER_FD = 3;
+
+/** With a pipe to read, the one to write. */
+export const LINE_OUT_FD = 4;
 
 /** Where systemd is, in an image that has it. */
 export const SYSTEMD_PATHS = ["/usr/lib/systemd/systemd", "/lib/systemd/systemd"];

@@ -81,7 +81,7 @@ async function shortage(
   if (end.type !== "exit" || end.code === 0 || end.timedOut) return undefined;
   // For a command that an earlier server started there is no count to compare with, so SIGKILL must point to it too.
   const before = (await oomKillsBefore) ?? (end.signal === 9 || end.code === 137 ? 0 : Number.POSITIVE_INFINITY);
-  if ((await boot.cgroup.oomKills()) > before) return "memory";
+  if ((await boot.oomKills()) > before) return "memory";
   return (await unless("ENOENT", boot.diskIsFull())) ? "disk" : undefined;
 }
 
@@ -92,7 +92,7 @@ export function openCommands(options: { boots: Boots; logs: string; log: Logger 
   const agentOf = async (ref: BootRef): Promise<GuestConnection> => boots.get(ref).agent.connection();
 
   function track(boot: Boot, id: string, writer: Promise<LogWriter>, launch?: Parameters<typeof collect>[3]): Tracked {
-    const oomKillsBefore = launch ? boot.cgroup.oomKills() : Promise.resolve(undefined);
+    const oomKillsBefore = launch ? boot.oomKills() : Promise.resolve(undefined);
     const end = writer.then(async (log) => {
       try {
         const result = await collect(boot, id, log, launch);
