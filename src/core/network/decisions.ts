@@ -1,33 +1,55 @@
-// The gateway's decisions become events. A machine makes them at will, so their rate and their number are bounded.
+// The gateway's decisions become events. A machine makes them at will, so bursts are summarised and the rest rationed.
 import type { Decision, NetworkEvent } from "../../contract/network/control.ts";
 import type { Database } from "../../store/store.ts";
 import { system } from "../access/caller.ts";
 import type { Core } from "../core.ts";
-import { record } from "../timeline/record.ts";
+import { countDropped, recordRationed } from "../timeline/rationed.ts";
 import { noteDenials } from "./denials.ts";
 
-/** For each machine. */
-const EVENTS_KEPT = 20_000;
-const KINDS = ["network.allowed", "network.denied", "network.dropped"];
+/** More than this many like decisions at once are one event. */
+const BURST = 3;
+const TARGETS_LISTED = 20;
 
-/** Ordinary traffic, denials and uses of secrets each have an allowance, so that none hides another. */
-const classOf = ({ kind, secrets }: Decision): string => (secrets.length > 0 ? "secret" : kind);
+/** `HOST[:PORT]` of a target. */
+const placeOf = (target: string): string => /^(?:\S+ )?([^/]*)/.exec(target)?.[1] ?? target;
+
+/** Decisions are alike if they differ only in method and path, as those of an `npm install` do. */
+export function summariseBursts(decisions: Decision[]): (Decision & { targets?: string[] })[] {
+  const alike = Map.groupBy(decisions, ({ kind, protocol, target, rule, reason, secrets }) =>
+    JSON.stringify([kind, protocol, placeOf(target), rule, reason, secrets]),
+  );
+  return [...alike.values()].flatMap((group) => {
+    const last = group.at(-1);
+    if (!last || group.length <= BURST) return group;
+    return {
+      ...last,
+      target: placeOf(last.target),
+      count: group.reduce((sum, { count }) => sum + count, 0),
+      targets: group.slice(0, TARGETS_LISTED).map(({ target }) => target.slice(0, 200)),
+    };
+  });
+}
 
 async function recordFor(core: Core, db: Database, machineId: string, events: NetworkEvent[]): Promise<void> {
-  const machine = await db.selectFrom("machines").select("projectId").where("id", "=", machineId).executeTakeFirst();
-  if (!machine) return;
-  const by = system(machine.projectId);
+  // By its chain, so that the last requests of a machine that is gone are recorded too.
+  const chain = await db.selectFrom("chains").select("projectId").where("id", "=", machineId).executeTakeFirst();
+  if (!chain || !machineId.startsWith("m-")) return;
+  const by = system(chain.projectId);
   const decisions = events.filter((event) => event.kind !== "dropped");
-  await noteDenials(db, machineId, decisions);
+  if (await db.selectFrom("machines").select("id").where("id", "=", machineId).executeTakeFirst())
+    await noteDenials(db, machineId, decisions);
 
-  let dropped = events.reduce((sum, { kind, count }) => (kind === "dropped" ? sum + count : sum), 0);
-  for (const decision of decisions) {
-    const { kind, machineId: _, ...data } = decision;
-    const fits = core.decisionAllowance.take(`${machineId} ${classOf(decision)}`);
-    if (fits) await record(db, by, { kind: `network.${kind}`, machineId, data });
-    else dropped += decision.count;
+  for (const { kind, machineId: _, ...data } of summariseBursts(decisions)) {
+    const { count, rule, secrets } = data;
+    const place = placeOf(data.target);
+    const about = `${kind} ${place}${rule === undefined ? "" : ` by rule ${rule}`}`;
+    await recordRationed(core, db, by, { kind: `network.${kind}`, machineId, data, count, about });
+    if (secrets.length === 0) continue;
+    const use = { kind: "secret.used", machineId, data, count, about: `${secrets.join(", ")} for ${place}` };
+    await recordRationed(core, db, by, use);
   }
-  if (dropped > 0) await record(db, by, { kind: "network.dropped", machineId, data: { count: dropped } });
+  const count = events.reduce((sum, event) => (event.kind === "dropped" ? sum + event.count : sum), 0);
+  if (count > 0) await countDropped(db, by.projectId, { machineId, kind: "network", count });
 }
 
 /** When it resolves, every decision made before the call is in the database. */
@@ -37,18 +59,4 @@ export function recordDecisions(core: Core): Promise<void> {
       await core.db.transaction().execute((db) => recordFor(core, db, machineId, events));
     }
   });
-}
-
-export async function forgetOldDecisions(core: Core): Promise<void> {
-  const decisions = core.db.selectFrom("events").where("kind", "in", KINDS);
-  const crowded = await decisions
-    .select("machineId")
-    .groupBy("machineId")
-    .having(({ fn }) => fn.countAll(), ">", EVENTS_KEPT)
-    .execute();
-  for (const { machineId } of crowded) {
-    const its = decisions.select("seq").where("machineId", "=", machineId);
-    const newestToGo = its.orderBy("seq", "desc").limit(1).offset(EVENTS_KEPT);
-    await core.db.deleteFrom("events").where("seq", "in", its).where("seq", "<=", newestToGo).execute();
-  }
 }

@@ -1,17 +1,92 @@
+import { hashOf } from "../../contract/timeline/chain.ts";
+import { printable } from "../../lib/printable.ts";
 import { toJson } from "../../store/json.ts";
 import type { Database } from "../../store/store.ts";
 import type { Caller } from "../access/caller.ts";
+import { keepable } from "./content.ts";
+import { contentOf } from "./rows.ts";
+import { maskFor } from "./secrets.ts";
+import { summarise } from "./summary.ts";
 
-/** Notes that something happened. `kind` reads `noun.verb`, and `data` never holds a secret. */
-export async function record(
+export type Author = Pick<Caller, "projectId" | "actor">;
+
+export interface NewEvent {
+  /** `noun.verb`. */
+  kind: string;
+  machineId?: string | undefined;
+  /** By default the machine's. */
+  taskId?: string | undefined;
+  /** Name a command as `commandId`, and a snapshot as `snapshotId`. */
+  data?: object;
+  /** One line for people. By default it is made from the kind and the data. */
+  summary?: string;
+}
+
+/** Two records in one transaction must not both follow the same link. */
+const lastIn = new WeakMap<Database, Promise<unknown>>();
+
+/** A machine that is gone is known by its last event. */
+async function placeOf(
   db: Database,
-  by: Pick<Caller, "projectId" | "actor">,
-  event: { kind: string; machineId?: string; taskId?: string; data?: object },
-): Promise<void> {
-  const { kind, machineId = null, data = {} } = event;
-  const taskId = event.taskId ?? db.selectFrom("machines").select("taskId").where("id", "=", machineId);
+  machineId: string,
+): Promise<{ name: string | null; taskId: string | null } | undefined> {
+  const live = await db
+    .selectFrom("machines")
+    .select(["name", "taskId"])
+    .where("id", "=", machineId)
+    .executeTakeFirst();
+  if (live) return live;
+  const events = db.selectFrom("events").select(["machineName as name", "taskId"]).where("machineId", "=", machineId);
+  return events.orderBy("seq", "desc").limit(1).executeTakeFirst();
+}
+
+async function append(db: Database, { projectId, actor }: Author, event: NewEvent): Promise<void> {
+  const { kind, machineId = null } = event;
+  const place = machineId === null ? undefined : await placeOf(db, machineId);
+  const [machineName, taskId] = [place?.name ?? null, event.taskId ?? place?.taskId ?? null];
+  const mask = await maskFor(db, projectId);
+  const data = keepable(event.data ?? {}, mask);
+
+  // This locks the project's chain until the commit, so that events are numbered in the order that they become visible.
+  const ids = [projectId, machineId, taskId].filter((id) => id !== null);
+  const createdAt = Date.now();
+  const chains = await db
+    .insertInto("chains")
+    .values(ids.map((id) => ({ id, projectId, name: id === machineId ? machineName : null, createdAt, length: 1 })))
+    .onConflict((conflict) => conflict.column("id").doUpdateSet((set) => ({ length: set("chains.length", "+", 1) })))
+    .returning(["id", "head"])
+    .execute();
+  const headOf = (id: string | null): string | null => chains.find((chain) => chain.id === id)?.head ?? null;
+
+  const row = {
+    projectId,
+    machineId,
+    machineName,
+    taskId,
+    time: Date.now(),
+    kind,
+    actor: printable(mask.apply(actor)),
+    summary: summarise(kind, data, event.summary && mask.apply(event.summary)),
+    data: toJson(data),
+    previousInProject: headOf(projectId),
+    previousInMachine: headOf(machineId),
+    previousInTask: headOf(taskId),
+  };
+  const hash = hashOf(contentOf(row));
   await db
     .insertInto("events")
-    .values({ projectId: by.projectId, actor: by.actor, time: Date.now(), kind, machineId, taskId, data: toJson(data) })
+    .values({ ...row, hash })
     .execute();
+  await db.updateTable("chains").set({ head: hash }).where("id", "in", ids).execute();
+}
+
+/**
+ * Adds an event to the timelines of its project, machine and task, in `db`'s transaction if it is one. Secrets are masked,
+ * and large data is cut. What a guest can cause at will goes through `recordRationed` instead.
+ */
+export function record(db: Database, by: Author, event: NewEvent): Promise<void> {
+  if (!db.isTransaction) return db.transaction().execute((transaction) => append(transaction, by, event));
+  const recorded = (lastIn.get(db) ?? Promise.resolve()).then(() => append(db, by, event));
+  lastIn.set(db, Promise.allSettled([recorded]));
+  return recorded;
 }
