@@ -15,6 +15,7 @@ import { registerServices } from "./nouns/services.ts";
 import { registerSnapshots } from "./nouns/snapshots.ts";
 import { registerSsh } from "./nouns/ssh.ts";
 import { registerStorage } from "./nouns/storage.ts";
+import { registerTimeline } from "./nouns/timeline.ts";
 import { registerOperatorCommands } from "./operator/commands.ts";
 import { print } from "./text/print.ts";
 import { printableLines } from "./text/printable.ts";
@@ -24,6 +25,7 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["Machines:", registerMachines],
   ["Commands:", registerExec],
   ["Commands:", registerCommands],
+  ["Commands:", registerTimeline],
   ["Files:", registerFiles],
   ["Services and ports:", registerServices],
   ["Services and ports:", registerPorts],

@@ -17,6 +17,7 @@ import type * as Services from "../contract/api/services.ts";
 import type * as Snapshots from "../contract/api/snapshots.ts";
 import type * as Ssh from "../contract/api/ssh.ts";
 import type * as Storage from "../contract/api/storage.ts";
+import type * as Timeline from "../contract/api/timeline.ts";
 import type { ErrorCode } from "../contract/errors.ts";
 
 /** Keys are compared too, since assignability alone overlooks an optional field. */
@@ -32,6 +33,9 @@ export type Answers = [
   Holds<Same<Sdk.CommandResult, Commands.CommandResult>>,
   Holds<Same<Sdk.Screen, Commands.Screen>>,
   Holds<Same<OutputEvent, z.output<typeof Commands.OutputEvent>>>,
+  Holds<Same<Sdk.TimelinePage, Timeline.TimelinePage>>,
+  Holds<Same<Sdk.Verification, Timeline.Verification>>,
+  Holds<Same<keyof (Sdk.TimelineFilter & Sdk.TimelineScope), keyof Timeline.TimelineFilter>>,
   Holds<Same<Sdk.FileInfo, Files.FileInfo>>,
   Holds<Same<Sdk.FileEvent, Files.FileEvent>>,
   Holds<Same<Sdk.Service, Services.Service>>,

@@ -5,9 +5,9 @@ import type { Database, Store } from "../store/store.ts";
 import { createRunningCommands, type RunningCommands } from "./commands/running.ts";
 import { type Activity, createActivity } from "./machines/activity.ts";
 import { createOperations, type Operations } from "./machines/operations.ts";
-import { type Allowance, createAllowance } from "./network/allowance.ts";
 import { createOpenPasses, type OpenPasses } from "./ports/open-passes.ts";
 import type { PreviewSettings } from "./previews/addresses.ts";
+import { createTimelineState, type TimelineState } from "./timeline/state.ts";
 import type { Vault } from "./vault/key.ts";
 
 /** Times are seconds, and sizes bytes. */
@@ -17,6 +17,7 @@ export interface CoreSettings extends PreviewSettings {
   snapshotRetention: number;
   commandRetention: number;
   commandLogSpace: number;
+  timelineRetention: number;
   sshListen: { port: number };
 }
 
@@ -31,7 +32,7 @@ export interface Core {
   log: Logger;
   settings: CoreSettings;
   vault: Vault;
-  decisionAllowance: Allowance;
+  timeline: TimelineState;
   operations: Operations;
   activity: Activity;
   commands: RunningCommands;
@@ -56,7 +57,7 @@ export function createCore(parts: {
     activity: createActivity(),
     commands: createRunningCommands(),
     passes: createOpenPasses(),
-    decisionAllowance: createAllowance(),
+    timeline: createTimelineState(),
     turns: createTurns(),
     unrecorded: new Set(),
   };

@@ -2,7 +2,7 @@ import type { Page, PageQuery } from "../contract/api/values.ts";
 import { BerthError } from "../contract/errors.ts";
 
 /** The `seq` of the last row of the page before, if there was one. */
-export function cursorOf({ cursor }: PageQuery): number | undefined {
+export function cursorOf({ cursor }: Pick<PageQuery, "cursor">): number | undefined {
   if (cursor === undefined) return undefined;
   if (/^\d{1,15}$/.test(cursor)) return Number(cursor);
   throw new BerthError("invalid_argument", "cursor is not one that this list gave out", {

@@ -5,16 +5,19 @@ import type { Core } from "./core.ts";
 import { removeUnusedImports } from "./exports/images.ts";
 import { deleteExpiredMachines, tendStartedMachines } from "./machines/clocks.ts";
 import { recoverMachines, restartMachinesThatExit } from "./machines/recover.ts";
-import { forgetOldDecisions, recordDecisions } from "./network/decisions.ts";
+import { recordDecisions } from "./network/decisions.ts";
 import { withdrawLapsedPasses } from "./ports/pass.ts";
 import { forgetExpiredLinks } from "./previews/links.ts";
 import { expiredSnapshots, removeUnwanted } from "./snapshots/delete.ts";
 import { clearUpAfterCrash } from "./storage/leftovers.ts";
+import { maskSecretsOf } from "./timeline/secrets.ts";
+import { tendTimeline } from "./timeline/upkeep.ts";
 
 const SECOND = 1000;
 
 /** Picks up where the last server left off, and then does what time asks for until disposed. */
 export async function startUpkeep(core: Core): Promise<Disposable> {
+  maskSecretsOf(core);
   restartMachinesThatExit(core);
   await clearUpAfterCrash(core);
   await removeUnusedImports(core);
@@ -37,7 +40,7 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
   every(SECOND, "end connections whose access has lapsed", withdrawLapsedPasses);
   every(600 * SECOND, "forget expired links", forgetExpiredLinks);
   every(SECOND, "record the gateway's decisions", recordDecisions);
-  every(600 * SECOND, "expire the gateway's decisions", forgetOldDecisions);
+  tendTimeline(core, every);
   every(often(core.settings.snapshotRetention), "expire snapshots", async () =>
     removeUnwanted(core, await expiredSnapshots(core)),
   );

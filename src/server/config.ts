@@ -47,6 +47,7 @@ const Config = z.strictObject({
   overcommit: z.number().min(0.01).default(20),
   snapshotRetention: duration(1).default(30 * DAY),
   commandRetention: duration(1).default(30 * DAY),
+  timelineRetention: duration(1).default(90 * DAY),
   commandLogSpace: size(MiB).default(4 * GiB),
   pool: z
     .strictObject({

@@ -18,7 +18,7 @@ export async function migrate(db: Kysely<Tables>, name: string, migrations = MIG
     }
     for (const [migration, apply] of Object.entries(migrations)) {
       if (applied.includes(migration)) continue;
-      await apply(transaction.schema);
+      await apply(transaction.schema, transaction);
       await transaction.insertInto("migrations").values({ name: migration, appliedAt: Date.now() }).execute();
     }
   });

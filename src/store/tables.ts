@@ -9,6 +9,7 @@ import type { NetworkTables } from "./tables/network.ts";
 import type { ServiceTables } from "./tables/services.ts";
 import type { SshTables } from "./tables/ssh.ts";
 import type { TaskTables } from "./tables/tasks.ts";
+import type { TimelineTables } from "./tables/timeline.ts";
 
 export type Bit = 0 | 1;
 
@@ -123,18 +124,7 @@ interface CommandKeyTable {
   commandId: string;
 }
 
-interface EventTable {
-  seq: Generated<number>;
-  projectId: string;
-  machineId: string | null;
-  taskId: string | null;
-  time: number;
-  kind: string;
-  actor: string;
-  data: Json<object>;
-}
-
-export interface Tables extends NetworkTables, ServiceTables, SshTables, TaskTables {
+export interface Tables extends TimelineTables, NetworkTables, ServiceTables, SshTables, TaskTables {
   migrations: { name: string; appliedAt: number };
   projects: ObjectTable & { name: string };
   apiKeys: ApiKeyTable;
@@ -143,7 +133,6 @@ export interface Tables extends NetworkTables, ServiceTables, SshTables, TaskTab
   snapshots: SnapshotTable;
   commands: CommandTable;
   commandKeys: CommandKeyTable;
-  events: EventTable;
   /** Disks and snapshots that are being made or removed. */
   inTransit: { id: string };
 }

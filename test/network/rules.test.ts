@@ -129,7 +129,7 @@ test("traffic keeps a machine awake, and it sleeps once that ends", async ({ ber
   expect(await sh(dev, "ls /root/done")).toBe("/root/done");
 });
 
-test("a machine at its limits does not starve another, and its decisions are bounded", async ({ server, berth }) => {
+test("a machine at its limits does not starve another, and its decisions are bounded", async ({ berth }) => {
   const [greedy, modest] = await Promise.all([0, 1].map(() => berth.machines.create({ allow: [api] })));
   expect(await curl(greedy!, `-H "X-Big: $(printf %070000d 0)" http://${api}/`)).toBe(" 431");
   await sh(greedy!, `curl -s 'http://${other}/[1-1000]' > /dev/null`);
@@ -144,15 +144,9 @@ print("full", flush=True); time.sleep(600)`;
 
   const { denials } = await greedy!.network.show();
   expect(denials).toHaveLength(50);
-  const { DatabaseSync } = await import("node:sqlite");
-  using database = new DatabaseSync(server.home.database, { readOnly: true });
-  const tally = database.prepare(
-    `select count(*) as rows, sum(data ->> 'count') as total from events where machineId = ? and kind = ?`,
-  );
-  const [denied, dropped] = ["network.denied", "network.dropped"].map((kind) => tally.get(greedy!.id, kind));
-  // It may have had two minutes' allowance.
-  expect(denied?.rows).toBeLessThanOrEqual(600);
-  expect(Number(denied?.total) + Number(dropped?.total)).toBeGreaterThanOrEqual(1000);
+  const events = await greedy!.timeline.list({ kind: ["network.denied", "network.dropped"] }).toArray();
+  expect(events.length).toBeLessThan(400);
+  expect(events.reduce((sum, { data }) => sum + Number(data.count), 0)).toBeGreaterThanOrEqual(1000);
 });
 
 test("a read key only looks, and another project sees nothing", async ({ server, berth, machine }) => {

@@ -8,7 +8,9 @@ import { type Secrets, secretsOf } from "./secrets.ts";
 import { type Snapshots, snapshotsOf } from "./snapshots.ts";
 import { type SshKeys, sshKeysOf } from "./ssh.ts";
 import { type Images, imagesOf, type Storage, storageOf } from "./storage.ts";
+import { type Timeline, timelineOf } from "./timeline.ts";
 import type { Identity } from "./types/access.ts";
+import type { TimelineScope } from "./types/timeline.ts";
 import type { CallOptions } from "./types/values.ts";
 import { type Api, createApi } from "./wire/api.ts";
 import type { RetryOptions } from "./wire/backoff.ts";
@@ -34,6 +36,8 @@ export class Berth {
   readonly address: string;
   readonly machines: Machines;
   readonly commands: Commands;
+  /** The project's, or that of the machine or task that a call names. */
+  readonly timeline: Timeline<TimelineScope>;
   readonly snapshots: Snapshots;
   readonly secrets: Secrets;
   readonly images: Images;
@@ -55,6 +59,7 @@ export class Berth {
 
     this.machines = machinesOf(this.#api);
     this.commands = commandsOf(this.#api);
+    this.timeline = timelineOf(this.#api);
     this.snapshots = snapshotsOf(this.#api);
     this.secrets = secretsOf(this.#api);
     this.images = imagesOf(this.#api);

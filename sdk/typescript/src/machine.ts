@@ -7,6 +7,7 @@ import { type MachinePorts, machinePorts } from "./ports.ts";
 import { type MachineSecrets, machineSecrets } from "./secrets.ts";
 import { machineServices, type Services } from "./services.ts";
 import { type SnapshotFilter, snapshotId, snapshotsOf } from "./snapshots.ts";
+import { type Timeline, timelineOf } from "./timeline.ts";
 import type { Change } from "./types/files.ts";
 import type { MachineChanges, MachineInfo, MachineStats } from "./types/machines.ts";
 import type { ForkSettings, NewSnapshot, Snapshot, SnapshotReference } from "./types/snapshots.ts";
@@ -45,6 +46,7 @@ export interface MachineRef extends MachinePorts {
   readonly exec: Exec;
   readonly commands: MachineCommands;
   readonly files: Files;
+  readonly timeline: Timeline;
   readonly services: Services;
   readonly network: MachineNetwork;
   readonly secrets: MachineSecrets;
@@ -125,6 +127,7 @@ export function machineRef(
     exec: machineExec(api, machine),
     commands: machineCommands(api, machine),
     files: machineFiles(api, machine),
+    timeline: timelineOf(api, { machine }),
     services: machineServices(api, machine),
     ...machinePorts(api, machine),
     network: machineNetwork(api, machine),

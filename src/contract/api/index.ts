@@ -11,12 +11,14 @@ import { serviceRoutes } from "./services.ts";
 import { snapshotRoutes } from "./snapshots.ts";
 import { sshRoutes } from "./ssh.ts";
 import { storageRoutes } from "./storage.ts";
+import { timelineRoutes } from "./timeline.ts";
 
 /** The whole REST API, by the tags of its OpenAPI document. */
 export const routeGroups = {
   machines: machineRoutes,
   commands: commandRoutes,
   files: fileRoutes,
+  timeline: timelineRoutes,
   services: serviceRoutes,
   previews: previewRoutes,
   snapshots: snapshotRoutes,

@@ -9,6 +9,7 @@ import { type Core, inBackground } from "../core.ts";
 import { destroy } from "../machines/delete.ts";
 import { diskFullAdvice } from "../machines/disk-full.ts";
 import { lookUpMachine } from "../machines/rows.ts";
+import { commandEnded, recordFailedStart } from "../timeline/commands.ts";
 import { record } from "../timeline/record.ts";
 import { type CommandRow, isForeground } from "./rows.ts";
 
@@ -45,14 +46,13 @@ async function recordEnd(core: Core, row: CommandRow, end: CommandEnd): Promise<
   // The server may have been away. The time is the guest's word, so it counts only within the possible.
   const claimed = end.type === "exit" ? end.at : undefined;
   const endedAt = Math.max(row.createdAt, Math.min(claimed ?? Number.POSITIVE_INFINITY, Date.now()));
+  const data = await commandEnded(core, { ...row, ...outcome, outputBytes: end.outputBytes, endedAt });
   await core.db.transaction().execute(async (db) => {
     await db
       .updateTable("commands")
       .set({ ...outcome, outputBytes: end.outputBytes, endedAt })
       .where("id", "=", row.id)
       .execute();
-    const { state, exitCode, reason } = outcome;
-    const data = { commandId: row.id, state, exitCode, reason, durationMs: endedAt - row.createdAt };
     await record(db, system(row.projectId), { kind: "command.ended", machineId: row.machineId, data });
   });
 }
@@ -71,7 +71,7 @@ export function watchCommand(
     const [start] = await Promise.allSettled([options.started]);
     if (start.status === "rejected") {
       await core.db.deleteFrom("commands").where("id", "=", row.id).execute();
-      return;
+      return recordFailedStart(core, row, start.reason);
     }
     const end = await core.host.commands.ended(boot, row.id, { attached: attach });
     // The result exists nowhere else, so a full disk is waited out.

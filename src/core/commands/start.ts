@@ -10,6 +10,7 @@ import type { Core } from "../core.ts";
 import { type Visit, visit } from "../machines/reach.ts";
 import { findMachine, type MachineRow, operate } from "../machines/rows.ts";
 import { takeSnapshot } from "../snapshots/take.ts";
+import { commandStarted } from "../timeline/commands.ts";
 import { record } from "../timeline/record.ts";
 import { watchCommand } from "./ending.ts";
 import { runUnderKey } from "./keys.ts";
@@ -113,7 +114,7 @@ export async function launch(
     await record(db, caller, {
       kind: "command.started",
       machineId: machine.id,
-      data: { commandId: id, why: request.why },
+      data: commandStarted(inserted),
     });
     return inserted;
   });

@@ -3,10 +3,11 @@ import { BerthError, hasCode } from "../../contract/errors.ts";
 import type { ByteStream, GuestFiles } from "../../host/interface/guest.ts";
 import { disposingAfter } from "../../lib/streams.ts";
 import type { Caller } from "../access/caller.ts";
-import type { Core } from "../core.ts";
+import { type Core, inBackground } from "../core.ts";
 import { diskFullAdvice } from "../machines/disk-full.ts";
 import { reach } from "../machines/reach.ts";
 import { bootOf, findMachine } from "../machines/rows.ts";
+import { recordRationed } from "../timeline/rationed.ts";
 import { record } from "../timeline/record.ts";
 
 /** A machine's files as one caller may use them: each call is authorised, wakes the machine, and is recorded if it writes. */
@@ -17,10 +18,14 @@ export function filesOf(core: Core, caller: Caller, reference: string): GuestFil
   }
 
   /** The machine stays awake until the stream ends. */
-  async function download(open: (files: GuestFiles) => Promise<ByteStream>): Promise<ByteStream> {
+  async function download(at: object, open: (files: GuestFiles) => Promise<ByteStream>): Promise<ByteStream> {
     using held = new DisposableStack();
     const here = held.use(await reach(core, caller, reference, "read"));
-    return disposingAfter(await open((await here.guest()).files), held.move());
+    const content = await open((await here.guest()).files);
+    // Not waited for: files must be readable while the host's disk is full.
+    const event = { kind: "file.read", machineId: here.machine.id, data: at };
+    inBackground(core, "record a read", recordRationed(core, core.db, caller, event));
+    return disposingAfter(content, held.move());
   }
 
   async function alter<T>(verb: string, data: object, work: (files: GuestFiles) => Promise<T>): Promise<T> {
@@ -39,8 +44,8 @@ export function filesOf(core: Core, caller: Caller, reference: string): GuestFil
   }
 
   return {
-    read: (at, signal) => download((files) => files.read(at, signal)),
-    readTree: (at, signal) => download((files) => files.readTree(at, signal)),
+    read: (at, signal) => download(at, (files) => files.read(at, signal)),
+    readTree: (at, signal) => download(at, (files) => files.readTree(at, signal)),
     stat: (at): Promise<FileInfo> => look((files) => files.stat(at)),
     list: (at) => look((files) => files.list(at)),
     // Waiting for changes is not work, so a watch does not keep the machine awake.

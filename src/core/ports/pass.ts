@@ -3,6 +3,7 @@ import type { Duplex } from "node:stream";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import type { MachineRow } from "../machines/rows.ts";
+import { noteVisit } from "../timeline/visits.ts";
 import { dialPatiently, isStartingUp } from "./dial.ts";
 import type { PassTerms } from "./open-passes.ts";
 import { type Traffic, trafficOf } from "./traffic.ts";
@@ -21,6 +22,7 @@ export interface Pass extends Traffic, Disposable {
 
 /** The caller is already authorised for this port of `machine`. */
 export function issuePass(core: Core, caller: Caller, machine: MachineRow, terms: Omit<PassTerms, "machineId">): Pass {
+  if (terms.kind === "preview") noteVisit(core, caller, machine.id, terms.port);
   const open = core.passes.open({ ...terms, machineId: machine.id });
   return {
     ...trafficOf(core, caller, machine),

@@ -1,4 +1,5 @@
 import type { GrantedSecret } from "../../contract/network/policy.ts";
+import { formsOf } from "../../lib/secret-forms.ts";
 
 export interface Needle {
   find: Buffer;
@@ -16,27 +17,13 @@ export interface Masker {
 
 const NOTHING: Buffer = Buffer.alloc(0);
 const MAX_RELEASED = 8;
-/** A shorter run of base64 would turn up by chance. */
-const MIN_ENCODED = 8;
 const known = new WeakMap<object, Needle[]>();
-
-/** The characters of base64 that depend on `bytes` alone, when `offset` other bytes come before. */
-function base64Core(bytes: Buffer, offset: number): string {
-  const encoded = Buffer.concat([Buffer.alloc(offset), bytes]).toString("base64");
-  return encoded.slice(Math.ceil((offset * 4) / 3), Math.floor(((offset + bytes.length) * 4) / 3));
-}
 
 /** The forms in which a server is likely to echo a secret. */
 export function needlesFor(secret: Pick<GrantedSecret, "placeholder" | "value">): Needle[] {
   const cached = known.get(secret);
   if (cached) return cached;
-  const { value, placeholder } = secret;
-  const json = JSON.stringify(value).slice(1, -1);
-  const texts = [value, json, json.replaceAll("/", "\\/"), encodeURIComponent(value.toWellFormed())];
-  const encoded = [0, 1, 2].map((offset) => [value, placeholder].map((text) => base64Core(Buffer.from(text), offset)));
-  const forms = new Map(texts.map((text) => [text, placeholder]));
-  for (const [find = "", show = ""] of encoded) if (find.length >= MIN_ENCODED) forms.set(find, show);
-  forms.delete("");
+  const forms = formsOf(secret.value, secret.placeholder);
   const needles = Array.from(forms, ([find, show]) => ({ find: Buffer.from(find), show: Buffer.from(show) }));
   known.set(secret, needles);
   return needles;

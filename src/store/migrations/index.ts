@@ -1,17 +1,20 @@
-import type { SchemaModule } from "kysely";
+import type { Kysely, SchemaModule } from "kysely";
+import type { Tables } from "../tables.ts";
 import { access } from "./access.ts";
 import { machines } from "./machines.ts";
 import { network } from "./network.ts";
 import { services } from "./services.ts";
 import { ssh } from "./ssh.ts";
 import { tasks } from "./tasks.ts";
+import { timeline } from "./timeline.ts";
 
 /** In order. A released migration never changes: add another. */
-export const MIGRATIONS: Record<string, (schema: SchemaModule) => Promise<void>> = {
+export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables>) => Promise<void>> = {
   "001-access": access,
   "002-machines": machines,
   "003-ssh": ssh,
   "004-services": services,
   "005-network": network,
   "006-tasks": tasks,
+  "007-timeline": timeline,
 };

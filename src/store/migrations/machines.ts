@@ -86,17 +86,4 @@ export async function machines(schema: SchemaModule): Promise<void> {
     .createTable("inTransit")
     .addColumn("id", "text", (column) => column.primaryKey())
     .execute();
-
-  await schema
-    .createTable("events")
-    .addColumn("seq", "integer", (column) => column.primaryKey().autoIncrement())
-    .addColumn("projectId", "text", partOf("projects"))
-    .addColumn("machineId", "text")
-    .addColumn("taskId", "text")
-    .addColumn("time", "bigint", required)
-    .addColumn("kind", "text", required)
-    .addColumn("actor", "text", required)
-    .addColumn("data", "text", required)
-    .execute();
-  await index(schema, "events", "machineId", "seq");
 }

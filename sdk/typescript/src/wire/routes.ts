@@ -23,6 +23,10 @@ export const ROUTES = {
   signalCommand: "POST /v1/commands/{command}/signal",
   killCommand: "POST /v1/commands/{command}/kill",
 
+  listEvents: "GET /v1/timeline",
+  streamEvents: "GET /v1/timeline/stream",
+  verifyTimeline: "GET /v1/timeline/verify",
+
   readFile: "GET /v1/machines/{machine}/files",
   writeFile: "PUT /v1/machines/{machine}/files",
   removeFile: "DELETE /v1/machines/{machine}/files",

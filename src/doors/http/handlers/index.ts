@@ -12,11 +12,13 @@ import { services } from "./services.ts";
 import { snapshots } from "./snapshots.ts";
 import { ssh } from "./ssh.ts";
 import { storage } from "./storage.ts";
+import { timeline } from "./timeline.ts";
 
 export const ENDPOINTS: Endpoint[] = [
   ...machines,
   ...commands,
   ...files,
+  ...timeline,
   ...snapshots,
   ...diff,
   ...exportsAndImports,
