@@ -6,6 +6,12 @@ export interface Capabilities {
   /** systemd boots, in an image that has it. */
   systemd: boolean;
   docker: boolean;
+  /** `sudo` and its like can make an ordinary user root. */
+  setuid: boolean;
+  /** Files on its disk take extended attributes. */
+  xattrs: boolean;
+  /** A signal to a command on a terminal reaches the job in its foreground, and not the shell. */
+  jobSignals: boolean;
   /** Memory and running processes can be saved. */
   live: boolean;
   /** `diff` can read its disk. */
@@ -14,10 +20,21 @@ export interface Capabilities {
   resize: boolean;
 }
 
+const ALL: Capabilities = {
+  systemd: true,
+  docker: true,
+  setuid: true,
+  xattrs: true,
+  jobSignals: true,
+  live: true,
+  diff: true,
+  resize: true,
+};
+
 export const TIERS: Record<Isolation, Capabilities> = {
-  container: { systemd: true, docker: true, live: false, diff: true, resize: true },
-  gvisor: { systemd: false, docker: false, live: true, diff: true, resize: false },
-  microvm: { systemd: true, docker: true, live: true, diff: false, resize: false },
+  container: { ...ALL, live: false },
+  gvisor: { ...ALL, systemd: false, docker: false, setuid: false, xattrs: false, jobSignals: false },
+  microvm: { ...ALL, diff: false, resize: false },
 };
 
 export function tiersWith(capability: keyof Capabilities): string[] {

@@ -3,6 +3,7 @@ import { fstatSync, mkdirSync } from "node:fs";
 import { access } from "node:fs/promises";
 import { LISTENER_FD } from "../contract/guest/layout.ts";
 import { createBoot } from "./boot/boot.ts";
+import { createLimits } from "./boot/limits.ts";
 import { createCommands } from "./commands/commands.ts";
 import { attempt, ignoring, report } from "./failures.ts";
 import { fileHandlers } from "./files/files.ts";
@@ -29,6 +30,7 @@ void access("/");
 
 attempt("making the state directory", () => mkdirSync(STATE_DIRECTORY, { recursive: true }));
 const boot = createBoot();
+const limits = createLimits();
 const commands = createCommands(boot);
 const services = createServices(boot);
 
@@ -46,7 +48,11 @@ async function shutdown(reason: string): Promise<void> {
 }
 
 const handlers: Handlers = {
-  configure: (settings) => boot.configure(settings),
+  configure(settings) {
+    limits.apply(settings.limits);
+    boot.configure(settings);
+  },
+  memoryKills: () => limits.kills(),
   shutdown: ({ reason }) => shutdown(reason),
   powerOff: () => boot.powerOff(),
   ...commands.handlers,

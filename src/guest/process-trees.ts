@@ -134,7 +134,7 @@ export function treeState(tree: string): "gone" | "waiting" | "working" {
   return tracker.members(tree).some((pid) => /^[RD]$/.test(statusOf(pid)[0] ?? "")) ? "working" : "waiting";
 }
 
-function signalTree(tree: string, signal: number): void {
+export function signalTree(tree: string, signal: number): void {
   for (const pid of tracker.members(tree)) libc.kill(pid, signal);
 }
 

@@ -101,9 +101,9 @@ export function createBoot(): Boot {
     bootIn(AFTER_CONFIGURE_MS);
   }
 
-  function release(waitForBoot: boolean): void {
+  function release({ waitForBoot, systemd = true }: GuestSettings): void {
     holdCommands = waitForBoot;
-    phase = SYSTEMD_PATHS.some((path) => existsSync(path)) ? "deferred" : "over";
+    phase = systemd && SYSTEMD_PATHS.some((path) => existsSync(path)) ? "deferred" : "over";
     if (phase === "over") return;
     // An agent that was restarted finds systemd already there.
     const running = isSystemdRunning();
@@ -122,7 +122,7 @@ export function createBoot(): Boot {
   return {
     configure(settings) {
       applyIdentity(settings);
-      if (phase === "unconfigured") release(settings.waitForBoot);
+      if (phase === "unconfigured") release(settings);
       configured.resolve();
     },
     async admit({ argv, shell }) {

@@ -11,7 +11,7 @@ const Port = z.int().min(1).max(65_535);
 const Address = z.union([z.ipv4(), z.ipv6()]);
 const ExitCode = z.int().min(0).max(255).nullable();
 const Signal = z.int().min(1).max(64).nullable();
-const Count = z.int().min(0);
+export const Count = z.int().min(0);
 
 export const Nothing = z.null().transform(() => undefined);
 export const Opened = z.literal("opened");

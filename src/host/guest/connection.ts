@@ -1,6 +1,6 @@
 import { hasCode } from "../../contract/errors.ts";
 import type { GuestFiles, GuestServices, GuestSettings, GuestSockets } from "../interface/guest.ts";
-import { Nothing } from "./answers.ts";
+import { Count, Nothing } from "./answers.ts";
 import { type GuestCommands, guestCommands } from "./commands.ts";
 import { guestFiles } from "./files.ts";
 import { type LinkOptions, openLink } from "./link.ts";
@@ -15,6 +15,8 @@ export interface GuestConnection extends GuestCommands, GuestSockets, GuestServi
   shutdown(reason: string): Promise<void>;
   /** Asks PID 1 to halt. It resolves when the agent has heard, or is gone; PID 1 exits afterwards. */
   powerOff(): Promise<void>;
+  /** How many processes the agent has killed to keep to `limits`. */
+  memoryKills(): Promise<number>;
   close(): void;
 }
 
@@ -40,6 +42,7 @@ export function connectGuest(options: LinkOptions): GuestConnection {
       link.ask("powerOff", {}, Nothing).catch((error: unknown) => {
         if (!hasCode(error, "unavailable")) throw error;
       }),
+    memoryKills: () => link.ask("memoryKills", {}, Count),
     close: () => link.close(),
   };
 }

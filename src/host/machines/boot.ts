@@ -36,6 +36,7 @@ export interface Boot extends Writer {
   freeze(): Promise<void>;
   thaw(): Promise<void>;
   refresh(): Promise<void>;
+  /** NaN if the guest would not say. */
   oomKills(): Promise<number>;
   diskIsFull(): Promise<boolean>;
 }
@@ -69,7 +70,7 @@ export async function holdBoot(options: {
         machineId,
         files: network.files,
         waitForBoot: record.waitForBoot,
-        ...instance.settings?.(),
+        ...instance.settings?.(spec.limits),
       }),
       connection.setServices(spec.services.map((service) => ({ ...service, env: { ...network.env, ...service.env } }))),
     ]);
@@ -114,11 +115,12 @@ export async function holdBoot(options: {
     async change(next, cores) {
       if (TIERS[record.isolation].resize) await resize(next.limits, cores);
       await site.pool.quotas.limit(accountOf(site.pool, spec), allowanceOf(next).disk);
-      const before = { network, services: spec.services };
+      const known = () => [network, spec.services, instance.settings?.(spec.limits)];
+      const before = known();
       await site.network.setPolicy(record.machineId, next.policy);
       spec = next;
       network = await site.network.guestSetup(next.policy, image);
-      if (isDeepStrictEqual(before, { network, services: next.services })) return;
+      if (isDeepStrictEqual(before, known())) return;
       // The gateway already enforces the change. A frozen or stuck agent hears of it later, ahead of any command.
       const told = boot
         .greet()
@@ -155,7 +157,13 @@ export async function holdBoot(options: {
     dirtyBytes: async () => (frozen ? 0 : (await cgroup.memory()).dirty),
 
     refresh: async () => (frozen ? undefined : instance.refresh?.(spec.limits)),
-    oomKills: async () => (instance.oomKills ? instance.oomKills(await boot.agent.connection()) : cgroup.oomKills()),
+    oomKills: async () =>
+      instance.oomKills
+        ? boot.agent
+            .connection()
+            .then((agent) => instance.oomKills?.(agent) ?? 0)
+            .catch(() => Number.NaN)
+        : cgroup.oomKills(),
     diskIsFull: async () =>
       instance.diskIsFull
         ? instance.diskIsFull(await boot.agent.connection())

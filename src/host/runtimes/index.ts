@@ -2,10 +2,12 @@ import { Isolation } from "../../contract/api/machines.ts";
 import type { Home } from "../../lib/home.ts";
 import type { BootSpec, MachineLimits } from "../interface/machines.ts";
 import { container } from "./container/index.ts";
+import { gvisor } from "./gvisor/index.ts";
 import type { Runtime } from "./runtime.ts";
 
 const RUNTIMES: Partial<Record<Isolation, Runtime>> = {
   container,
+  gvisor,
 };
 
 export function runtimeOf(isolation: Isolation): Runtime {

@@ -39,7 +39,7 @@ export interface Instance {
   /** How many times longer than usual its guest may take over anything. */
   patience?: number;
   /** Added to what the agent is told, each time that it is greeted. */
-  settings?(): Partial<GuestSettings>;
+  settings?(limits: MachineLimits): Partial<GuestSettings>;
   /** The limits have changed, and the cgroup has them. A tier without the `resize` capability is not told. */
   resize?(limits: MachineLimits, cores: number[]): Promise<void>;
   /** About once a second while it is awake. */

@@ -30,6 +30,17 @@ export interface ContainerPlan {
   memory: number;
 }
 
+export function firstProcess(args: readonly string[]): object {
+  return {
+    args,
+    cwd: "/",
+    env: ["container=berth", "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"],
+    user: { uid: 0, gid: 0, umask: 0o022 },
+    capabilities: { bounding: CAPABILITIES, effective: CAPABILITIES, permitted: CAPABILITIES },
+    oomScoreAdj: 0,
+  };
+}
+
 /** The OCI runtime specification of a machine. Its limits are not here: they are on a cgroup above runc's. */
 export function containerSpec(plan: ContainerPlan): object {
   const ids = [{ containerID: 0, hostID: plan.idBase, size: RANGE_SIZE }];
@@ -44,14 +55,7 @@ export function containerSpec(plan: ContainerPlan): object {
     ociVersion: "1.0.2",
     hostname: plan.hostname,
     root: { path: plan.root },
-    process: {
-      args: plan.init,
-      cwd: "/",
-      env: ["container=berth", "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"],
-      user: { uid: 0, gid: 0, umask: 0o022 },
-      capabilities: { bounding: CAPABILITIES, effective: CAPABILITIES, permitted: CAPABILITIES },
-      oomScoreAdj: 0,
-    },
+    process: firstProcess(plan.init),
     mounts: [
       special("proc", "/proc", "nodev", "noexec"),
       // Writable, because Docker sets up its bridge there. The kernel lets the guest write only its own devices.

@@ -1,0 +1,73 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { run } from "../../../lib/programs.ts";
+import { unless } from "../../../lib/system-errors.ts";
+
+/** Each boot has a state directory of its own, so one name does for all. */
+const SANDBOX = "machine";
+const START_DEADLINE_MS = 600_000;
+
+const FLAGS = [
+  "--platform=systrap",
+  // What the guest writes goes straight to its disk, so that a snapshot of that has it all.
+  "--overlay2=none",
+  // Otherwise one open connection fails a checkpoint.
+  "--net-disconnect-ok",
+  // Raw sockets of the sandbox's own network stack, for `ping`. They reach the gateway and nothing else.
+  "--net-raw",
+  // It knows nothing of the cgroup2 half of a hybrid host, which is what freezes and kills a machine.
+  "--ignore-cgroups",
+];
+
+// Run in a mount namespace of its own. runsc is shown the machine's memory as the host's, and no /proc/sys/net: it takes
+// a file that newer kernels have there as proof of being in the host's network namespace, and refuses to start.
+// The kernel lets it mount a /proc for the sandbox only while one is in full view.
+const WRAPPER = `set -e
+while [ "$1" != -- ]; do echo $$ >"$1"; shift; done
+shift
+mount -t proc proc proc
+mount -t tmpfs none /proc/sys/net
+mount --bind meminfo /proc/meminfo
+exec "$@"`;
+
+const runsc = (directory: string): [string, ...string[]] => [
+  join(directory, "runsc"),
+  `--root=${join(directory, "state")}`,
+  ...FLAGS,
+];
+
+/** Starts or restores the sandbox of config.json, and returns. `cgroups` are directories for it to join. */
+export async function startSandbox(options: {
+  directory: string;
+  cgroups: string[];
+  line: { stdin: number; stdout: number };
+  saved: string | undefined;
+  signal: AbortSignal | undefined;
+}): Promise<void> {
+  const { directory, cgroups, line, saved, signal } = options;
+  const log = join(directory, "runsc.log");
+  await Promise.all([join(directory, "proc"), ...cgroups].map((path) => mkdir(path, { recursive: true })));
+  const verb = saved ? ["restore", "--direct", `--image-path=${saved}`] : ["run"];
+  const command = [...runsc(directory), `--log=${log}`, ...verb, "--detach", `--bundle=${directory}`, SANDBOX];
+  const joins = cgroups.map((cgroup) => join(cgroup, "cgroup.procs"));
+  const child = spawn("unshare", ["--mount", "sh", "-c", WRAPPER, "runsc", ...joins, "--", ...command], {
+    cwd: directory,
+    stdio: [line.stdin, line.stdout, "ignore"],
+    env: { PATH: process.env.PATH },
+    detached: true,
+    timeout: START_DEADLINE_MS,
+    killSignal: "SIGKILL",
+    signal,
+  });
+  const [code] = await once(child, "exit");
+  if (code === 0) return;
+  const said = (await unless("ENOENT", readFile(log, "utf8"))) ?? "";
+  throw new Error(/"msg":"(.{1,500}?)(?:\\n|")/.exec(said)?.[1] ?? `runsc ended with ${code ?? "a timeout"}`);
+}
+
+export async function control(directory: string, ...verb: string[]): Promise<void> {
+  const [program, ...flags] = runsc(directory);
+  await run(program, [...flags, ...verb, SANDBOX], { env: { PATH: process.env.PATH } });
+}

@@ -1,0 +1,31 @@
+import { expect } from "vitest";
+import { sh } from "../harness/index.ts";
+import type { Tier } from "./fixtures.ts";
+
+export function disks({ test, can }: Tier): void {
+  test("a snapshot has what was not synced, and its forks and rollbacks go their own ways", async ({ dev }) => {
+    await sh(dev, "echo one > /tmp/mine; chown user /tmp/mine; rm /etc/issue; cat /etc/machine-id > id");
+    await dev.snapshot("one");
+    await sh(dev, "echo two >> /tmp/mine");
+    const changes = dev.diff({ path: "/tmp" }).toArray();
+    if (can.diff) expect(await changes).toMatchObject([{ path: "/tmp/mine" }]);
+    else await expect(changes).rejects.toMatchObject({ code: "unsupported" });
+
+    const [fork = dev] = await dev.fork({ name: "cold" });
+    const look = "echo $(hostname) $(cat /tmp/mine) $(stat -c %U /tmp/mine); test ! -e /etc/issue";
+    expect(await sh(fork, `${look}; ! cmp -s id /etc/machine-id`)).toBe("cold one two user");
+    await sh(fork, "echo three >> /tmp/mine");
+    await fork.rollback("one");
+    expect(await sh(fork, look)).toBe("cold one user");
+    expect(await sh(dev, look)).toBe("dev one two user");
+    await fork.delete();
+  });
+
+  test("an archive keeps the disk and interrupts commands", async ({ dev }) => {
+    await sh(dev, "echo kept > /tmp/kept; echo lost > /run/lost");
+    const command = await dev.commands.start("sleep 600");
+    await dev.archive();
+    expect(await command.wait()).toMatchObject({ state: "interrupted", reason: "the machine was archived" });
+    expect(await sh(dev, "cat /tmp/kept; test ! -e /run/lost")).toBe("kept");
+  });
+}

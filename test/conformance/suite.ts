@@ -1,0 +1,14 @@
+// What every tier must do. A tier is let off only what its capabilities deny, and is held to denying it.
+import type { Isolation } from "@berth/sdk";
+import { describe } from "vitest";
+import type { HomeOptions } from "../harness/homes.ts";
+import { commands } from "./commands.ts";
+import { disks } from "./disks.ts";
+import { openTier } from "./fixtures.ts";
+import { limits } from "./limits.ts";
+import { network } from "./network.ts";
+
+export async function conformance(isolation: Isolation, home: HomeOptions = { runtimes: true }): Promise<void> {
+  const tier = await openTier(isolation, home);
+  for (const part of [commands, network, limits, disks]) describe(`${isolation}: ${part.name}`, () => part(tier));
+}
