@@ -1,7 +1,7 @@
 // Homes for tests and the benchmark. Each is ready in milliseconds: its pool is a directory in one cached btrfs
 // file system, and its image a snapshot of the one that scripts/prepare-image built there.
 import { existsSync } from "node:fs";
-import { mkdir, mkdtemp, readdir, rm, stat, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, readdir, rm, stat, symlink, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { GiB } from "../../src/contract/units.ts";
 import { BASE_IMAGE, openImages } from "../../src/host/images/store.ts";
@@ -49,9 +49,11 @@ export interface HomeOptions {
   poolSize?: string;
   /** Images besides the base image. `scripts/test` has `scripts/prepare-image` build them. */
   images?: string[];
+  /** Gives it the other tiers, which `scripts/prepare-image` installs likewise. */
+  runtimes?: boolean;
 }
 
-export async function makeHome({ config, poolSize, images = [] }: HomeOptions = {}): Promise<ScratchHome> {
+export async function makeHome({ config, poolSize, images = [], runtimes }: HomeOptions = {}): Promise<ScratchHome> {
   const cache = await openCache();
   const from = openImages(cache);
   const wanted = await Promise.all(
@@ -65,6 +67,8 @@ export async function makeHome({ config, poolSize, images = [] }: HomeOptions = 
   const directory = poolSize ? undefined : join(cache, "homes", basename(home.root));
   const settings = (await updateConfig(home, { ...config, pool: { directory, maxSize: poolSize, reserve: 0 } })).pool;
   const { root: pool } = await openPool({ home, settings });
+
+  if (runtimes) await symlink(join(CACHE.root, "runtimes"), join(home.root, "runtimes"));
 
   const to = openImages(pool);
   await mkdir(join(pool, "images"), { recursive: true });

@@ -7,6 +7,7 @@ import type { Machine } from "@berth/sdk";
 import { afterAll, beforeEach } from "vitest";
 import { createNames } from "../gateway/world/names.ts";
 import { startUpstreams } from "../gateway/world/upstreams.ts";
+import type { HomeOptions } from "../harness/homes.ts";
 import { testWith } from "../harness/index.ts";
 
 export { PORTS } from "../gateway/world/upstreams.ts";
@@ -14,7 +15,10 @@ export { PORTS } from "../gateway/world/upstreams.ts";
 /** The git server's password. Random, so that no source file holds it. */
 export const SECRET = `tok_${randomBytes(18).toString("hex")}`;
 
-export async function createOutside(env: (directory: string) => Record<string, string> = () => ({})) {
+export async function createOutside(
+  env: (directory: string) => Record<string, string> = () => ({}),
+  home: HomeOptions = {},
+) {
   const directory = await mkdtemp(join(tmpdir(), "berth-network-"));
   const names = await createNames(directory);
   const upstreams = await startUpstreams({ directory, names, gitPassword: SECRET });
@@ -31,6 +35,7 @@ export async function createOutside(env: (directory: string) => Record<string, s
     host: (label: string) => `${label}.${names.domain}`,
     lastAuthorization: () => upstreams.seen.at(-1)?.headers.authorization,
     test: testWith({
+      ...home,
       config: { allowPrivate: [`${upstreams.address}/32`], logLevel: "debug" },
       env: { NODE_EXTRA_CA_CERTS: upstreams.caFile, ...noProxy, ...env(directory) },
     }),

@@ -1,7 +1,12 @@
 // What `setup --with NAME` adds. A new part is one more entry.
 import { BerthError } from "../../contract/errors.ts";
+import { BUNDLED_KEYS } from "../../host/images/debian/keyring.ts";
+import { BASE_IMAGE, openImages } from "../../host/images/store.ts";
+import { installRunsc } from "../../host/runtimes/gvisor/install.ts";
 import type { Pool } from "../../host/storage/pool.ts";
 import type { Home } from "../../lib/home.ts";
+import { inClone } from "./installation.ts";
+import { note, step } from "./terminal.ts";
 
 export interface Part {
   /** Each host package, with the programs or files that are needed of it. */
@@ -13,6 +18,14 @@ export interface Part {
 }
 
 const PARTS: Record<string, Part> = {
+  gvisor: {
+    async bring({ home, pool }) {
+      step("Fetching gVisor from Debian");
+      const images = openImages(pool.root);
+      const baseImage = images.rootOf((await images.find(BASE_IMAGE))?.digest ?? "");
+      note(`runsc ${await installRunsc(home, { bundledKeys: inClone(BUNDLED_KEYS), baseImage })}`);
+    },
+  },
   agents: { images: ["agents"] },
 };
 

@@ -14,6 +14,10 @@ export interface GuestSettings {
   files: { path: string; content: string; mode?: number; append?: boolean }[];
   /** Start systemd at once, and hold commands until the boot has finished. */
   waitForBoot: boolean;
+  /** False on a kernel that systemd does not run on. */
+  systemd?: boolean;
+  /** For the agent to enforce, on a kernel that would sooner die whole. `memory` is bytes. */
+  limits?: { memory: number; pids: number };
 }
 
 export interface Invocation {
@@ -91,6 +95,7 @@ export interface Calls {
   configure(params: GuestSettings): void;
   shutdown(params: { reason: string }): void;
   powerOff(params: object): void;
+  memoryKills(params: object): number;
 
   run(params: ProcessSpec): ProcessEnd;
   follow(params: { id: string; offset: number }): ProcessEnd;

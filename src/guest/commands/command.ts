@@ -6,7 +6,7 @@ import { createChanges } from "../changes.ts";
 import { report } from "../failures.ts";
 import { libc, SIGNAL } from "../linux/libc.ts";
 import type { Child } from "../linux/spawn.ts";
-import { endTree, releaseTree, treeState } from "../process-trees.ts";
+import { endTree, releaseTree, signalTree, treeState } from "../process-trees.ts";
 import { explainFailure, planProgram, startProgram } from "../programs.ts";
 import { createInput, type Input } from "./input.ts";
 import { createOutput, type OutputBudget } from "./output.ts";
@@ -141,6 +141,9 @@ export function createCommand(id: string, budget: OutputBudget) {
     changes.announce();
   }
 
+  /** gVisor's terminals tell nobody of a resize or a hang-up, nor say who is in the foreground. */
+  const lacksSignals = () => running?.terminal && running.terminal.foregroundGroup() === undefined;
+
   function signal(number: number): void {
     if (running) libc.kill(-(running.terminal?.foregroundGroup() ?? running.pid), number);
     // One that still waits for the boot has no handlers, and most signals would end it.
@@ -170,6 +173,7 @@ export function createCommand(id: string, budget: OutputBudget) {
     kill,
     hangUp(): void {
       if (!running) return signal(SIGNAL.SIGHUP);
+      if (lacksSignals()) libc.kill(-running.pid, SIGNAL.SIGHUP);
       state.input?.close();
       for (const { descriptor } of running.sources) descriptor.close();
     },
@@ -183,6 +187,7 @@ export function createCommand(id: string, budget: OutputBudget) {
       }
       size = wanted;
       running?.terminal?.resize(wanted);
+      if (lacksSignals()) signalTree(treeOf(id), SIGNAL.SIGWINCH);
     },
     /** Ends it `interrupted`, after its last output. */
     async interrupt(reason: string, graceMs: number): Promise<void> {

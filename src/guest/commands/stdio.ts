@@ -2,6 +2,7 @@
 import { closeSync, fchmodSync } from "node:fs";
 import type { ProcessSpec } from "../../contract/guest/calls.ts";
 import { KiB } from "../../contract/units.ts";
+import { withEffectiveUser } from "../linux/credentials.ts";
 import { Descriptor, pipe } from "../linux/descriptor.ts";
 import type { Stdio } from "../linux/spawn.ts";
 import { openTerminal, type Terminal } from "../linux/terminal.ts";
@@ -25,17 +26,29 @@ export interface Wiring {
   terminal: Terminal | undefined;
 }
 
+/** Opening /dev/stderr checks the pipe's mode, also after `sudo -u`. Only a holder of the pipe has a path to it. */
+function pipeFor(user: User): ReturnType<typeof pipe> {
+  const made = pipe();
+  try {
+    fchmodSync(made.reader, 0o666);
+    return made;
+  } catch {
+    // gVisor's pipes keep their mode and their maker.
+    if (user.uid === 0) return made;
+    for (const end of Object.values(made)) closeSync(end);
+    return withEffectiveUser(user.uid, pipe);
+  }
+}
+
 /** Hands the wiring to `start`. The child's ends are closed afterwards, and the agent's too if it throws. */
 export function wire<T>(spec: ProcessSpec, user: User, start: (wiring: Wiring) => T): T {
   using theirs = new DisposableStack();
   using ours = new DisposableStack();
 
   function connect(toChild: boolean): { child: number; descriptor: Descriptor } {
-    const { reader, writer } = pipe();
+    const { reader, writer } = pipeFor(user);
     const child = theirs.adopt(toChild ? reader : writer, closeSync);
     const descriptor = ours.use(new Descriptor(toChild ? writer : reader));
-    // Opening /dev/stderr checks the pipe's mode, also after `sudo -u`. Only a holder of the pipe has a path to it.
-    fchmodSync(child, 0o666);
     return { child, descriptor };
   }
 

@@ -55,3 +55,13 @@ export function withRealUser<T>(user: Credentials, work: () => T): T {
     setRealIds({ uid: 0, gid: 0, groups: [] });
   }
 }
+
+/** What `work` makes belongs to the user. */
+export function withEffectiveUser<T>(uid: number, work: () => T): T {
+  check(libc.syscall(SYS.setresuid, 0, uid, 0), "setresuid");
+  try {
+    return work();
+  } finally {
+    check(libc.syscall(SYS.setresuid, 0, 0, 0), "setresuid");
+  }
+}
