@@ -1,4 +1,5 @@
 // Moves a machine to another image. All the work is done on a new disk, which one transaction then makes the machine's.
+import { TIERS, tiersWith } from "../../contract/tiers.ts";
 import type { Rebuild, RebuildReport, RebuildResult } from "../../contract/api/rebuild.ts";
 import { BerthError, unlessGone } from "../../contract/errors.ts";
 import type { HostImage } from "../../host/interface/host.ts";
@@ -21,10 +22,10 @@ const lastRebuild = (core: Core, machineId: string) =>
   core.db.selectFrom("rebuilds").selectAll().where("machineId", "=", machineId).executeTakeFirst();
 
 async function findTarget(core: Core, machine: MachineRow, wanted = machine.image): Promise<HostImage> {
-  if (machine.isolation === "microvm") {
-    const message = `machine "${machine.name}" is a microvm, whose disk the host never reads, so it cannot be rebuilt`;
+  if (!TIERS[machine.isolation].diff) {
+    const message = `machine "${machine.name}" is a ${machine.isolation}, whose disk the host never reads, so it cannot be rebuilt`;
     throw new BerthError("unsupported", message, {
-      hint: "container and gvisor machines can; for this one, create a machine on the new image and use `berth cp`",
+      hint: `${tiersWith("diff").join(" and ")} machines can; for this one, create a machine on the new image and use \`berth cp\``,
     });
   }
   const image = await core.host.images.find(wanted);
