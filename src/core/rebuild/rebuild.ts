@@ -1,7 +1,8 @@
 // Moves a machine to another image. All the work is done on a new disk, which one transaction then makes the machine's.
-import { TIERS, tiersWith } from "../../contract/tiers.ts";
+
 import type { Rebuild, RebuildReport, RebuildResult } from "../../contract/api/rebuild.ts";
 import { BerthError, unlessGone } from "../../contract/errors.ts";
+import { TIERS, tiersWith } from "../../contract/tiers.ts";
 import type { HostImage } from "../../host/interface/host.ts";
 import { fromJson, toJson } from "../../store/json.ts";
 import type { Caller } from "../access/caller.ts";
