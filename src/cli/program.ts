@@ -10,6 +10,7 @@ import { registerLogin } from "./nouns/login.ts";
 import { registerMachines } from "./nouns/machines.ts";
 import { registerNetwork } from "./nouns/network.ts";
 import { registerPorts } from "./nouns/ports.ts";
+import { registerRebuild } from "./nouns/rebuild.ts";
 import { registerSecrets } from "./nouns/secrets.ts";
 import { registerServices } from "./nouns/services.ts";
 import { registerSnapshots } from "./nouns/snapshots.ts";
@@ -23,6 +24,7 @@ import { printableLines } from "./text/printable.ts";
 /** In the order of the help. All of these load on every run, so each imports what is heavy only as it needs it. */
 const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][] = [
   ["Machines:", registerMachines],
+  ["Machines:", registerRebuild],
   ["Commands:", registerExec],
   ["Commands:", registerCommands],
   ["Commands:", registerTimeline],

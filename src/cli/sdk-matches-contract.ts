@@ -1,5 +1,6 @@
 // The SDK writes its types by hand, so that they read well and need no zod. This file, which nothing imports,
 // fails the type check when one of them drifts from the contract.
+
 import type * as Sdk from "@berth/sdk";
 import type { z } from "zod";
 import type { OutputEvent } from "../../sdk/typescript/src/command.ts";
@@ -12,6 +13,7 @@ import type { routeGroups } from "../contract/api/index.ts";
 import type * as Machines from "../contract/api/machines.ts";
 import type * as Network from "../contract/api/network.ts";
 import type * as Previews from "../contract/api/previews.ts";
+import type * as Rebuild from "../contract/api/rebuild.ts";
 import type * as Secrets from "../contract/api/secrets.ts";
 import type * as Services from "../contract/api/services.ts";
 import type * as Snapshots from "../contract/api/snapshots.ts";
@@ -43,6 +45,7 @@ export type Answers = [
   Holds<Same<Sdk.PreviewLink, Previews.PreviewLink>>,
   Holds<Same<Sdk.ListeningPort, Previews.ListeningPort>>,
   Holds<Same<Sdk.Change, Diff.Change>>,
+  Holds<Same<Sdk.RebuildReport, Rebuild.RebuildReport>>,
   Holds<Same<Sdk.Snapshot, Snapshots.Snapshot>>,
   Holds<Same<Sdk.Lineage, Snapshots.Lineage>>,
   Holds<Same<Sdk.NetworkReport, Network.NetworkReport>>,
@@ -65,6 +68,7 @@ export type Requests = [
   Holds<Same<keyof Omit<Sdk.ExecOptions, "signal">, keyof Omit<Commands.Exec, CommandLine | "wait">>>,
   Holds<Same<Sdk.ServiceSettings, Omit<z.input<typeof Services.AddService>, CommandLine | "name">>>,
   Holds<Same<Sdk.LinkSettings, z.input<typeof Previews.CreatePreviewLink>>>,
+  Holds<Same<Sdk.RebuildSettings, z.input<typeof Rebuild.Rebuild>>>,
   Holds<Same<Sdk.NewSnapshot, z.input<typeof Snapshots.CreateSnapshot>>>,
   Holds<Same<Sdk.ForkSettings, z.input<typeof Snapshots.Fork>>>,
   Holds<Same<keyof Omit<Sdk.RollbackOptions, "signal">, keyof Omit<Snapshots.Rollback, "snapshot">>>,

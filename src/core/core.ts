@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import type { Host } from "../host/interface/host.ts";
 import { createTurns, type Turns } from "../lib/turns.ts";
 import type { Database, Store } from "../store/store.ts";
+import type { Row } from "../store/tables.ts";
 import { createRunningCommands, type RunningCommands } from "./commands/running.ts";
 import { type Activity, createActivity } from "./machines/activity.ts";
 import { createOperations, type Operations } from "./machines/operations.ts";
@@ -37,6 +38,8 @@ export interface Core {
   activity: Activity;
   commands: RunningCommands;
   passes: OpenPasses;
+  /** Each is told of a machine that has just booted, and must not hold it up. */
+  afterBoot: ((machine: Row<"machines">) => void)[];
   /** For short critical sections. Each key starts with its purpose, as in `name:...`. */
   turns: Turns;
   /** Disks, snapshots and images that exist on the host and have no row yet, which a sweep must not take for leftovers. */
@@ -58,6 +61,7 @@ export function createCore(parts: {
     commands: createRunningCommands(),
     passes: createOpenPasses(),
     timeline: createTimelineState(),
+    afterBoot: [],
     turns: createTurns(),
     unrecorded: new Set(),
   };

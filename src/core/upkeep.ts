@@ -5,7 +5,11 @@ import type { Core } from "./core.ts";
 import { removeUnusedImports } from "./exports/images.ts";
 import { deleteExpiredMachines, tendStartedMachines } from "./machines/clocks.ts";
 import { recoverMachines, restartMachinesThatExit } from "./machines/recover.ts";
+
 import { recordDecisions } from "./network/decisions.ts";
+
+import { applyManifest, resumeManifests } from "./packages/manifest.ts";
+
 import { withdrawLapsedPasses } from "./ports/pass.ts";
 import { forgetExpiredLinks } from "./previews/links.ts";
 import { expiredSnapshots, removeUnwanted } from "./snapshots/delete.ts";
@@ -19,9 +23,11 @@ const SECOND = 1000;
 export async function startUpkeep(core: Core): Promise<Disposable> {
   maskSecretsOf(core);
   restartMachinesThatExit(core);
+  core.afterBoot.push((machine) => applyManifest(core, machine));
   await clearUpAfterCrash(core);
   await removeUnusedImports(core);
   await recoverMachines(core);
+  await resumeManifests(core);
 
   const timers = new DisposableStack();
   const every = (intervalMs: number, what: string, work: (core: Core) => Promise<void>): void =>

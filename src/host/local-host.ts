@@ -18,6 +18,7 @@ import { cgroupAt, findCgroupLayout } from "./linux/cgroups.ts";
 import { bootsDirectory, homeCgroup } from "./machines/boot-record.ts";
 import { openBoots } from "./machines/boots.ts";
 import { openNetwork } from "./network/index.ts";
+import { openRebuild } from "./rebuild/index.ts";
 import { installedTiers } from "./runtimes/index.ts";
 import { openDisks } from "./storage/disks.ts";
 import { openPool, type PoolSettings } from "./storage/pool.ts";
@@ -102,6 +103,7 @@ export async function openLocalHost(options: {
     storage,
     machines: boots,
     sftpServer: SFTP_SERVER,
+    rebuild: openRebuild({ pool, images, walker }),
     diff: openDiff({ pool, images, walker }),
     exports: openExports({ pool, images, walker }),
     network,

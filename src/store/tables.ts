@@ -1,4 +1,5 @@
 // The rows of the database. Times are milliseconds since the epoch.
+
 import type { Generated, Selectable } from "kysely";
 import type { Scope } from "../contract/api/access.ts";
 import type { CommandState, TerminalSize } from "../contract/api/commands.ts";
@@ -6,6 +7,7 @@ import type { Isolation, MachineSettings, MachineState } from "../contract/api/m
 import type { SnapshotCause } from "../contract/api/snapshots.ts";
 import type { Json } from "./json.ts";
 import type { NetworkTables } from "./tables/network.ts";
+import type { PackagesColumn, RebuildTables } from "./tables/rebuild.ts";
 import type { ServiceTables } from "./tables/services.ts";
 import type { SshTables } from "./tables/ssh.ts";
 import type { TaskTables } from "./tables/tasks.ts";
@@ -48,7 +50,7 @@ interface Bootable {
   settings: Json<MachineSettings>;
 }
 
-interface MachineTable extends ObjectTable, Bootable {
+interface MachineTable extends ObjectTable, Bootable, PackagesColumn {
   projectId: string;
   name: string;
   /** What was last seen. `stopping` also asks that the present boot end, whatever is desired. */
@@ -124,7 +126,7 @@ interface CommandKeyTable {
   commandId: string;
 }
 
-export interface Tables extends TimelineTables, NetworkTables, ServiceTables, SshTables, TaskTables {
+export interface Tables extends TimelineTables, NetworkTables, RebuildTables, ServiceTables, SshTables, TaskTables {
   migrations: { name: string; appliedAt: number };
   projects: ObjectTable & { name: string };
   apiKeys: ApiKeyTable;

@@ -4,6 +4,7 @@ import { type Files, machineFiles } from "./files.ts";
 import { handle } from "./handle.ts";
 import { type MachineNetwork, machineNetwork } from "./network.ts";
 import { type MachinePorts, machinePorts } from "./ports.ts";
+import { type MachineRebuilds, machineRebuilds } from "./rebuild.ts";
 import { type MachineSecrets, machineSecrets } from "./secrets.ts";
 import { machineServices, type Services } from "./services.ts";
 import { type SnapshotFilter, snapshotId, snapshotsOf } from "./snapshots.ts";
@@ -35,7 +36,7 @@ export interface RollbackOptions extends CallOptions {
 }
 
 /** What can be done to a machine. A command or a file call wakes it first, unless its `autoResume` is off. */
-export interface MachineRef extends MachinePorts {
+export interface MachineRef extends MachineRebuilds<Machine>, MachinePorts {
   /**
    * Runs a command to its end, however long that takes, and across restarts of the server.
    * A non-zero exit code is a result, not an error.
@@ -130,6 +131,7 @@ export function machineRef(
     timeline: timelineOf(api, { machine }),
     services: machineServices(api, machine),
     ...machinePorts(api, machine),
+    ...machineRebuilds(api, machine, adopt),
     network: machineNetwork(api, machine),
     secrets: machineSecrets(api, machine),
     refresh: plain("getMachine"),

@@ -10,7 +10,7 @@ import { note, print, printJson, progress, write } from "../text/print.ts";
 import { printableLines } from "../text/printable.ts";
 import { printListing } from "../text/table.ts";
 
-const MARKS: Record<Change["change"], string> = { added: "A", changed: "C", deleted: "D" };
+export const MARKS: Record<Change["change"], string> = { added: "A", changed: "C", deleted: "D" };
 
 export function registerSnapshots(program: Command): void {
   program

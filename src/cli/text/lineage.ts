@@ -12,6 +12,7 @@ const CAUSES = {
   request: "of",
   fork: "fork of",
   rollback: "before a rollback of",
+  rebuild: "before a rebuild of",
   schedule: "scheduled, of",
   command: "before a command in",
 };

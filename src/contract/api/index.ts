@@ -5,7 +5,9 @@ import { exportRoutes } from "./exports.ts";
 import { fileRoutes } from "./files.ts";
 import { machineRoutes } from "./machines.ts";
 import { networkRoutes } from "./network.ts";
+import { packageRoutes } from "./packages.ts";
 import { previewRoutes } from "./previews.ts";
+import { rebuildRoutes } from "./rebuild.ts";
 import { secretRoutes } from "./secrets.ts";
 import { serviceRoutes } from "./services.ts";
 import { snapshotRoutes } from "./snapshots.ts";
@@ -23,6 +25,8 @@ export const routeGroups = {
   previews: previewRoutes,
   snapshots: snapshotRoutes,
   diff: diffRoutes,
+  rebuild: rebuildRoutes,
+  packages: packageRoutes,
   exports: exportRoutes,
   network: networkRoutes,
   secrets: secretRoutes,

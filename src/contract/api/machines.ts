@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { LIMITS } from "../limits.ts";
 import { NetworkSettings } from "./network.ts";
+import { PackageReport } from "./packages.ts";
 import type { Routes } from "./route.ts";
 import { ServiceDefinitions } from "./services.ts";
 import {
@@ -52,6 +53,7 @@ export const Machine = z
     isolation: Isolation,
     ...MachineSettings.shape,
     labels: z.record(z.string(), z.string()),
+    packages: PackageReport,
     snapshotId: z.string().nullable().describe("The snapshot that its disk was last saved as, or started from."),
     forkedFrom: z.string().nullable().describe("The id of the machine that it is a fork of."),
     taskId: z.string().describe("Its current task."),

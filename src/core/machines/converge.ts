@@ -97,6 +97,7 @@ async function arrive(
     machineId: row.id,
     data: { generation: row.generation, reason: row.reason },
   });
+  if (state === "running" && row.state === "starting") for (const tell of core.afterBoot) tell(arrived);
   // Sleep does not outlast a power cut, so it need not be durable.
   if (state !== "asleep" && row.state !== "asleep") await core.store.flush();
   return arrived;

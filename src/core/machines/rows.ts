@@ -10,6 +10,7 @@ import type { Database } from "../../store/store.ts";
 import type { Row, Tables } from "../../store/tables.ts";
 import { type Caller, requireScope } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { packageReport } from "../packages/report.ts";
 import { timeOf } from "../pages.ts";
 
 export type MachineRow = Row<"machines">;
@@ -93,6 +94,7 @@ export function presentMachine(row: MachineRow): Machine {
     isolation,
     ...fromJson(row.settings),
     labels: fromJson(row.labels),
+    packages: packageReport(row),
     snapshotId,
     forkedFrom,
     taskId: row.taskId,

@@ -4,6 +4,8 @@ import { BerthError } from "../../contract/errors.ts";
 import { formatDuration } from "../../contract/units.ts";
 import type { Core } from "../core.ts";
 import type { Visit } from "../machines/reach.ts";
+import { reload } from "../machines/rows.ts";
+import { isPending, packageReport } from "../packages/report.ts";
 import { findDefinition } from "./definitions.ts";
 import { logTail } from "./logs.ts";
 import { presentService } from "./status.ts";
@@ -52,6 +54,7 @@ export async function untilReady(
   { wait, signal }: { wait: number; signal: AbortSignal },
 ): Promise<Service> {
   const deadline = performance.now() + wait * 1000;
+  const awaitsPackages = async () => isPending(packageReport(await reload(core.db, here.machine)));
   let ready: { pid: number | null; since: number } | undefined;
   for (;;) {
     const definition = await findDefinition(core.db, here.machine, name);
@@ -63,7 +66,7 @@ export async function untilReady(
     if (service.state === "ready") {
       if (ready?.pid !== service.pid) ready = { pid: service.pid, since: now };
       if (now - ready.since >= STEADY_MS || now > deadline) return service;
-    } else if (service.state === "backoff" && service.restarts >= HOPELESS_RESTARTS) {
+    } else if (service.state === "backoff" && service.restarts >= HOPELESS_RESTARTS && !(await awaitsPackages())) {
       throw await notReady(here, service, undefined);
     } else if (now > deadline) {
       throw await notReady(here, service, wait);

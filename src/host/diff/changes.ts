@@ -17,16 +17,16 @@ import type { DiffJob } from "./walker/jobs.ts";
 const VOLUMES = "/var/lib/docker/volumes";
 
 /** Its entries are valid until the next is asked for. */
-interface Difference {
+export interface Difference {
   path: string;
   a: Entry | undefined;
   b: Entry | undefined;
 }
 
-const isWithin = (path: string, directory: string): boolean => `${path}/`.startsWith(`${directory}/`);
+export const isWithin = (path: string, directory: string): boolean => `${path}/`.startsWith(`${directory}/`);
 const kindOf = ({ stats }: Entry): number => Number(stats.mode) & constants.S_IFMT;
 
-function present({ path, a, b }: Difference, withPatch: boolean): Change {
+export function present({ path, a, b }: Difference, withPatch: boolean): Change {
   const stats = (b ?? a)?.stats;
   const bytes = raw(path || "/");
   const patch = withPatch ? patchOf(path, a, b) : undefined;
@@ -53,6 +53,10 @@ function realPath(views: View[], wanted: string): string {
 }
 
 export function* listChanges(job: DiffJob): Generator<Change> {
+  for (const difference of findDifferences(job)) yield present(difference, job.patch);
+}
+
+export function* findDifferences(job: DiffJob): Generator<Difference> {
   const [from, to] = [openView(job.from), openView(job.to)];
   const wanted = realPath([to, from], job.path);
   const { sharedUntil } = job;
@@ -88,7 +92,7 @@ export function* listChanges(job: DiffJob): Generator<Change> {
     for (const name of [...new Set(names)].sort()) {
       const child = `${path}/${name}`;
       if (!isWithin(child, wanted) && !isWithin(wanted, child)) continue;
-      if (MOUNT_POINTS.has(child) || (isBootFile(child) && quiet(child))) continue;
+      if (MOUNT_POINTS.has(child) || job.except?.includes(child) || (isBootFile(child) && quiet(child))) continue;
       const found = compare({ path: child, a: before?.find(name), b: after?.find(name) }, depth + 1);
       if (!folded || child === VOLUMES) yield* found;
       else foldedChange ||= found.some(() => true);
@@ -127,5 +131,5 @@ export function* listChanges(job: DiffJob): Generator<Change> {
     }
   }
 
-  for (const difference of compare({ path: "", a: from.root, b: to.root }, 0)) yield present(difference, job.patch);
+  yield* compare({ path: "", a: from.root, b: to.root }, 0);
 }

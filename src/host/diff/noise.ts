@@ -1,5 +1,7 @@
 // What a diff leaves out unless it is asked for: what every boot writes, whatever the machine is used for.
+
 import { readFileSync } from "node:fs";
+import { NOTES_DIRECTORY } from "../../contract/guest/installer.ts";
 import { TOOLS_DIRECTORY } from "../../contract/guest/layout.ts";
 import { OFF_OVERLAY } from "../storage/disk-layout.ts";
 import type { Entry } from "./view.ts";
@@ -10,6 +12,7 @@ export const MOUNT_POINTS = new Set([TOOLS_DIRECTORY, "/dev", "/proc", "/run", "
 
 /** Each stands for itself and all under it. A final `*` stands for the rest of a name. */
 const BOOT_FILES = [
+  [NOTES_DIRECTORY],
   ["/etc/hostname", "/etc/machine-id", "/etc/resolv.conf", "/etc/berth", "/etc/xdg/pip/pip.conf"],
   ["/etc/ssl/certs/ca-certificates.crt", "/usr/local/share/ca-certificates/berth-*"],
   [

@@ -1,10 +1,12 @@
 // All that core may ask of a host: plain data and byte streams, so that a host can be remote.
+
 import type { Isolation } from "../../contract/api/machines.ts";
 import type { HostCommands } from "./commands.ts";
 import type { HostDiff } from "./diff.ts";
 import type { HostExports } from "./exports.ts";
 import type { HostMachines } from "./machines.ts";
 import type { HostNetwork } from "./network.ts";
+import type { HostRebuild } from "./rebuild.ts";
 import type { HostStorage } from "./storage.ts";
 
 export interface HostCapacity {
@@ -44,6 +46,7 @@ export interface Host {
   machines: HostMachines;
   commands: HostCommands;
   diff: HostDiff;
+  rebuild: HostRebuild;
   exports: HostExports;
   /** The argv of an SFTP server on stdin and stdout, which runs in any machine. */
   sftpServer: string[];

@@ -3,6 +3,7 @@ import type { Tables } from "../tables.ts";
 import { access } from "./access.ts";
 import { machines } from "./machines.ts";
 import { network } from "./network.ts";
+import { rebuild } from "./rebuild.ts";
 import { services } from "./services.ts";
 import { ssh } from "./ssh.ts";
 import { tasks } from "./tasks.ts";
@@ -17,4 +18,5 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables
   "005-network": network,
   "006-tasks": tasks,
   "007-timeline": timeline,
+  "010-rebuild": rebuild,
 };

@@ -1,4 +1,5 @@
 import type { NetworkSettings } from "./network.ts";
+import type { PackageReport } from "./rebuild.ts";
 import type { ServiceDefinition } from "./services.ts";
 import type { Duration, Labels, Size, Timestamp } from "./values.ts";
 
@@ -36,6 +37,7 @@ export interface MachineInfo {
   snapshotEvery: number | null;
   snapshotBeforeCommand: boolean;
   labels: Labels;
+  packages: PackageReport;
   /** The snapshot that its disk was last saved as, or started from. */
   snapshotId: string | null;
   /** The id of the machine that it is a fork of. */

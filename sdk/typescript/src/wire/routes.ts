@@ -10,6 +10,10 @@ export const ROUTES = {
   archiveMachine: "POST /v1/machines/{machine}/archive",
   resumeMachine: "POST /v1/machines/{machine}/resume",
   restartMachine: "POST /v1/machines/{machine}/restart",
+  rebuildMachine: "POST /v1/machines/{machine}/rebuild",
+  getLastRebuild: "GET /v1/machines/{machine}/rebuild",
+  getPackages: "GET /v1/machines/{machine}/packages",
+  applyPackages: "POST /v1/machines/{machine}/packages/apply",
 
   exec: "POST /v1/machines/{machine}/exec",
   startCommand: "POST /v1/machines/{machine}/commands",

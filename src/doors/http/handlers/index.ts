@@ -7,6 +7,7 @@ import { files } from "./files.ts";
 import { machines } from "./machines.ts";
 import { network } from "./network.ts";
 import { previews } from "./previews.ts";
+import { rebuild } from "./rebuild.ts";
 import { secrets } from "./secrets.ts";
 import { services } from "./services.ts";
 import { snapshots } from "./snapshots.ts";
@@ -21,6 +22,7 @@ export const ENDPOINTS: Endpoint[] = [
   ...timeline,
   ...snapshots,
   ...diff,
+  ...rebuild,
   ...exportsAndImports,
   ...services,
   ...previews,

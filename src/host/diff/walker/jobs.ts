@@ -1,5 +1,7 @@
 // What the server asks of the walker. Paths are the host's, except `path`, which is the guest's.
+
 import type { Comparison } from "../../interface/diff.ts";
+import type { RebuildJob } from "../../rebuild/jobs.ts";
 
 export interface Layers {
   image: string;
@@ -11,6 +13,8 @@ export interface DiffJob extends Pick<Comparison, "path" | "patch" | "all"> {
   to: Layers;
   /** A btrfs transaction up to which the two disks were one. */
   sharedUntil: string | null;
+  /** Not looked at. */
+  except?: string[];
 }
 
 export interface Packable {
@@ -24,6 +28,7 @@ export interface UnpackJob extends Packable {
 
 export type Job =
   | ({ job: "diff" } & DiffJob)
+  | ({ job: "rebuild" } & RebuildJob)
   | ({ job: "read"; path: string } & Layers)
   | ({ job: "pack" | "measure" } & Packable)
   | ({ job: "unpack" } & UnpackJob);

@@ -1,8 +1,10 @@
 // The walker does one job on files that a guest wrote. As a process of its own it can use blocking calls, which are
 // several times faster for many small files; it never holds up the server, and killing it frees all that it held.
+
 import { BerthError } from "../../../contract/errors.ts";
 import { measureTrees, packTrees } from "../../exports/pack.ts";
 import { unpackTrees } from "../../exports/unpack.ts";
+import { performStep } from "../../rebuild/steps.ts";
 import { listChanges } from "../changes.ts";
 import { copyFileOut } from "../read-file.ts";
 import type { Job } from "./jobs.ts";
@@ -12,6 +14,7 @@ const output = openOutput(1);
 
 function perform(job: Job): void {
   if (job.job === "read") copyFileOut(job, job.path, output);
+  else if (job.job === "rebuild") output.write(Buffer.from(JSON.stringify(performStep(job))));
   else if (job.job === "unpack") unpackTrees(job, openInput(0));
   else if (job.job === "diff") {
     for (const change of listChanges(job)) output.write(Buffer.from(`${JSON.stringify(change)}\n`));
