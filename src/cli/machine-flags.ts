@@ -22,6 +22,8 @@ interface SettingFlags extends NetworkFlags {
 export interface CreateFlags extends SettingFlags {
   image?: string;
   from?: string;
+  env?: string;
+  repo?: string;
   isolation?: Isolation;
 }
 
@@ -54,6 +56,10 @@ export function withCreateFlags(command: Command): Command {
   const isolation = new Option("--isolation <tier>", "what stands between it and the host (default: container)");
   command
     .addOption(new Option("--image <image>", "start from this image (see `berth image ls`)").conflicts("from"))
+    .addOption(
+      new Option("--env <environment>", "start from an environment (see `berth env ls`)").conflicts(["image", "from"]),
+    )
+    .option("--repo <URL[#REF]>", "clone a git repository into /root")
     .option("--from <snapshot>", "start from a snapshot: its id, or MACHINE@NAME")
     .addOption(isolation.choices(["container", "gvisor", "microvm"]));
   return withSettingFlags(command);
@@ -85,7 +91,7 @@ function settingsFrom(flags: SettingFlags): MachineSettings {
 
 export function newMachineFrom(flags: CreateFlags): NewMachine {
   const { image, from, isolation, e: env, label: labels } = flags;
-  return { ...settingsFrom(flags), image, from, isolation, env, labels };
+  return { ...settingsFrom(flags), image, from, isolation, environment: flags.env, repo: flags.repo, env, labels };
 }
 
 export function changesFrom(flags: UpdateFlags): MachineChanges {

@@ -3,6 +3,7 @@ import { VERSION } from "../contract/version.ts";
 import { acceptProject } from "./client.ts";
 import { registerAccess } from "./nouns/access.ts";
 import { registerCommands } from "./nouns/commands.ts";
+import { registerEnvironments } from "./nouns/environments.ts";
 import { registerExec } from "./nouns/exec.ts";
 import { registerFiles } from "./nouns/files.ts";
 import { registerForks } from "./nouns/forks.ts";
@@ -36,6 +37,7 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["Snapshots and forks:", registerForks],
   ["Network and secrets:", registerNetwork],
   ["Network and secrets:", registerSecrets],
+  ["Images and space:", registerEnvironments],
   ["Images and space:", registerStorage],
   ["Access:", registerLogin],
   ["Access:", registerAccess],

@@ -4,16 +4,19 @@
 import type * as Sdk from "@berth/sdk";
 import type { z } from "zod";
 import type { OutputEvent } from "../../sdk/typescript/src/command.ts";
+import type { StreamedEvent } from "../../sdk/typescript/src/environments.ts";
 import type { RouteName } from "../../sdk/typescript/src/wire/routes.ts";
 import type * as Access from "../contract/api/access.ts";
 import type * as Commands from "../contract/api/commands.ts";
 import type * as Diff from "../contract/api/diff.ts";
+import type * as Environments from "../contract/api/environments.ts";
 import type * as Files from "../contract/api/files.ts";
 import type { routeGroups } from "../contract/api/index.ts";
 import type * as Machines from "../contract/api/machines.ts";
 import type * as Network from "../contract/api/network.ts";
 import type * as Previews from "../contract/api/previews.ts";
 import type * as Rebuild from "../contract/api/rebuild.ts";
+import type { LocalRecipe } from "../contract/api/recipes.ts";
 import type * as Secrets from "../contract/api/secrets.ts";
 import type * as Services from "../contract/api/services.ts";
 import type * as Snapshots from "../contract/api/snapshots.ts";
@@ -49,6 +52,8 @@ export type Answers = [
   Holds<Same<Sdk.Snapshot, Snapshots.Snapshot>>,
   Holds<Same<Sdk.Lineage, Snapshots.Lineage>>,
   Holds<Same<Sdk.NetworkReport, Network.NetworkReport>>,
+  Holds<Same<Sdk.Environment, Environments.Environment>>,
+  Holds<Same<StreamedEvent, Environments.BuildEvent>>,
   Holds<Same<Sdk.Secret, Secrets.Secret>>,
   Holds<Same<Sdk.Image, Storage.Image>>,
   Holds<Same<Sdk.StorageReport, Storage.StorageReport>>,
@@ -75,6 +80,7 @@ export type Requests = [
   Holds<Same<keyof Omit<Sdk.DiffOptions, "signal">, keyof Diff.DiffQuery>>,
   Holds<Same<Sdk.NetworkChanges, z.input<typeof Network.ChangeNetwork>>>,
   Holds<Same<Sdk.SecretSettings, z.input<typeof Secrets.SetSecret>>>,
+  Holds<Same<Sdk.Recipe, z.input<typeof LocalRecipe>>>,
   Holds<Same<Sdk.NewKey, z.input<typeof Access.CreateKey>>>,
   Holds<Same<Sdk.NewSshKey, Ssh.AddSshKey>>,
   Holds<Same<RouteName, { [Group in keyof Groups]: keyof Groups[Group] }[keyof Groups]>>,

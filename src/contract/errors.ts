@@ -16,6 +16,7 @@ export const ERROR_STATUS = {
   too_large: 413,
   idempotency_mismatch: 422,
   invalid_archive: 422,
+  build_failed: 422,
   unsupported: 422,
   rate_limited: 429,
   internal: 500,

@@ -10,6 +10,9 @@ export function suggest(word: string, known: readonly string[]): string | undefi
 }
 
 function distance(a: string, b: string): number {
+  // Two neighbours that changed places are one slip.
+  const at = [...a].findIndex((letter, index) => letter !== b[index]);
+  if (at >= 0 && b === a.slice(0, at) + a.charAt(at + 1) + a.charAt(at) + a.slice(at + 2)) return 1;
   let row = Array.from({ length: b.length + 1 }, (_, index) => index);
   for (let i = 0; i < a.length; i++) {
     const next = [i + 1];
@@ -58,6 +61,15 @@ function describe(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
+/** A misspelt key explains a missing one. Of a value with a short and a long form, the mistake is in the form that it took. */
+function mostTelling(issues: z.core.$ZodIssue[]): z.core.$ZodIssue | undefined {
+  const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
+  if (issue?.code !== "invalid_union") return issue;
+  const taken = issue.errors.filter(([first]) => first?.code !== "invalid_type" || first.path.length > 0);
+  const inner = taken.length === 1 ? mostTelling(taken.flat()) : undefined;
+  return inner ? { ...inner, path: [...issue.path, ...inner.path] } : issue;
+}
+
 /** Parses input at the edge. A failure names the field, or `subject` if the whole of it is wrong. */
 export function parseInput<Schema extends z.ZodType>(
   schema: Schema,
@@ -66,7 +78,7 @@ export function parseInput<Schema extends z.ZodType>(
 ): z.output<Schema> {
   const result = schema.safeParse(input, { error: describe });
   if (result.success) return result.data;
-  const [issue] = result.error.issues;
+  const issue = mostTelling(result.error.issues);
   const path = [...(issue?.path ?? []), ...(issue?.code === "unrecognized_keys" ? issue.keys.slice(0, 1) : [])];
   const field = path.map(String).join(".").slice(0, 200);
   throw new BerthError("invalid_argument", `${field || about.subject} ${issue?.message}`, {

@@ -19,6 +19,7 @@ export interface CoreSettings extends PreviewSettings {
   commandRetention: number;
   commandLogSpace: number;
   timelineRetention: number;
+  buildGrace: number;
   sshListen: { port: number };
 }
 

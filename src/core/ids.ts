@@ -13,6 +13,7 @@ const PREFIXES = {
   task: "t",
   effect: "e",
   environment: "env",
+  build: "b",
 } as const;
 export type IdKind = keyof typeof PREFIXES;
 

@@ -2,6 +2,8 @@ import { repeat } from "../lib/waiting.ts";
 import { forgetOldRequests } from "./access/idempotency.ts";
 import { expiredLogs, forgetOldCommands } from "./commands/retention.ts";
 import type { Core } from "./core.ts";
+import { awaitBuildClients, endAbandonedBuilds } from "./environments/builds.ts";
+import { expireSpareSteps } from "./environments/cache.ts";
 import { removeUnusedImports } from "./exports/images.ts";
 import { deleteExpiredMachines, tendStartedMachines } from "./machines/clocks.ts";
 import { recoverMachines, restartMachinesThatExit } from "./machines/recover.ts";
@@ -28,6 +30,7 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
   await removeUnusedImports(core);
   await recoverMachines(core);
   await resumeManifests(core);
+  await awaitBuildClients(core);
 
   const timers = new DisposableStack();
   const every = (intervalMs: number, what: string, work: (core: Core) => Promise<void>): void =>
@@ -44,6 +47,8 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
   every(SECOND, "delete expired machines", deleteExpiredMachines);
   every(5 * SECOND, "remove unused imported images", removeUnusedImports);
   every(SECOND, "end connections whose access has lapsed", withdrawLapsedPasses);
+  every(SECOND, "end abandoned builds", endAbandonedBuilds);
+  every(600 * SECOND, "expire cached build steps", expireSpareSteps);
   every(600 * SECOND, "forget expired links", forgetExpiredLinks);
   every(SECOND, "record the gateway's decisions", recordDecisions);
   tendTimeline(core, every);

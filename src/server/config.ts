@@ -1,6 +1,5 @@
 import { mkdir, readFile } from "node:fs/promises";
 import { isIP } from "node:net";
-import { type Document, parseDocument } from "yaml";
 import { z } from "zod";
 import { duration, size } from "../contract/api/values.ts";
 import { BerthError } from "../contract/errors.ts";
@@ -9,6 +8,7 @@ import { GiB, MiB } from "../contract/units.ts";
 import { writeAtomically } from "../lib/atomic-file.ts";
 import type { Home } from "../lib/home.ts";
 import { unless } from "../lib/system-errors.ts";
+import { readYaml, type YamlFile } from "../lib/yaml-file.ts";
 
 const DAY = 86_400;
 
@@ -49,6 +49,7 @@ const Config = z.strictObject({
   commandRetention: duration(1).default(30 * DAY),
   timelineRetention: duration(1).default(90 * DAY),
   commandLogSpace: size(MiB).default(4 * GiB),
+  buildGrace: duration(2, DAY).default(30),
   pool: z
     .strictObject({
       directory: z.string().startsWith("/", "must be an absolute path").optional(),
@@ -60,31 +61,38 @@ const Config = z.strictObject({
 export type Config = z.output<typeof Config>;
 export type ConfigInput = z.input<typeof Config>;
 
-async function load(home: Home): Promise<Document> {
-  const document = parseDocument((await unless("ENOENT", readFile(home.config, "utf8"))) ?? "version: 1\n");
-  const [error] = document.errors;
-  if (!error) return document;
-  throw new BerthError("invalid_argument", `${home.config}: ${error.message}`, { hint: "correct that line" });
+async function load(home: Home): Promise<YamlFile> {
+  const bytes = await unless("ENOENT", readFile(home.config));
+  return readYaml(bytes ?? Buffer.from("version: 1\n"), home.config, Config);
 }
 
-function check(home: Home, values: unknown): Config {
+function check(home: Home, file: YamlFile, flags: ConfigInput = {}): Config {
+  const { values } = file;
   const hint = `correct the flag, or the setting in ${home.config}; docs/configuration.md lists them`;
-  return parseInput(Config, values, { subject: home.config, hint });
+  try {
+    const all = typeof values === "object" && !Array.isArray(values) ? { ...values, ...flags } : values;
+    return parseInput(Config, all, { subject: home.config, hint });
+  } catch (error) {
+    if (!(error instanceof BerthError) || !error.field || error.field.replace(/\..*/s, "") in flags) throw error;
+    throw new BerthError(error.code, `${file.placeOf(error.field)}: ${error.message}`, { hint, field: error.field });
+  }
 }
 
 /** The file's settings, with `flags` laid over them. */
 export async function readConfig(home: Home, flags: ConfigInput = {}): Promise<Config> {
-  const written: unknown = (await load(home)).toJS() ?? {};
-  return check(home, typeof written === "object" && !Array.isArray(written) ? { ...written, ...flags } : written);
+  return check(home, await load(home), flags);
 }
 
 /** Sets the given values, keeping the file's other settings and its comments. Nothing is written if one is wrong. */
 export async function updateConfig(home: Home, changes: ConfigInput): Promise<Config> {
-  const document = await load(home);
+  const { document } = await load(home);
   const { pool = {}, ...top } = changes;
   for (const [key, value] of Object.entries(top)) if (value !== undefined) document.set(key, value);
+  // A `pool:` with nothing under it cannot take a key.
+  if (document.has("pool") && !document.get("pool")) document.delete("pool");
   for (const [key, value] of Object.entries(pool)) if (value !== undefined) document.setIn(["pool", key], value);
-  const config = check(home, document.toJS() ?? {});
+  const given = Object.fromEntries(Object.entries(top).filter(([, value]) => value !== undefined));
+  const config = check(home, readYaml(Buffer.from(document.toString()), home.config, Config), given);
   await mkdir(home.root, { recursive: true, mode: 0o700 });
   await writeAtomically(home.config, document.toString());
   return config;

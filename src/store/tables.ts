@@ -6,6 +6,7 @@ import type { CommandState, TerminalSize } from "../contract/api/commands.ts";
 import type { Isolation, MachineSettings, MachineState } from "../contract/api/machines.ts";
 import type { SnapshotCause } from "../contract/api/snapshots.ts";
 import type { Json } from "./json.ts";
+import type { EnvironmentTables } from "./tables/environments.ts";
 import type { NetworkTables } from "./tables/network.ts";
 import type { PackagesColumn, RebuildTables } from "./tables/rebuild.ts";
 import type { ServiceTables } from "./tables/services.ts";
@@ -69,6 +70,10 @@ interface MachineTable extends ObjectTable, Bootable, PackagesColumn {
   forkedFrom: string | null;
   /** Its current task. */
   taskId: string;
+  /** The name of the environment whose network rules it follows. */
+  environment: string | null;
+  /** Set if it runs a step of a build. Listings leave it out. */
+  stepKey: string | null;
   expiresAt: number | null;
   archivedAt: number | null;
   /** `archivedAt` plus `deleteAfter`, kept here so that a timer need not read every archived machine. */
@@ -126,7 +131,14 @@ interface CommandKeyTable {
   commandId: string;
 }
 
-export interface Tables extends TimelineTables, NetworkTables, RebuildTables, ServiceTables, SshTables, TaskTables {
+export interface Tables
+  extends EnvironmentTables,
+    TimelineTables,
+    NetworkTables,
+    RebuildTables,
+    ServiceTables,
+    SshTables,
+    TaskTables {
   migrations: { name: string; appliedAt: number };
   projects: ObjectTable & { name: string };
   apiKeys: ApiKeyTable;

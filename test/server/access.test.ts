@@ -32,6 +32,7 @@ const VALID: Record<string, { query?: string; json?: object }> = {
   addService: { json: { name: "web", shell: "true" } },
   addSshKey: { json: { publicKey: "ssh-ed25519 AAAA" } },
   setSecret: { json: { value: "x", hosts: ["example.test"] } },
+  buildEnvironment: { json: { recipe: { name: "made" } } },
   createProject: { json: { name: "made" } },
 };
 

@@ -1,6 +1,7 @@
 import { type Keys, keysOf, type Projects, projectsOf } from "./access.ts";
 import { type Commands, commandsOf } from "./commands.ts";
 import { type ConnectionOptions, findCredentials, headersFor, thisProcess } from "./credentials.ts";
+import { type Environments, environmentsOf } from "./environments.ts";
 import { type Machines, machinesOf } from "./machines.ts";
 import { isSshUrl } from "./over-ssh/address.ts";
 import { sshTransport } from "./over-ssh/transport.ts";
@@ -39,6 +40,7 @@ export class Berth {
   /** The project's, or that of the machine or task that a call names. */
   readonly timeline: Timeline<TimelineScope>;
   readonly snapshots: Snapshots;
+  readonly environments: Environments;
   readonly secrets: Secrets;
   readonly images: Images;
   readonly storage: Storage;
@@ -61,6 +63,7 @@ export class Berth {
     this.commands = commandsOf(this.#api);
     this.timeline = timelineOf(this.#api);
     this.snapshots = snapshotsOf(this.#api);
+    this.environments = environmentsOf(this.#api);
     this.secrets = secretsOf(this.#api);
     this.images = imagesOf(this.#api);
     this.storage = storageOf(this.#api);

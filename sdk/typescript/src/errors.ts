@@ -16,6 +16,7 @@ export type ServerErrorCode =
   | "too_large"
   | "idempotency_mismatch"
   | "invalid_archive"
+  | "build_failed"
   | "unsupported"
   | "rate_limited"
   | "internal"

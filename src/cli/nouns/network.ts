@@ -79,10 +79,12 @@ export async function changeNetwork(machine: string, changes: NetworkChanges, { 
   }
 }
 
-function describe({ mode, allow, deny, secrets, denials }: NetworkReport): string[] {
+function describe({ mode, allow, deny, secrets, denials, environment }: NetworkReport): string[] {
+  const origin = (list: "allow" | "deny", rule: string) =>
+    environment?.[list].includes(rule) ? `  (from environment ${environment.name})` : "";
   const rules = [
-    ...allow.map((rule) => `allow   ${rule}`),
-    ...deny.map((rule) => `deny    ${rule}`),
+    ...allow.map((rule) => `allow   ${rule}${origin("allow", rule)}`),
+    ...deny.map((rule) => `deny    ${rule}${origin("deny", rule)}`),
     ...secrets.map(({ name, variable, hosts }) => `secret  ${name} in $${variable}, for ${hosts.join(", ")}`),
   ];
   const recent = table(denials, {

@@ -10,6 +10,7 @@ interface Node {
 
 const CAUSES = {
   request: "of",
+  build: "a build step in",
   fork: "fork of",
   rollback: "before a rollback of",
   rebuild: "before a rebuild of",

@@ -1,6 +1,7 @@
 import { accessRoutes } from "./access.ts";
 import { commandRoutes } from "./commands.ts";
 import { diffRoutes } from "./diff.ts";
+import { environmentRoutes } from "./environments.ts";
 import { exportRoutes } from "./exports.ts";
 import { fileRoutes } from "./files.ts";
 import { machineRoutes } from "./machines.ts";
@@ -28,6 +29,7 @@ export const routeGroups = {
   rebuild: rebuildRoutes,
   packages: packageRoutes,
   exports: exportRoutes,
+  environments: environmentRoutes,
   network: networkRoutes,
   secrets: secretRoutes,
   storage: storageRoutes,

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { LIMITS } from "../limits.ts";
+import { RepositoryText } from "../repository.ts";
 import { NetworkSettings } from "./network.ts";
 import { PackageReport } from "./packages.ts";
 import type { Routes } from "./route.ts";
@@ -57,6 +58,7 @@ export const Machine = z
     snapshotId: z.string().nullable().describe("The snapshot that its disk was last saved as, or started from."),
     forkedFrom: z.string().nullable().describe("The id of the machine that it is a fork of."),
     taskId: z.string().describe("Its current task."),
+    environment: z.string().nullable().describe("The name of the environment whose network rules it follows."),
     createdAt: Time,
     expiresAt: Time.nullable().describe("When its `ttl` ends, and it is deleted."),
     archivedAt: Time.nullable(),
@@ -87,6 +89,8 @@ export const CreateMachine = SettingsInput.extend({
   from: Reference.optional().describe(
     "A snapshot's id, or MACHINE@NAME. Its machine's size, variables and services carry over.",
   ),
+  environment: Reference.optional().describe("Start from its last build, with its settings under those given here."),
+  repo: RepositoryText.optional(),
   isolation: Isolation.optional(),
   env: Variables.optional(),
   labels: Labels.optional(),

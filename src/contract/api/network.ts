@@ -74,7 +74,16 @@ export const Grant = z
 export type Grant = z.output<typeof Grant>;
 
 export const NetworkPolicy = z
-  .object({ mode: Mode, allow: z.array(z.string()), deny: z.array(z.string()), secrets: z.array(Grant) })
+  .object({
+    mode: Mode,
+    allow: z.array(z.string()),
+    deny: z.array(z.string()),
+    secrets: z.array(Grant),
+    environment: z
+      .object({ name: z.string(), allow: z.array(z.string()), deny: z.array(z.string()) })
+      .optional()
+      .describe("Those of its rules that come from its environment."),
+  })
   .meta({ id: "NetworkPolicy" });
 export type NetworkPolicy = z.output<typeof NetworkPolicy>;
 

@@ -20,7 +20,7 @@ export const SnapshotName = z
   .regex(/^[A-Za-z0-9][\w.-]{0,62}$/, "must be 1 to 63 letters, digits and . _ -, starting with a letter or digit")
   .refine((name) => !ID_PATTERN.test(name), "must not have the form of an id");
 
-export const SnapshotCause = z.enum(["request", "fork", "rollback", "rebuild", "schedule", "command"]);
+export const SnapshotCause = z.enum(["build", "request", "fork", "rollback", "rebuild", "schedule", "command"]);
 export type SnapshotCause = z.output<typeof SnapshotCause>;
 
 export const Snapshot = z

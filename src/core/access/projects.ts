@@ -3,6 +3,7 @@ import type { Page, PageQuery } from "../../contract/api/values.ts";
 import { BerthError } from "../../contract/errors.ts";
 import type { Row } from "../../store/tables.ts";
 import type { Core } from "../core.ts";
+import { dropSpareSteps } from "../environments/cache.ts";
 import { newId } from "../ids.ts";
 import { cursorOf, mapPage, timeOf, toPage } from "../pages.ts";
 import { record } from "../timeline/record.ts";
@@ -72,9 +73,11 @@ export async function deleteProject(core: Core, caller: Caller, reference: strin
       hint: "delete its machines and keys instead",
     });
   }
+  await dropSpareSteps(core, (step) => step.projectId === id);
   await core.db.transaction().execute(async (db) => {
     for (const [table, list] of [
       ["machines", "ls"],
+      ["environments", "env ls"],
       ["snapshots", "snapshots"],
     ] as const) {
       if (!(await db.selectFrom(table).select("id").where("projectId", "=", id).limit(1).executeTakeFirst())) continue;

@@ -4,6 +4,7 @@ import type { HostCapacity } from "../../host/interface/host.ts";
 import { fromJson } from "../../store/json.ts";
 import { type Caller, idFor, requireScope } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { originOf } from "../environments/origin.ts";
 import { planNetwork, saveNetwork } from "../network/plan.ts";
 import { defineServices } from "../services/definitions.ts";
 import { findSnapshot } from "../snapshots/rows.ts";
@@ -15,7 +16,12 @@ import { checkSize, checkTier, defaultSettings, expiryOf, withChanges } from "./
 
 type Basis = Pick<Blueprint, "image" | "imageDigest" | "isolation" | "snapshotId"> & { settings: MachineSettings };
 
-async function basisOf(core: Core, caller: Caller, input: CreateMachine, capacity: HostCapacity): Promise<Basis> {
+export async function basisOf(
+  core: Core,
+  caller: Caller,
+  input: CreateMachine,
+  capacity: HostCapacity,
+): Promise<Basis> {
   const defaults = defaultSettings(capacity);
   if (input.from !== undefined) {
     if (input.image !== undefined) {
@@ -47,24 +53,26 @@ export async function freeName(core: Core, projectId: string): Promise<string> {
 export async function createMachine(
   core: Core,
   caller: Caller,
-  input: CreateMachine,
+  request: CreateMachine,
 ): Promise<Machine & { created: boolean }> {
   requireScope(caller, "operate");
-  if (input.ifMissing && input.name === undefined) {
+  if (request.ifMissing && request.name === undefined) {
     throw new BerthError("invalid_argument", "ifMissing needs a name to look for", {
       hint: "give a name",
       field: "name",
     });
   }
   const id = idFor(caller, "machine");
-  const name = input.name ?? (await freeName(core, caller.projectId));
+  const name = request.name ?? (await freeName(core, caller.projectId));
 
   // Of several racing for one name, the first makes the machine and the others find it ready.
   return core.turns.take(`name:${caller.projectId}/${name}`, async () => {
-    const existing = input.ifMissing ? await lookUpMachine(core.db, caller.projectId, name) : undefined;
+    const existing = request.ifMissing ? await lookUpMachine(core.db, caller.projectId, name) : undefined;
     if (existing && existing.id !== id) return { ...presentMachine(existing), created: false };
 
     const capacity = await core.host.capacity();
+    await using origin = await originOf(core, caller, request, capacity);
+    const { input } = origin;
     const basis = await basisOf(core, caller, input, capacity);
     const isolation = input.isolation ?? basis.isolation;
     const settings = withChanges(basis.settings, input);
@@ -73,7 +81,7 @@ export async function createMachine(
     checkDiskRoom(capacity);
     const network = await planNetwork(core, caller, { id, name, env: settings.env }, input);
     const row = await establish(core, caller, {
-      ...basis,
+      ...(await origin.prepare({ ...basis, isolation })),
       id,
       name,
       isolation,
@@ -82,6 +90,7 @@ export async function createMachine(
       expiresAt: expiryOf(input.ttl ?? null),
       ephemeral: input.ephemeral,
       async furnish(db, made) {
+        await origin.furnish(db, made);
         await defineServices(db, made, input.services);
         await saveNetwork(db, caller, id, network);
       },

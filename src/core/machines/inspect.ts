@@ -14,6 +14,7 @@ export async function listMachines(core: Core, caller: Caller, query: MachineQue
   const rows = await liveMachines(core.db)
     .where((where) => where.and({ projectId: caller.projectId, ...(query.state && { state: query.state }) }))
     .where((where) => where.and((query.label ?? []).map(hasLabel)))
+    .where("stepKey", "is", null)
     .where("seq", ">", cursorOf(query) ?? 0)
     .orderBy("seq")
     .limit(query.limit + 1)

@@ -98,6 +98,7 @@ export function presentMachine(row: MachineRow): Machine {
     snapshotId,
     forkedFrom,
     taskId: row.taskId,
+    environment: row.environment,
     createdAt: timeOf(row.createdAt),
     expiresAt: timeOf(row.expiresAt),
     archivedAt: timeOf(row.archivedAt),

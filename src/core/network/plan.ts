@@ -1,10 +1,12 @@
 // A change of network is checked whole, and only then written, so that a bad part of it changes nothing.
+
 import { type ChangeNetwork, NETWORK_LIMITS } from "../../contract/api/network.ts";
 import { BerthError } from "../../contract/errors.ts";
 import { toJson } from "../../store/json.ts";
 import type { Database } from "../../store/store.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { refuseRemovingLayer } from "../environments/layer.ts";
 import { record } from "../timeline/record.ts";
 import { grantsOf, lookUpSecret, noSuchSecret } from "../vault/rows.ts";
 import { openValues, type SecretRow } from "../vault/values.ts";
@@ -50,7 +52,12 @@ function nextRules(machine: Subject, before: Rules, change: ChangeNetwork): Rule
     throw tooMany("rules", NETWORK_LIMITS.rulesPerMachine, "cover several hosts with a wildcard, or remove some rules");
   }
   const adds = [change.allow, change.deny, change.secrets].some((list) => list?.length);
-  return { mode: change.net ?? before.mode ?? (adds ? "allowlist" : undefined), allow, deny };
+  return {
+    mode: change.net ?? before.mode ?? (adds ? "allowlist" : undefined),
+    chosenMode: change.net ?? before.chosenMode,
+    allow,
+    deny,
+  };
 }
 
 async function nextGrants(core: Core, caller: Caller, machine: Subject, change: ChangeNetwork) {
@@ -105,14 +112,21 @@ export async function planNetwork(
   const change = { net, allow, deny, remove, secrets, revoke };
   if (Object.values(change).every((part) => part === undefined)) return undefined;
   await checkPresets(core, [...(allow ?? []), ...(deny ?? [])]);
-  const rules = nextRules(machine, await rulesOf(core.db, machine.id), change);
+  const before = await rulesOf(core.db, machine.id);
+  await refuseRemovingLayer(core.db, machine, before, remove);
+  const rules = nextRules(machine, before, change);
   return { change, rules, ...(await nextGrants(core, caller, machine, change)) };
 }
 
 /** `db` is a transaction. */
 export async function saveNetwork(db: Database, by: Caller, machineId: string, plan?: NetworkPlan): Promise<void> {
   if (!plan?.rules.mode) return;
-  const columns = { mode: plan.rules.mode, allow: toJson(plan.rules.allow), deny: toJson(plan.rules.deny) };
+  const columns = {
+    mode: plan.rules.mode,
+    chosenMode: plan.rules.chosenMode ?? null,
+    allow: toJson(plan.rules.allow),
+    deny: toJson(plan.rules.deny),
+  };
   await db
     .insertInto("networks")
     .values({ machineId, ...columns })

@@ -1,9 +1,11 @@
 // What a machine may reach, as the database has it.
+
 import type { NetworkPolicy } from "../../contract/api/network.ts";
 import type { NetworkMode, Policy } from "../../contract/network/policy.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Database } from "../../store/store.ts";
 import type { Core } from "../core.ts";
+import { inheritEnvironment, layerOf, withLayer } from "../environments/layer.ts";
 import type { MachineRow } from "../machines/rows.ts";
 import { grantsOf } from "../vault/rows.ts";
 import { openValues } from "../vault/values.ts";
@@ -11,18 +13,25 @@ import { openValues } from "../vault/values.ts";
 export interface Rules {
   /** Absent while the machine is closed only by default. It then has no rule and no secret. */
   mode: NetworkMode | undefined;
+  /** Set if somebody chose the mode, which then wins over its environment's. */
+  chosenMode?: NetworkMode | null | undefined;
   allow: string[];
   deny: string[];
 }
 
 export async function rulesOf(db: Database, machineId: string): Promise<Rules> {
   const row = await db.selectFrom("networks").selectAll().where("machineId", "=", machineId).executeTakeFirst();
-  return { mode: row?.mode, allow: row ? fromJson(row.allow) : [], deny: row ? fromJson(row.deny) : [] };
+  return {
+    mode: row?.mode,
+    chosenMode: row?.chosenMode,
+    allow: row ? fromJson(row.allow) : [],
+    deny: row ? fromJson(row.deny) : [],
+  };
 }
 
 /** For the host. It holds values, so it is never logged or stored. A secret that cannot be opened goes nowhere. */
 export async function policyOf(core: Core, machine: MachineRow): Promise<Policy> {
-  const { mode, allow, deny } = await rulesOf(core.db, machine.id);
+  const { mode, allow, deny } = withLayer(await rulesOf(core.db, machine.id), await layerOf(core.db, machine.id));
   const grants = await openValues(core, await grantsOf(core.db, machine.id));
   const secrets = grants.map(({ name, variable, placeholder, hosts, value = "", problem }) => {
     if (problem) core.log.warn({ machine: machine.id, secret: name, hint: problem.hint }, problem.message);
@@ -33,7 +42,8 @@ export async function policyOf(core: Core, machine: MachineRow): Promise<Policy>
 }
 
 export async function presentPolicy(core: Core, machineId: string): Promise<NetworkPolicy> {
-  const { mode = "closed", allow, deny } = await rulesOf(core.db, machineId);
+  const layer = await layerOf(core.db, machineId);
+  const { mode = "closed", allow, deny } = withLayer(await rulesOf(core.db, machineId), layer);
   const grants = await openValues(core, await grantsOf(core.db, machineId));
   const secrets = grants.map(({ name, variable, placeholder, hosts, problem }) => ({
     name,
@@ -42,11 +52,13 @@ export async function presentPolicy(core: Core, machineId: string): Promise<Netw
     hosts: fromJson(hosts),
     problem: problem?.message ?? null,
   }));
-  return { mode, allow, deny, secrets };
+  const environment = layer && { name: layer.name, allow: layer.allow, deny: layer.deny };
+  return { mode, allow, deny, secrets, environment };
 }
 
 /** For a fork. It reads the parent as it is in this transaction, so that what was just revoked is not passed on. */
 export async function inheritNetwork(db: Database, parentId: string, machineId: string): Promise<void> {
+  await inheritEnvironment(db, parentId, machineId);
   for (const table of ["networks", "grants"] as const) {
     const rows = await db.selectFrom(table).selectAll().where("machineId", "=", parentId).execute();
     for (const row of rows)

@@ -52,7 +52,7 @@ function checkOne(name: string, { argv, shell, port, readyPath }: ServiceDefinit
   }
 }
 
-function checkAll(machine: MachineRow, specs: ServiceSpec[]): void {
+function checkAll(machine: Pick<MachineRow, "name">, specs: Pick<ServiceSpec, "name" | "port">[]): void {
   if (specs.length > SERVICES_PER_MACHINE) {
     throw new BerthError("invalid_argument", `a machine can have at most ${SERVICES_PER_MACHINE} services`, {
       hint: `remove one with \`berth service rm ${machine.name} NAME\`, or run some as systemd units`,
@@ -65,6 +65,15 @@ function checkAll(machine: MachineRow, specs: ServiceSpec[]): void {
       field: "port",
     });
   }
+}
+
+/** For services that no machine has yet. */
+export function checkServices(owner: string, services: Record<string, ServiceDefinition> = {}): void {
+  for (const [name, given] of Object.entries(services)) checkOne(name, given);
+  checkAll(
+    { name: owner },
+    Object.entries(services).map(([name, { port }]) => ({ name, port })),
+  );
 }
 
 /** Adds or replaces each. `db` is a transaction, so that a refusal changes nothing. */

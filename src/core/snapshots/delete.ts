@@ -1,16 +1,26 @@
 import type { Expression, SqlBool } from "kysely";
 import { sql } from "kysely";
+import { BerthError } from "../../contract/errors.ts";
 import { type Caller, requireScope, system } from "../access/caller.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
 import { record } from "../timeline/record.ts";
 import { findSnapshot, IN_USE, type SnapshotRow } from "./rows.ts";
 
 const ALWAYS = sql<SqlBool>`true`;
-const UNWANTED = sql<SqlBool>`name is null and not ${IN_USE}`;
+const IN_BUILD_CACHE = sql<SqlBool>`(
+  exists (select 1 from "cachedSteps" where "cachedSteps"."snapshotId" = snapshots.id)
+  or exists (select 1 from environments where environments."snapshotId" = snapshots.id))`;
+const UNWANTED = sql<SqlBool>`name is null and not ${IN_USE} and not ${IN_BUILD_CACHE}`;
 
 export async function deleteSnapshot(core: Core, caller: Caller, reference: string): Promise<void> {
   requireScope(caller, "operate");
-  await remove(core, caller, await findSnapshot(core, caller, reference, { ownOnly: true }), ALWAYS);
+  const row = await findSnapshot(core, caller, reference, { ownOnly: true });
+  if (row.cause === "build") {
+    throw new BerthError("in_use", `snapshot ${row.id} is a step of a build`, {
+      hint: "`berth env rm` and `berth prune` free those",
+    });
+  }
+  await remove(core, caller, row, ALWAYS);
 }
 
 /** Descendants share its data and do not depend on it. In the lineage they move up to its parent. */

@@ -14,7 +14,7 @@ export async function getSnapshot(core: Core, caller: Caller, reference: string)
 }
 
 export async function listSnapshots(core: Core, caller: Caller, query: SnapshotQuery): Promise<Page<Snapshot>> {
-  let matching = snapshotsOf(core.db, caller.projectId);
+  let matching = snapshotsOf(core.db, caller.projectId).where("cause", "!=", "build");
   const { machine: reference } = query;
   if (reference !== undefined) {
     const machine = await lookUpMachine(core.db, caller.projectId, reference);
@@ -52,8 +52,12 @@ export function family(start: string, links: [string, string | null][]): Set<str
 }
 
 export async function getLineage(core: Core, caller: Caller, reference?: string): Promise<Lineage> {
-  let snapshots = await snapshotsOf(core.db, caller.projectId).orderBy("seq").execute();
-  let machines = await liveMachines(core.db).where("projectId", "=", caller.projectId).orderBy("seq").execute();
+  let snapshots = await snapshotsOf(core.db, caller.projectId).where("cause", "!=", "build").orderBy("seq").execute();
+  let machines = await liveMachines(core.db)
+    .where("projectId", "=", caller.projectId)
+    .where("stepKey", "is", null)
+    .orderBy("seq")
+    .execute();
   if (reference !== undefined) {
     const { id } = await findMachine(core, caller, reference, "read");
     const related = family(id, [

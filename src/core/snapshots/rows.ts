@@ -109,7 +109,7 @@ export async function presentSnapshots(core: Core, rows: SnapshotRow[]): Promise
   }
   return rows.map((row) => {
     const { id, name, machineId, machineName, parentId, cause, image, bytes } = row;
-    const kept = name !== null || inUse.has(id);
+    const kept = name !== null || cause === "build" || inUse.has(id);
     return {
       id,
       name,

@@ -3,6 +3,7 @@ import { unless } from "../../lib/system-errors.ts";
 import { type Caller, requireOperator } from "../access/caller.ts";
 import { expiredLogs } from "../commands/retention.ts";
 import type { Core } from "../core.ts";
+import { spareStepsAsGarbage } from "../environments/cache.ts";
 import { expiredSnapshots, removeUnwanted } from "../snapshots/delete.ts";
 import { measured } from "../snapshots/rows.ts";
 import { removeImageIfUnused, unusedImages } from "./images.ts";
@@ -13,7 +14,7 @@ type Removable = Garbage & { remove(): Promise<void> };
 /** All that nobody can ask for any more. What is named, or in use, is never here. */
 export async function findGarbage(core: Core): Promise<Removable[]> {
   const { storage, commands } = core.host;
-  const found: Removable[] = [];
+  const found: Removable[] = await spareStepsAsGarbage(core);
   for (const row of await measured(core, await expiredSnapshots(core))) {
     found.push({ kind: "snapshot", name: row.id, bytes: row.bytes, remove: () => removeUnwanted(core, [row]) });
   }

@@ -1,9 +1,11 @@
 // The REST door: routing, and the steps that every request takes.
+
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { Hono } from "hono";
 import { BerthError } from "../../contract/errors.ts";
+import { recipeSchema } from "../../contract/recipe-schema.ts";
 import { type Caller, requireOperator } from "../../core/access/caller.ts";
 import { idempotently } from "../../core/access/idempotency.ts";
 import type { Core } from "../../core/core.ts";
@@ -83,6 +85,11 @@ export function createApi(core: Core, admit: Admit): (listener: { fromRoot: bool
   on("GET", "/v1/openapi.json", ({ response }) => {
     document ??= JSON.stringify(openApiDocument());
     sendText(response, 200, "application/json", document);
+  });
+  let schema: string | undefined;
+  on("GET", "/v1/berth.schema.json", ({ response }) => {
+    schema ??= JSON.stringify(recipeSchema());
+    sendText(response, 200, "application/schema+json", schema);
   });
   on("GET", "/metrics", async (exchange) => {
     requireOperator(await exchange.admit(), "read");

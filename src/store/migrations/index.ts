@@ -1,6 +1,7 @@
 import type { Kysely, SchemaModule } from "kysely";
 import type { Tables } from "../tables.ts";
 import { access } from "./access.ts";
+import { environments } from "./environments.ts";
 import { machines } from "./machines.ts";
 import { network } from "./network.ts";
 import { rebuild } from "./rebuild.ts";
@@ -18,5 +19,6 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables
   "005-network": network,
   "006-tasks": tasks,
   "007-timeline": timeline,
+  "008-environments": environments,
   "010-rebuild": rebuild,
 };

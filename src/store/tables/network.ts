@@ -8,6 +8,8 @@ import type { ObjectTable } from "../tables.ts";
 interface NetworkTable {
   machineId: string;
   mode: NetworkMode;
+  /** Null while `mode` is only what a first rule implied. */
+  chosenMode: NetworkMode | null;
   allow: Json<string[]>;
   deny: Json<string[]>;
 }

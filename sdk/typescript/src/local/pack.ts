@@ -10,15 +10,22 @@ const BLOCK = 512;
 const BATCH_BYTES = 256 * 1024;
 const END = Buffer.alloc(2 * BLOCK);
 
+interface PackOptions {
+  /** In place of each entry's own. */
+  time?: Date;
+  /** Asked of each path, from the directory. */
+  skips?: (path: string) => boolean;
+}
+
 /**
  * A directory's contents, with names relative to it and no owners. Devices, pipes and sockets are left out.
  * A file that cannot be read fails the whole stream.
  */
-export async function* packTree(directory: string): ByteStream {
+export async function* packTree(directory: string, options: PackOptions = {}): ByteStream {
   let batch: Uint8Array[] = [];
   let batched = 0;
   try {
-    for (const piece of entriesUnder(fs.realpathSync(directory), ".", new Map())) {
+    for (const piece of entriesUnder(fs.realpathSync(directory), ".", new Map(), options)) {
       batch.push(piece);
       batched += piece.length;
       if (batched < BATCH_BYTES) continue;
@@ -39,18 +46,24 @@ export function packLink(name: string, target: string): Uint8Array {
 }
 
 /** `firstNames` holds, for each file with several names, the one that its content went under. */
-function* entriesUnder(path: string, name: string, firstNames: Map<string, string>): Generator<Uint8Array> {
+function* entriesUnder(
+  path: string,
+  name: string,
+  firstNames: Map<string, string>,
+  options: PackOptions,
+): Generator<Uint8Array> {
+  if (name !== "." && options.skips?.(name.slice(2))) return;
   if (name.includes("\uFFFD") && !fs.lstatSync(path, { throwIfNoEntry: false })) {
     throw new BerthError("local_file", `cannot copy ${path}: its name is not UTF-8`, {
       hint: "rename it, or send the tree as a tar stream",
     });
   }
   const found = fs.lstatSync(path, { bigint: true });
-  const entry = { path: name, mode: Number(found.mode) & 0o7777, mtime: found.mtime };
+  const entry = { path: name, mode: Number(found.mode) & 0o7777, mtime: options.time ?? found.mtime };
   if (found.isDirectory()) {
     yield headerOf({ ...entry, type: "Directory", path: `${name}/` });
     for (const child of fs.readdirSync(path).sort())
-      yield* entriesUnder(join(path, child), `${name}/${child}`, firstNames);
+      yield* entriesUnder(join(path, child), `${name}/${child}`, firstNames, options);
   } else if (found.isSymbolicLink()) {
     yield headerOf({ ...entry, type: "SymbolicLink", linkpath: fs.readlinkSync(path) });
   } else if (found.isFile()) {

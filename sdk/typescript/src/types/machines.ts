@@ -44,6 +44,8 @@ export interface MachineInfo {
   forkedFrom: string | null;
   /** Its current task. */
   taskId: string;
+  /** The name of the environment whose network rules it follows. */
+  environment: string | null;
   createdAt: Timestamp;
   /** When its `ttl` ends, and it is deleted. */
   expiresAt: Timestamp | null;
@@ -74,6 +76,10 @@ export interface NewMachine extends MachineSettings {
   image?: string;
   /** A snapshot's id, or `MACHINE@NAME`. Its machine's size, variables and services carry over. */
   from?: string;
+  /** Start from its last build, with its settings under those given here. */
+  environment?: string;
+  /** `URL[#REF]` of a git repository, which is cloned into /root. */
+  repo?: string;
   isolation?: Isolation;
   /** Variables for every command. */
   env?: Record<string, string>;

@@ -38,6 +38,8 @@ export interface NetworkPolicy {
   allow: Rule[];
   deny: Rule[];
   secrets: Grant[];
+  /** Those of its rules that come from its environment. */
+  environment?: { name: string; allow: Rule[]; deny: Rule[] };
 }
 
 export interface Denial {

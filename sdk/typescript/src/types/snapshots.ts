@@ -1,7 +1,7 @@
 import type { MachineState } from "./machines.ts";
 import type { Duration, Labels, Timestamp } from "./values.ts";
 
-export type SnapshotCause = "request" | "fork" | "rollback" | "rebuild" | "schedule" | "command";
+export type SnapshotCause = "build" | "request" | "fork" | "rollback" | "rebuild" | "schedule" | "command";
 
 export interface Snapshot {
   id: string;

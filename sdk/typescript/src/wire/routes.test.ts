@@ -22,6 +22,10 @@ async function callEverything(berth: Berth): Promise<void> {
     berth.snapshots.delete({ id: "s-1" }),
     berth.snapshots.read("s-1", "/etc/hosts"),
     berth.snapshots.lineage({ machine: "dev" }),
+    expect(berth.environments.build({ name: "shop", files: [import.meta.filename] })).rejects.toThrow("stop"),
+    berth.environments.list().toArray(),
+    berth.environments.get("shop"),
+    berth.environments.delete("shop"),
     berth.images.list().toArray(),
     berth.storage.report(),
     berth.storage.prune({ dryRun: true }),
@@ -95,8 +99,13 @@ async function callEverything(berth: Berth): Promise<void> {
 
 test("the SDK reaches every route of the API, with requests that the contract accepts", async () => {
   const anything = { ...EXITED, items: [], nextCursor: null, forks: [], data: "", stdout: "", stderr: "", open: true };
-  const server = await standIn(async ({ body, response }) => {
-    await body();
+  const server = await standIn(async ({ body, response, path }) => {
+    const sent = String(await body());
+    if (path === "/v1/builds") {
+      const { digest } = JSON.parse(sent).recipe.files[0].upload;
+      response.write(line({ type: "started", build: "b-1" }) + line({ type: "upload", digest }));
+      response.write(line({ error: { code: "build_failed", detail: "stop", hint: "" } }));
+    }
     response.end(line({ ...anything, type: "end", command: EXITED }));
   });
   await callEverything(new Berth({ url: server.url, apiKey: "key", project: "web" }));

@@ -66,6 +66,13 @@ export const ROUTES = {
   diffMachine: "GET /v1/machines/{machine}/diff",
   readSnapshotFile: "GET /v1/snapshots/{snapshot}/files",
 
+  buildEnvironment: "POST /v1/builds",
+  uploadToBuild: "PUT /v1/builds/{build}/uploads/{digest}",
+  cancelBuild: "DELETE /v1/builds/{build}",
+  listEnvironments: "GET /v1/environments",
+  getEnvironment: "GET /v1/environments/{environment}",
+  deleteEnvironment: "DELETE /v1/environments/{environment}",
+
   getNetwork: "GET /v1/machines/{machine}/network",
   changeNetwork: "POST /v1/machines/{machine}/network",
   setSecret: "PUT /v1/secrets/{secret}",

@@ -2,6 +2,7 @@ import type { Endpoint } from "../endpoint.ts";
 import { access } from "./access.ts";
 import { commands } from "./commands.ts";
 import { diff } from "./diff.ts";
+import { environments } from "./environments.ts";
 import { exportsAndImports } from "./exports.ts";
 import { files } from "./files.ts";
 import { machines } from "./machines.ts";
@@ -26,6 +27,7 @@ export const ENDPOINTS: Endpoint[] = [
   ...exportsAndImports,
   ...services,
   ...previews,
+  ...environments,
   ...network,
   ...secrets,
   ...storage,
