@@ -1,0 +1,166 @@
+// Every command that ends is filed among its task's attempts, which outlive its machine, its row and its log.
+//
+// A failure is filed before its result is given, as the result says whether it is a repeat. A success must not wait for
+// that, and is filed within a second or before anybody looks. `unfiledCommands` carries either across a crash.
+import { hash } from "node:crypto";
+import { stripVTControlCharacters } from "node:util";
+import { type Attempt, TASK_LIMITS } from "../../contract/api/tasks.ts";
+import { TOOLS_DIRECTORY } from "../../contract/guest/layout.ts";
+import { KiB } from "../../contract/units.ts";
+import { shellWord } from "../../lib/shell-word.ts";
+import { fromJson, toJson } from "../../store/json.ts";
+import type { Database } from "../../store/store.ts";
+import type { CommandRequest, Row } from "../../store/tables.ts";
+import type { CommandRow } from "../commands/rows.ts";
+import type { Core } from "../core.ts";
+import type { MachineRow } from "../machines/rows.ts";
+import { timeOf } from "../pages.ts";
+import { maskFor } from "../timeline/secrets.ts";
+import { countOf } from "./rows.ts";
+import { gistOf } from "./sameness.ts";
+
+export type AttemptRow = Row<"attempts">;
+type Unfiled = Row<"unfiledCommands">;
+
+/** Far more is read than is kept, so that the cut falls in neither a secret nor what is compared. */
+const READ_BYTES = 16 * KiB;
+const KEPT_CHARACTERS = 1500;
+const BATCH = 100;
+/** A look at the task's own memory would otherwise find itself, with all that it printed. */
+const RECALLING = /^berth (tried|brief|checkpoint|decide|decisions|task|timeline|effects)\b[^;&|\n]*$/;
+
+function lineOf({ argv, shell }: CommandRequest): string | null {
+  const [program = "", flag, script, more] = argv ?? [];
+  if (/^(\/usr)?(\/bin\/)?(ba)?sh$/.test(program) && flag === "-c" && script && more === undefined) return script;
+  return argv?.map(shellWord).join(" ") ?? shell;
+}
+
+/** In the transaction that adds the command. */
+export async function expectAttempt(db: Database, machine: MachineRow, command: CommandRow): Promise<void> {
+  const line = lineOf(fromJson(command.request));
+  if (line === null || line.startsWith(`${TOOLS_DIRECTORY}/lib/`) || RECALLING.test(line)) return;
+  await db
+    .insertInto("unfiledCommands")
+    .values({ commandId: command.id, taskId: machine.taskId, machineName: machine.name })
+    .execute();
+}
+
+/** The end of its output as it arrived, and of each stream alone: the two may interleave differently each time. */
+async function tailsOf(core: Core, { id, outputBytes }: CommandRow, bytes: number): Promise<string[]> {
+  if (outputBytes === 0) return ["", "", ""];
+  const cursor = Math.max(0, outputBytes - bytes);
+  const events = await Array.fromAsync(core.host.commands.read(id, { cursor, follow: false }));
+  const chunks = events.filter((event) => event.type === "output");
+  return [undefined, "stdout", "stderr"].map((only) => {
+    const data = Buffer.concat(chunks.filter(({ stream }) => (only ?? stream) === stream).map((chunk) => chunk.data));
+    const text = stripVTControlCharacters(data.toString()).replaceAll("\0", "").replace(/\r\n?/g, "\n");
+    return cursor > 0 && only ? text.slice(text.indexOf("\n") + 1) : text;
+  });
+}
+
+async function describe(core: Core, command: CommandRow, { taskId, machineName }: Unfiled) {
+  const { exitCode, machineId } = command;
+  const request = fromJson(command.request);
+  const outcome: Attempt["outcome"] = exitCode === 0 ? "succeeded" : exitCode === null ? "interrupted" : "failed";
+  const mask = await maskFor(core.db, command.projectId);
+  const [cwd = null, why = null, reason = null] = [request.cwd, request.why, command.reason].map(
+    (text) => text && mask.apply(text),
+  );
+  const line = mask.apply(lineOf(request) ?? "");
+  const [output = "", ...streams] = (await tailsOf(core, command, READ_BYTES + mask.reach)).map((text) =>
+    mask.apply(text),
+  );
+  const gists = outcome === "failed" ? streams.map((text) => gistOf(text, machineName).slice(-KEPT_CHARACTERS)) : [];
+  return {
+    taskId,
+    commandHash: hash("sha256", JSON.stringify([line, cwd, request.user]), "base64url"),
+    endingHash: hash("sha256", JSON.stringify([exitCode, gists]), "base64url"),
+    outcome,
+    exitCode,
+    lastAt: command.endedAt ?? Date.now(),
+    commandId: command.id,
+    machineId,
+    machineName,
+    command: (line.length > KEPT_CHARACTERS ? `${line.slice(0, KEPT_CHARACTERS)}...` : line).toWellFormed(),
+    cwd,
+    why,
+    reason,
+    output: output.trimEnd().slice(-KEPT_CHARACTERS).toWellFormed(),
+  };
+}
+
+/** The oldest go, and a success before any failure while successes take more than half of the room. */
+async function makeRoom(db: Database, taskId: string): Promise<void> {
+  const all = db.selectFrom("attempts").select("seq").where("taskId", "=", taskId);
+  if ((await countOf(all)) < TASK_LIMITS.attempts) return;
+  const successes = all.where("outcome", "=", "succeeded");
+  const crowd = (await countOf(successes)) > TASK_LIMITS.attempts / 2 ? successes : all;
+  await db.deleteFrom("attempts").where("seq", "in", crowd.orderBy("lastAt").limit(BATCH)).execute();
+}
+
+async function file(core: Core, command: CommandRow, unfiled: Unfiled): Promise<void> {
+  const attempt = await describe(core, command, unfiled);
+  const { taskId, commandHash, endingHash, lastAt } = attempt;
+  await core.db.transaction().execute(async (db) => {
+    const taken = await db.deleteFrom("unfiledCommands").where("commandId", "=", command.id).executeTakeFirst();
+    if (taken.numDeletedRows === 0n) return;
+    const earlier = await db
+      .selectFrom("attempts")
+      .selectAll()
+      .where((where) => where.and({ taskId, commandHash, endingHash }))
+      .executeTakeFirst();
+    if (!earlier) {
+      await makeRoom(db, taskId);
+      await db
+        .insertInto("attempts")
+        .values({ ...attempt, times: 1, firstAt: lastAt })
+        .execute();
+      return;
+    }
+    const latest = lastAt >= earlier.lastAt && { ...attempt, why: attempt.why ?? earlier.why };
+    await db
+      .updateTable("attempts")
+      .set({ ...latest, times: earlier.times + 1 })
+      .where("seq", "=", earlier.seq)
+      .execute();
+    if (attempt.outcome !== "failed") return;
+    const { times, commandId, machineName } = earlier;
+    const failedBefore = toJson({ times, lastAt: timeOf(earlier.lastAt), commandId, machineName });
+    await db.updateTable("commands").set({ failedBefore }).where("id", "=", command.id).execute();
+  });
+}
+
+/** `command` is the row as it is about to be. This never fails: the command's result matters more, and upkeep tries again. */
+export async function fileFailure(core: Core, command: CommandRow): Promise<void> {
+  if (!command.exitCode) return;
+  try {
+    const waiting = core.db.selectFrom("unfiledCommands").selectAll().where("commandId", "=", command.id);
+    for (const unfiled of await waiting.execute()) await file(core, command, unfiled);
+  } catch (err) {
+    core.log.warn({ err, command: command.id }, "cannot file a failed command yet");
+  }
+}
+
+/** Files the commands that have ended, of one task or of all. */
+export async function fileAttempts(core: Core, taskId?: string): Promise<void> {
+  const ended = core.db
+    .selectFrom("unfiledCommands")
+    .selectAll()
+    .where(({ exists, selectFrom }) =>
+      exists(selectFrom("commands").select("id").whereRef("id", "=", "commandId").where("endedAt", "is not", null)),
+    );
+  for (const unfiled of await (taskId ? ended.where("taskId", "=", taskId) : ended).execute()) {
+    const command = await core.db
+      .selectFrom("commands")
+      .selectAll()
+      .where("id", "=", unfiled.commandId)
+      .executeTakeFirst();
+    if (command) await file(core, command, unfiled);
+    await new Promise(setImmediate);
+  }
+}
+
+export function presentAttempt(row: AttemptRow): Attempt {
+  const { seq, taskId, commandHash, endingHash, firstAt, lastAt, ...shown } = row;
+  return { ...shown, firstAt: timeOf(firstAt), lastAt: timeOf(lastAt) };
+}
