@@ -3,7 +3,6 @@
 // A failure is filed before its result is given, as the result says whether it is a repeat. A success must not wait for
 // that, and is filed within a second or before anybody looks. `unfiledCommands` carries either across a crash.
 import { hash } from "node:crypto";
-import { stripVTControlCharacters } from "node:util";
 import { type Attempt, TASK_LIMITS } from "../../contract/api/tasks.ts";
 import { TOOLS_DIRECTORY } from "../../contract/guest/layout.ts";
 import { KiB } from "../../contract/units.ts";
@@ -15,6 +14,7 @@ import type { CommandRow } from "../commands/rows.ts";
 import type { Core } from "../core.ts";
 import type { MachineRow } from "../machines/rows.ts";
 import { timeOf } from "../pages.ts";
+import { isTransfer, plainText } from "../timeline/commands.ts";
 import { maskFor } from "../timeline/secrets.ts";
 import { countOf } from "./rows.ts";
 import { gistOf } from "./sameness.ts";
@@ -46,15 +46,17 @@ export async function expectAttempt(db: Database, machine: MachineRow, command: 
 }
 
 /** The end of its output as it arrived, and of each stream alone: the two may interleave differently each time. */
-async function tailsOf(core: Core, { id, outputBytes }: CommandRow, bytes: number): Promise<string[]> {
-  if (outputBytes === 0) return ["", "", ""];
+async function tailsOf(core: Core, command: CommandRow, bytes: number): Promise<string[]> {
+  const { id, outputBytes } = command;
+  if (outputBytes === 0 || (await isTransfer(core, command))) return ["", "", ""];
   const cursor = Math.max(0, outputBytes - bytes);
   const events = await Array.fromAsync(core.host.commands.read(id, { cursor, follow: false }));
   const chunks = events.filter((event) => event.type === "output");
   return [undefined, "stdout", "stderr"].map((only) => {
     const data = Buffer.concat(chunks.filter(({ stream }) => (only ?? stream) === stream).map((chunk) => chunk.data));
-    const text = stripVTControlCharacters(data.toString()).replaceAll("\0", "").replace(/\r\n?/g, "\n");
-    return cursor > 0 && only ? text.slice(text.indexOf("\n") + 1) : text;
+    const text = plainText(data);
+    // Its first line is cut, and may begin in the middle of a secret.
+    return cursor > 0 ? text.replace(/^.*\n/, "") : text;
   });
 }
 
