@@ -156,12 +156,9 @@ test("a task knows what was tried, with no help from the agent, and keeps no sec
 
   expect((await machine.task.tried("tests failed", { failed: true })).map(({ times }) => times)).toEqual([1, 3]);
   const [found, ...others] = await machine.task.tried("have I tried to upgrade postgres");
-  expect([found!.exitCode, found!.output.slice(-39), others]).toEqual([
-    4,
-    "\n100000\nred \x07 [secret TOKEN]\n## Prompt".padStart(39, "9"),
-    [],
-  ]);
-  expect((await cli(server, "tried", "--task", machine.name, "postgres")).stdout).toContain("| red \\x07");
+  expect([found!.exitCode, others]).toEqual([4, []]);
+  expect(found!.output).toMatch(/^[\d\n]{1000,1500}\n100000\nred {2}\[secret TOKEN\]\n## Prompt$/);
+  expect((await cli(server, "tried", "--task", machine.name, "postgres")).stdout).toContain("  | red  [secret TOKEN]");
   expect((await machine.task.brief()).text).not.toMatch(/^## Prompt/m);
   expect((await machine.task.checkpoints.get({ version: 1 }))?.data).toEqual({
     "[secret TOKEN]": ["[secret TOKEN]"],

@@ -9,16 +9,20 @@ import { currentBranch, joinBranch } from "./branches.ts";
 import { lookUpCheckpoint } from "./checkpoints.ts";
 import { findTask } from "./rows.ts";
 
-/** Each of these says what the new disk is to hold. */
-const DISK_FIELDS = new Set(["from", "image", "environment", "repo"]);
-
-/** The request with `task` as an id. Unless it names a disk, it gets the one that is tied to the last checkpoint. */
-export async function continuing(core: Core, caller: Caller, input: CreateMachine): Promise<CreateMachine> {
-  if (input.task === undefined) return input;
-  const { task } = await findTask(core, caller, input.task, "operate");
-  const namesDisk = Object.entries(input).some(([field, value]) => DISK_FIELDS.has(field) && value !== undefined);
+/**
+ * The task's id, and the snapshot that is tied to its last checkpoint, unless the request says what the disk is to hold.
+ * An environment does not say so: it is also how a machine gets its rules and secrets back.
+ */
+export async function continuing(
+  core: Core,
+  caller: Caller,
+  request: CreateMachine,
+): Promise<Pick<CreateMachine, "task" | "from">> {
+  if (request.task === undefined) return {};
+  const { task } = await findTask(core, caller, request.task, "operate");
+  const namesDisk = (request.from ?? request.image ?? request.repo) !== undefined;
   const last = await lookUpCheckpoint(core.db, task.id, (await currentBranch(core.db, task.id)).version);
-  return { ...input, task: task.id, ...(!namesDisk && last?.snapshotId && { from: last.snapshotId }) };
+  return { task: task.id, ...(!namesDisk && last?.snapshotId && { from: last.snapshotId }) };
 }
 
 /** In the transaction that adds the machine. A task that had ended is open again. */
