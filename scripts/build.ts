@@ -29,6 +29,8 @@ const onNode: BuildOptions = {
 const programs: Record<string, BuildOptions> = {
   // Split, so that a command loads only what it uses.
   cli: { ...onNode, splitting: true, chunkNames: "chunks/[name]-[hash]" },
+  // The same commands, for the runtime in a machine.
+  inside: { ...onNode, minify: true, entryPoints: { inside: "src/cli/inside.ts" } },
   server: onNode,
   gateway: onNode,
   walker: { ...onNode, entryPoints: { walker: "src/host/diff/walker/main.ts" } },

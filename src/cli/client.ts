@@ -2,6 +2,11 @@ import { Berth, type BerthOptions } from "@berth/sdk";
 import type { Command } from "commander";
 
 let project: string | undefined;
+let defaults: BerthOptions = {};
+
+export function useDefaults(options: BerthOptions): void {
+  defaults = options;
+}
 
 /** `--project` is taken before or after any command's name. */
 export function acceptProject(command: Command): void {
@@ -12,5 +17,5 @@ export function acceptProject(command: Command): void {
 }
 
 export function connect(options: BerthOptions = {}): Berth {
-  return new Berth({ project, ...options });
+  return new Berth({ ...defaults, project, ...options });
 }

@@ -17,6 +17,8 @@ interface SettingFlags extends NetworkFlags {
   deleteAfter?: string;
   snapshotEvery?: string;
   snapshotBeforeCommand?: boolean;
+  selfFork?: boolean;
+  selfForkLimit?: number;
 }
 
 export interface CreateFlags extends SettingFlags {
@@ -25,6 +27,7 @@ export interface CreateFlags extends SettingFlags {
   env?: string;
   repo?: string;
   isolation?: Isolation;
+  task?: string;
 }
 
 export interface UpdateFlags extends SettingFlags {
@@ -46,6 +49,9 @@ function withSettingFlags(command: Command): Command {
     .option("--delete-after <duration>", "delete it once it has been archived this long")
     .option("--auto-resume", "let a command or a file call wake it (the default)")
     .option("--no-auto-resume", "wake it only for `berth resume`")
+    .option("--self-fork", "let it snapshot and fork itself from inside, and command those forks")
+    .option("--no-self-fork", "do not (the default)")
+    .option("--self-fork-limit <n>", "how many such forks at a time, counting theirs (default: 10)", number)
     .option("--snapshot-every <duration>", "snapshot it on this schedule while it runs")
     .option("--snapshot-before-command", "snapshot it before each command")
     .option("--no-snapshot-before-command", "do not (the default)");
@@ -61,6 +67,7 @@ export function withCreateFlags(command: Command): Command {
     )
     .option("--repo <URL[#REF]>", "clone a git repository into /root")
     .option("--from <snapshot>", "start from a snapshot: its id, or MACHINE@NAME")
+    .option("--task <task>", "continue this task, from its last checkpoint")
     .addOption(isolation.choices(["container", "gvisor", "microvm"]));
   return withSettingFlags(command);
 }
@@ -81,6 +88,8 @@ function settingsFrom(flags: SettingFlags): MachineSettings {
     pids,
     autoResume,
     snapshotBeforeCommand,
+    selfFork: flags.selfFork,
+    selfForkLimit: flags.selfForkLimit,
     ttl: durationOrNever(flags.ttl),
     sleepAfter: durationOrNever(flags.sleepAfter),
     archiveAfter: durationOrNever(flags.archiveAfter),
@@ -91,7 +100,17 @@ function settingsFrom(flags: SettingFlags): MachineSettings {
 
 export function newMachineFrom(flags: CreateFlags): NewMachine {
   const { image, from, isolation, e: env, label: labels } = flags;
-  return { ...settingsFrom(flags), image, from, isolation, environment: flags.env, repo: flags.repo, env, labels };
+  return {
+    ...settingsFrom(flags),
+    task: flags.task,
+    image,
+    from,
+    isolation,
+    environment: flags.env,
+    repo: flags.repo,
+    env,
+    labels,
+  };
 }
 
 export function changesFrom(flags: UpdateFlags): MachineChanges {

@@ -9,7 +9,9 @@ import { registerFiles } from "./nouns/files.ts";
 import { registerForks } from "./nouns/forks.ts";
 import { registerLogin } from "./nouns/login.ts";
 import { registerMachines } from "./nouns/machines.ts";
+import { registerMemory } from "./nouns/memory.ts";
 import { registerNetwork } from "./nouns/network.ts";
+import { registerOnce } from "./nouns/once.ts";
 import { registerPorts } from "./nouns/ports.ts";
 import { registerRebuild } from "./nouns/rebuild.ts";
 import { registerSecrets } from "./nouns/secrets.ts";
@@ -17,8 +19,8 @@ import { registerServices } from "./nouns/services.ts";
 import { registerSnapshots } from "./nouns/snapshots.ts";
 import { registerSsh } from "./nouns/ssh.ts";
 import { registerStorage } from "./nouns/storage.ts";
+import { registerTasks } from "./nouns/tasks.ts";
 import { registerTimeline } from "./nouns/timeline.ts";
-import { registerOperatorCommands } from "./operator/commands.ts";
 import { print } from "./text/print.ts";
 import { printableLines } from "./text/printable.ts";
 
@@ -35,6 +37,9 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["SSH:", registerSsh],
   ["Snapshots and forks:", registerSnapshots],
   ["Snapshots and forks:", registerForks],
+  ["Tasks:", registerTasks],
+  ["Tasks:", registerMemory],
+  ["Tasks:", registerOnce],
   ["Network and secrets:", registerNetwork],
   ["Network and secrets:", registerSecrets],
   ["Images and space:", registerEnvironments],
@@ -52,7 +57,11 @@ Get started:
 BERTH_URL and BERTH_API_KEY name the server and the key; \`berth login\` saves both.
 Root on the server's host needs neither. For more on a command: berth help COMMAND`;
 
-export function buildProgram(): Command {
+/** The program inside a machine has no operator's commands, and a footer of its own. */
+export function buildProgram(options: {
+  registerOperatorCommands?: (program: Command) => void;
+  footer?: string;
+}): Command {
   const program = new Command("berth")
     .description("A persistent Linux computer for each AI agent.")
     .version(`berth ${VERSION}`, "-V, --version", "print the version")
@@ -61,12 +70,12 @@ export function buildProgram(): Command {
     .exitOverride()
     .configureOutput({ outputError: (text, write) => write(printableLines(text.replace(/^error:/, "berth:"))) })
     .configureHelp({ subcommandTerm: (command) => `${command.name()} ${command.usage()}`.replace(" [options]", "") })
-    .addHelpText("after", FOOTER);
+    .addHelpText("after", options.footer ?? FOOTER);
 
   for (const [heading, register] of CLIENT_COMMANDS) register(program.commandsGroup(heading));
   for (const command of family(program)) acceptProject(command);
 
-  registerOperatorCommands(program.commandsGroup("Running a server (as root):"));
+  options.registerOperatorCommands?.(program.commandsGroup("Running a server (as root):"));
   program
     .commandsGroup("About:")
     .command("version")

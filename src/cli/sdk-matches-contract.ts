@@ -22,6 +22,7 @@ import type * as Services from "../contract/api/services.ts";
 import type * as Snapshots from "../contract/api/snapshots.ts";
 import type * as Ssh from "../contract/api/ssh.ts";
 import type * as Storage from "../contract/api/storage.ts";
+import type * as Tasks from "../contract/api/tasks.ts";
 import type * as Timeline from "../contract/api/timeline.ts";
 import type { ErrorCode } from "../contract/errors.ts";
 
@@ -41,6 +42,12 @@ export type Answers = [
   Holds<Same<Sdk.TimelinePage, Timeline.TimelinePage>>,
   Holds<Same<Sdk.Verification, Timeline.Verification>>,
   Holds<Same<keyof (Sdk.TimelineFilter & Sdk.TimelineScope), keyof Timeline.TimelineFilter>>,
+  Holds<Same<Sdk.TaskInfo, Tasks.Task>>,
+  Holds<Same<Sdk.Checkpoint, Tasks.Checkpoint>>,
+  Holds<Same<Sdk.Decision, Tasks.Decision>>,
+  Holds<Same<Sdk.Attempt, Tasks.Attempt>>,
+  Holds<Same<Sdk.Brief, Tasks.Brief>>,
+  Holds<Same<Sdk.OnceRun, Tasks.OnceRun>>,
   Holds<Same<Sdk.FileInfo, Files.FileInfo>>,
   Holds<Same<Sdk.FileEvent, Files.FileEvent>>,
   Holds<Same<Sdk.Service, Services.Service>>,
@@ -72,6 +79,8 @@ export type Requests = [
   Holds<Same<Sdk.StartSettings, Omit<z.input<typeof Commands.StartCommand>, CommandLine>>>,
   Holds<Same<keyof Omit<Sdk.ExecOptions, "signal">, keyof Omit<Commands.Exec, CommandLine | "wait">>>,
   Holds<Same<Sdk.ServiceSettings, Omit<z.input<typeof Services.AddService>, CommandLine | "name">>>,
+  Holds<Same<Sdk.CheckpointSettings, Omit<Tasks.SaveCheckpoint, "data">>>,
+  Holds<Same<Sdk.DecisionSettings, Omit<Tasks.Decide, "text">>>,
   Holds<Same<Sdk.LinkSettings, z.input<typeof Previews.CreatePreviewLink>>>,
   Holds<Same<Sdk.RebuildSettings, z.input<typeof Rebuild.Rebuild>>>,
   Holds<Same<Sdk.NewSnapshot, z.input<typeof Snapshots.CreateSnapshot>>>,

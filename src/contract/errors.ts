@@ -11,6 +11,7 @@ export const ERROR_STATUS = {
   conflict: 409,
   in_use: 409,
   key_conflict: 409,
+  outcome_unknown: 409,
   machine_not_running: 409,
   machine_failed: 409,
   too_large: 413,

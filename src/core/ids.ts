@@ -10,6 +10,8 @@ const PREFIXES = {
   key: "k",
   sshKey: "sk",
   secret: "sec",
+  checkpoint: "cp",
+  decision: "dec",
   task: "t",
   effect: "e",
   environment: "env",

@@ -16,6 +16,8 @@ import { withdrawLapsedPasses } from "./ports/pass.ts";
 import { forgetExpiredLinks } from "./previews/links.ts";
 import { expiredSnapshots, removeUnwanted } from "./snapshots/delete.ts";
 import { clearUpAfterCrash } from "./storage/leftovers.ts";
+import { fileAttempts } from "./tasks/attempts.ts";
+import { forgetOldAttempts } from "./tasks/retention.ts";
 import { maskSecretsOf } from "./timeline/secrets.ts";
 import { tendTimeline } from "./timeline/upkeep.ts";
 
@@ -49,6 +51,8 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
   every(SECOND, "end connections whose access has lapsed", withdrawLapsedPasses);
   every(SECOND, "end abandoned builds", endAbandonedBuilds);
   every(600 * SECOND, "expire cached build steps", expireSpareSteps);
+  every(SECOND, "file commands among their tasks' attempts", fileAttempts);
+  every(3600 * SECOND, "expire attempts", forgetOldAttempts);
   every(600 * SECOND, "forget expired links", forgetExpiredLinks);
   every(SECOND, "record the gateway's decisions", recordDecisions);
   tendTimeline(core, every);

@@ -1,5 +1,6 @@
 import type { Socket } from "node:net";
 import { type Answer, decode, encode, type Packet, RECURSION_AVAILABLE, RECURSION_DESIRED } from "dns-packet";
+import { INSIDE_DOOR } from "../contract/network/addresses.ts";
 import { decideLookup } from "../contract/network/decide.ts";
 import { canonicalName } from "../contract/network/rule.ts";
 import { LIMITS } from "./limits.ts";
@@ -51,6 +52,7 @@ export function answerQuery(message: Buffer, lookUp: Lookup): Buffer | undefined
 export function answerFor(machine: Machine, message: Buffer): Buffer | undefined {
   if (!machine.mayQuery()) return undefined;
   return answerQuery(message, (name) => {
+    if (name === INSIDE_DOOR.name) return { address: INSIDE_DOOR.address, ttl: 300 };
     const denial = decideLookup(machine.policy, name);
     if (denial) {
       const { message: reason, hint, rule } = explainDenial(machine.policy, { host: name, port: 443 }, denial);

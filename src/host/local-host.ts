@@ -54,6 +54,7 @@ export async function openLocalHost(options: {
   const tools = await installGuestTools({
     directory: home.guestTools,
     bundle: join(programs, "guest.js"),
+    client: join(programs, "inside.js"),
     bun: findBun(),
     baseRoot: images.rootOf(base.digest),
   });

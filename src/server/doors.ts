@@ -5,6 +5,7 @@ import { createServer } from "node:net";
 import type { Core } from "../core/core.ts";
 import { createApi } from "../doors/http/api.ts";
 import { createAdmit } from "../doors/http/credentials.ts";
+import { openInsideDoor } from "../doors/inside/door.ts";
 import { createTunnels } from "../doors/ports/tunnel.ts";
 import { refuseUpgrade, type UpgradeHandler } from "../doors/ports/upgraded.ts";
 import { createPreviewDoor } from "../doors/preview/door.ts";
@@ -27,6 +28,7 @@ export async function openDoors({
   const keep = (server: Server): Server => doors.adopt(server, () => server.close().closeAllConnections());
   const admit = createAdmit(core);
   const api = createApi(core, admit);
+  openInsideDoor(core, await createHttpServer());
   const ssh = doors.use(await openSshDoor(core, admit));
 
   /** A preview's Host is looked at before anything else, so that no preview shares an origin with the API. */

@@ -2,7 +2,7 @@
 
 import type { Generated, Selectable } from "kysely";
 import type { Scope } from "../contract/api/access.ts";
-import type { CommandState, TerminalSize } from "../contract/api/commands.ts";
+import type { Command, CommandState, TerminalSize } from "../contract/api/commands.ts";
 import type { Isolation, MachineSettings, MachineState } from "../contract/api/machines.ts";
 import type { SnapshotCause } from "../contract/api/snapshots.ts";
 import type { Json } from "./json.ts";
@@ -102,6 +102,7 @@ export interface CommandRequest {
   tty: TerminalSize | null;
   interactive: boolean;
   why: string | null;
+  once?: string | undefined;
   attach: boolean;
   background: boolean;
 }
@@ -120,6 +121,7 @@ interface CommandTable extends ObjectTable {
   timedOut: Bit;
   reason: string | null;
   outputBytes: number;
+  failedBefore: Json<Command["failedBefore"]> | null;
   endedAt: number | null;
 }
 

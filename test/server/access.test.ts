@@ -29,6 +29,12 @@ const VALID: Record<string, { query?: string; json?: object }> = {
   makeDirectory: { json: { path: "x" } },
   moveFile: { json: { from: "note", to: "x" } },
   rollbackMachine: { json: { snapshot: "mark" } },
+  updateTask: { json: { prompt: "x" } },
+  saveCheckpoint: { json: { data: 1 } },
+  decide: { json: { text: "x", why: "y" } },
+  claimOnce: { json: { key: "x", holder: "h".repeat(16) } },
+  finishOnce: { json: { key: "x", holder: "h".repeat(16) } },
+  settleOnce: { json: { key: "x", as: "retry" } },
   addService: { json: { name: "web", shell: "true" } },
   addSshKey: { json: { publicKey: "ssh-ed25519 AAAA" } },
   setSecret: { json: { value: "x", hosts: ["example.test"] } },
@@ -90,6 +96,7 @@ describe("every route of the OpenAPI document", () => {
     await machine.services.add("web", "sleep 600");
     const ids = {
       machine: machine.id,
+      task: machine.taskId,
       command: command.id,
       snapshot: snapshot.id,
       key: reader.id,

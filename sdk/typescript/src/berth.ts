@@ -9,6 +9,7 @@ import { type Secrets, secretsOf } from "./secrets.ts";
 import { type Snapshots, snapshotsOf } from "./snapshots.ts";
 import { type SshKeys, sshKeysOf } from "./ssh.ts";
 import { type Images, imagesOf, type Storage, storageOf } from "./storage.ts";
+import { type Tasks, tasksOf } from "./tasks.ts";
 import { type Timeline, timelineOf } from "./timeline.ts";
 import type { Identity } from "./types/access.ts";
 import type { TimelineScope } from "./types/timeline.ts";
@@ -36,6 +37,7 @@ export class Berth {
   /** The server's URL, or the path of its socket. */
   readonly address: string;
   readonly machines: Machines;
+  readonly tasks: Tasks;
   readonly commands: Commands;
   /** The project's, or that of the machine or task that a call names. */
   readonly timeline: Timeline<TimelineScope>;
@@ -60,6 +62,7 @@ export class Berth {
     this.#api = createApi({ transport: this.#transport, address: this.address, headers, retry: options.retry });
 
     this.machines = machinesOf(this.#api);
+    this.tasks = tasksOf(this.#api);
     this.commands = commandsOf(this.#api);
     this.timeline = timelineOf(this.#api);
     this.snapshots = snapshotsOf(this.#api);

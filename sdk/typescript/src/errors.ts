@@ -11,6 +11,7 @@ export type ServerErrorCode =
   | "conflict"
   | "in_use"
   | "key_conflict"
+  | "outcome_unknown"
   | "machine_not_running"
   | "machine_failed"
   | "too_large"
@@ -27,7 +28,7 @@ export type ServerErrorCode =
   | "disk_full";
 
 /** What the SDK finds by itself. */
-export type ClientErrorCode = "connection_failed" | "bad_response" | "local_file" | "partial_fork";
+export type ClientErrorCode = "connection_failed" | "bad_response" | "local_file" | "partial_fork" | "once_failed";
 
 /** Codes are stable, and messages are not. A newer server may add codes. */
 export type ErrorCode = ServerErrorCode | ClientErrorCode | (string & {});

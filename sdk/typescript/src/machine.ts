@@ -8,6 +8,7 @@ import { type MachineRebuilds, machineRebuilds } from "./rebuild.ts";
 import { type MachineSecrets, machineSecrets } from "./secrets.ts";
 import { machineServices, type Services } from "./services.ts";
 import { type SnapshotFilter, snapshotId, snapshotsOf } from "./snapshots.ts";
+import { type MachineTask, machineTask } from "./tasks.ts";
 import { type Timeline, timelineOf } from "./timeline.ts";
 import type { Change } from "./types/files.ts";
 import type { MachineChanges, MachineInfo, MachineStats } from "./types/machines.ts";
@@ -46,6 +47,7 @@ export interface MachineRef extends MachineRebuilds<Machine>, MachinePorts {
    */
   readonly exec: Exec;
   readonly commands: MachineCommands;
+  readonly task: MachineTask;
   readonly files: Files;
   readonly timeline: Timeline;
   readonly services: Services;
@@ -127,6 +129,7 @@ export function machineRef(
   return {
     exec: machineExec(api, machine),
     commands: machineCommands(api, machine),
+    task: machineTask(api, machine),
     files: machineFiles(api, machine),
     timeline: timelineOf(api, { machine }),
     services: machineServices(api, machine),

@@ -18,6 +18,7 @@ interface ExecFlags extends JsonFlag {
   user?: string;
   timeout?: string;
   key?: string;
+  once?: string;
   why?: string;
   detach?: boolean;
   detachKeys?: number[];
@@ -59,6 +60,7 @@ export function registerExec(program: Command): void {
   withExecFlags(exec)
     .option("-e <K=V>", "set a variable (repeatable)", addVariable)
     .option("--key <key>", "run once: a repeat under this key prints the first run's output and code")
+    .option("--once <key>", "the same, but once in the whole task, whichever machine asks")
     .addHelpText("after", EXIT_CODES)
     .addHelpText(
       "after",
@@ -113,9 +115,9 @@ function takeFlagsAfterMachine(command: Command): void {
 }
 
 async function execute(machine: MachineRef, argv: string[] | null, flags: ExecFlags & { throwaway?: boolean }) {
-  const { cwd, e: env, user, timeout, key, why, interactive, detachKeys, throwaway } = flags;
+  const { cwd, e: env, user, timeout, key, once, why, interactive, detachKeys, throwaway } = flags;
   const tty = flags.tty && (terminalSize() ?? true);
-  const settings: CommandSettings = { cwd, env, user, timeout, key, why, tty };
+  const settings: CommandSettings = { cwd, env, user, timeout, key, once, why, tty };
 
   if (flags.detach) {
     const command = await machine.commands.start(argv, { ...settings, interactive });

@@ -9,6 +9,7 @@ interface ForkFlags extends JsonFlag {
   count?: number;
   label?: Record<string, string>;
   ttl?: string;
+  newTask?: boolean;
   live?: boolean;
 }
 
@@ -19,6 +20,7 @@ export function registerForks(program: Command): void {
     .argument("<machine>")
     .argument("[name]", "with --count, the forks are NAME-1, NAME-2 and so on")
     .option("-n, --count <n>", "how many (default: 1)", number)
+    .option("--new-task", "give each a task of its own, in place of sharing the parent's")
     .option("--label <K=V>", "add a label to the parent's (repeatable)", addPair)
     .option("--ttl <duration>", "delete them this long from now, or `never` (default: when the parent expires)")
     .option("--live", "with memory and running processes")
@@ -46,13 +48,13 @@ export function registerForks(program: Command): void {
     });
 }
 
-async function fork(machine: string, name: string | undefined, { count, label, ttl, live, json }: ForkFlags) {
+async function fork(machine: string, name: string | undefined, { count, newTask, label, ttl, live, json }: ForkFlags) {
   const show = (forks: Machine[]) => (json ? printJson(forks) : print(forks.map((made) => made.name)));
   try {
     await show(
       await connect()
         .machines.ref(machine)
-        .fork({ name, count, labels: label, ttl: durationOrNever(ttl), live }),
+        .fork({ name, count, newTask, labels: label, ttl: durationOrNever(ttl), live }),
     );
   } catch (error) {
     if (error instanceof ForkError) {

@@ -1,6 +1,7 @@
 import type { Command, CommandInfo, OutputOptions } from "@berth/sdk";
 import { formatSize } from "../../contract/units.ts";
 import { EXIT } from "../failure.ts";
+import { ago } from "../text/cells.ts";
 import { note, write } from "../text/print.ts";
 
 /** Copies a command's output, byte for byte, to this process's stdout and stderr. */
@@ -17,9 +18,16 @@ export async function copyOutput(
 }
 
 /** Says what a command's exit code does not, and returns the code to exit with. */
-export function reportEnd({ state, exitCode, reason, timedOut }: CommandInfo): number {
+export function reportEnd({ state, exitCode, reason, timedOut, once, failedBefore }: CommandInfo): number {
   if (state === "interrupted") note(`berth: the command was interrupted${reason ? `: ${reason}` : ""}`);
   else if (reason) note(`berth: ${reason}`);
   else if (timedOut) note("berth: the command timed out");
+  if (state === "interrupted" && once)
+    note(`berth: the outcome of ${JSON.stringify(once)} is unknown; see \`berth task settle\``);
+  if (failedBefore) {
+    const { times, lastAt, machineName } = failedBefore;
+    const often = times === 1 ? "once," : `${times} times, last`;
+    note(`berth: this has already failed the same way in this task: ${often} ${ago(lastAt)} in ${machineName}`);
+  }
   return exitCode ?? EXIT.berthFailed;
 }

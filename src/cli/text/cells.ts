@@ -15,6 +15,9 @@ export function labelsCell(labels: Labels): string {
 }
 
 export function commandCell({ argv, shell }: Pick<CommandInfo, "argv" | "shell">): string {
-  const line = argv?.map(shellWord).join(" ") ?? shell ?? "(login shell)";
+  return shortened(argv?.map(shellWord).join(" ") ?? shell ?? "(login shell)");
+}
+
+export function shortened(line: string): string {
   return line.length > 80 ? `${line.slice(0, 77).toWellFormed()}...` : line;
 }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { LIMITS } from "../limits.ts";
 import { signalNumber } from "../signals.ts";
 import { bytes, lines, type Routes } from "./route.ts";
+import { OnceKey } from "./tasks.ts";
 import { Count, duration, Flag, GuestPath, PageQuery, page, size, Time, text, UserName, Variables } from "./values.ts";
 
 const Signal = z.union([z.string(), z.int()]).transform((value, context) => {
@@ -28,12 +29,17 @@ export const Command = z
     tty: TerminalSize.nullable(),
     interactive: z.boolean(),
     key: z.string().nullable(),
+    once: z.string().nullable(),
     why: z.string().nullable(),
     state: CommandState,
     exitCode: z.int().nullable().describe("128+n after signal n, 124 after a timeout; null unless `exited`."),
     signal: z.string().nullable(),
     timedOut: z.boolean(),
     reason: z.string().nullable().describe("Why it ended, where the exit code does not say: out of memory, archived."),
+    failedBefore: z
+      .object({ times: z.int(), lastAt: Time, commandId: z.string(), machineName: z.string() })
+      .nullable()
+      .describe("It had already failed the same way in this task: how often, and the last time."),
     startedAt: Time,
     endedAt: Time.nullable(),
   })
@@ -70,6 +76,7 @@ const Invocation = z.strictObject({
     .optional()
     .describe("Run it in a terminal. With neither `argv` nor `shell`, that runs the user's login shell."),
   key: text(256).min(1).optional().describe("A repeat under this key joins or returns the first run."),
+  once: OnceKey.optional().describe("Like `key`, but for the whole task, whichever machine asks."),
   why: text(2048).optional(),
 });
 

@@ -14,6 +14,7 @@ import { serviceRoutes } from "./services.ts";
 import { snapshotRoutes } from "./snapshots.ts";
 import { sshRoutes } from "./ssh.ts";
 import { storageRoutes } from "./storage.ts";
+import { taskRoutes } from "./tasks.ts";
 import { timelineRoutes } from "./timeline.ts";
 
 /** The whole REST API, by the tags of its OpenAPI document. */
@@ -25,6 +26,7 @@ export const routeGroups = {
   services: serviceRoutes,
   previews: previewRoutes,
   snapshots: snapshotRoutes,
+  tasks: taskRoutes,
   diff: diffRoutes,
   rebuild: rebuildRoutes,
   packages: packageRoutes,

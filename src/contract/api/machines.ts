@@ -40,6 +40,8 @@ export const MachineSettings = z.object({
   deleteAfter: seconds("from archiving until it is deleted"),
   snapshotEvery: seconds("between automatic snapshots while it runs"),
   snapshotBeforeCommand: z.boolean(),
+  selfFork: z.boolean().describe("From inside, it may snapshot and fork itself, and command those forks."),
+  selfForkLimit: z.int().describe("How many such forks it may have at a time, counting theirs."),
 });
 export type MachineSettings = z.output<typeof MachineSettings>;
 
@@ -79,6 +81,8 @@ const SettingsInput = z
     deleteAfter: duration(1).nullable(),
     snapshotEvery: duration(1).nullable(),
     snapshotBeforeCommand: z.boolean(),
+    selfFork: z.boolean(),
+    selfForkLimit: z.int().min(1).max(LIMITS.forkCount),
     ...NetworkSettings.shape,
   })
   .partial();
@@ -92,6 +96,9 @@ export const CreateMachine = SettingsInput.extend({
   environment: Reference.optional().describe("Start from its last build, with its settings under those given here."),
   repo: RepositoryText.optional(),
   isolation: Isolation.optional(),
+  task: Reference.optional().describe(
+    "Continue this task. Unless a disk is named, it starts from the snapshot tied to the last checkpoint, if one is.",
+  ),
   env: Variables.optional(),
   labels: Labels.optional(),
   services: ServiceDefinitions.optional(),

@@ -20,7 +20,16 @@ export const SnapshotName = z
   .regex(/^[A-Za-z0-9][\w.-]{0,62}$/, "must be 1 to 63 letters, digits and . _ -, starting with a letter or digit")
   .refine((name) => !ID_PATTERN.test(name), "must not have the form of an id");
 
-export const SnapshotCause = z.enum(["build", "request", "fork", "rollback", "rebuild", "schedule", "command"]);
+export const SnapshotCause = z.enum([
+  "build",
+  "request",
+  "fork",
+  "rollback",
+  "rebuild",
+  "schedule",
+  "command",
+  "checkpoint",
+]);
 export type SnapshotCause = z.output<typeof SnapshotCause>;
 
 export const Snapshot = z
@@ -36,7 +45,7 @@ export const Snapshot = z
     bytes: z.int().nullable().describe("Written since its parent. Null only in the answer that creates it."),
     createdAt: Time,
     lastUsedAt: Time,
-    expiresAt: Time.nullable().describe("Null if it is named, or a machine stands on it."),
+    expiresAt: Time.nullable().describe("Null if it is named, a checkpoint keeps it, or a machine stands on it."),
   })
   .meta({ id: "Snapshot" });
 export type Snapshot = z.output<typeof Snapshot>;
@@ -54,6 +63,7 @@ export const Fork = z
     count: z.int().min(1).max(LIMITS.forkCount).default(1),
     labels: Labels.optional().describe("Added to the parent's."),
     ttl: duration(1).nullable().optional().describe("By default a fork expires when its parent does."),
+    newTask: z.boolean().optional().describe("Each fork starts a task of its own, and does not share its parent's."),
     live,
   })
   .meta({ id: "Fork" });

@@ -17,3 +17,6 @@ export const BOOT_SIGNAL = 10;
 
 /** Tells systemd, or the init script, to halt: SIGRTMIN+4. */
 export const POWER_OFF_SIGNAL = 38;
+
+/** `berth` in a machine, and the script on its PATH that leads there. A user's own, in /usr/local/bin, comes first. */
+export const CLIENT = { script: `${TOOLS_DIRECTORY}/berth`, onPath: "/usr/bin/berth" };

@@ -3,6 +3,8 @@ import ipaddr from "ipaddr.js";
 // Every machine has the same addresses, so a fork keeps them. The link lies in the range set aside for benchmarks
 // and the stand-ins in the old class E: neither is routed on the internet, and Docker picks from neither.
 export const GATEWAY_ADDRESS = "198.19.255.1";
+/** Where a machine reaches the server. The server itself listens there, in each machine's gateway namespace. */
+export const INSIDE_DOOR = { name: "berth.internal", address: GATEWAY_ADDRESS, port: 80 };
 export const MACHINE_ADDRESS = "198.19.255.2";
 export const LINK_PREFIX = 30;
 /** Stand-in addresses are 240.0.0.0/5. */

@@ -8,9 +8,11 @@ export interface Caller {
   scope: Scope;
   /** It may also manage projects and the host's storage. */
   operator: boolean;
-  /** For the record: `key:NAME`, `root` or `berth`. */
+  /** For the record: `key:NAME`, `machine:ID`, `root` or `berth`. */
   actor: string;
   keyId?: string;
+  /** The request came from inside this machine. */
+  machineId?: string;
   /** The same for each retry of one request. */
   requestId?: string;
 }

@@ -9,6 +9,7 @@ import { type Core, inBackground } from "../core.ts";
 import { destroy } from "../machines/delete.ts";
 import { diskFullAdvice } from "../machines/disk-full.ts";
 import { lookUpMachine } from "../machines/rows.ts";
+import { fileFailure } from "../tasks/attempts.ts";
 import { commandEnded, recordFailedStart } from "../timeline/commands.ts";
 import { record } from "../timeline/record.ts";
 import { type CommandRow, isForeground } from "./rows.ts";
@@ -47,6 +48,7 @@ async function recordEnd(core: Core, row: CommandRow, end: CommandEnd): Promise<
   const claimed = end.type === "exit" ? end.at : undefined;
   const endedAt = Math.max(row.createdAt, Math.min(claimed ?? Number.POSITIVE_INFINITY, Date.now()));
   const data = await commandEnded(core, { ...row, ...outcome, outputBytes: end.outputBytes, endedAt });
+  await fileFailure(core, { ...row, ...outcome, outputBytes: end.outputBytes, endedAt });
   await core.db.transaction().execute(async (db) => {
     await db
       .updateTable("commands")
@@ -81,6 +83,8 @@ export function watchCommand(
       core.log.error({ err: attempt.reason, command: row.id }, "cannot record a command's end; trying again");
       await sleep(1000);
     }
+    // Before the machine forgets the result, which a power cut would otherwise turn into "unknown".
+    if (fromJson(row.request).once) await core.store.flush();
     if (foreground) core.activity.touch(row.machineId);
     inBackground(core, "release a command", core.host.commands.release(boot, row.id));
     const machine = options.ephemeral && (await lookUpMachine(core.db, row.projectId, row.machineId));

@@ -1,5 +1,6 @@
 import type { LogSummary } from "../../host/interface/commands.ts";
 import type { Core } from "../core.ts";
+import { fileAttempts } from "../tasks/attempts.ts";
 
 const BATCH = 2000;
 
@@ -15,6 +16,8 @@ export function logsToDrop(logs: LogSummary[], limits: { oldest: number; space: 
 }
 
 export async function expiredLogs(core: Core): Promise<LogSummary[]> {
+  // The end of each one's output is kept with its task first.
+  await fileAttempts(core);
   const { commandRetention, commandLogSpace } = core.settings;
   const ended = (await core.host.commands.listLogs()).filter((log) => !core.commands.recorded(log.id));
   return logsToDrop(ended, { oldest: Date.now() - commandRetention * 1000, space: commandLogSpace });
@@ -27,6 +30,8 @@ export async function forgetOldCommands(core: Core): Promise<void> {
     .select("id")
     .where("endedAt", "<", Date.now() - core.settings.commandRetention * 1000)
     .where("id", "not in", core.db.selectFrom("commandKeys").select("commandId"))
+    .where("id", "not in", core.db.selectFrom("unfiledCommands").select("commandId"))
+    .where("id", "not in", core.db.selectFrom("onceRuns").select("commandId").where("commandId", "is not", null))
     .limit(BATCH);
   // In batches, so that requests get their turn in between.
   while ((await core.db.deleteFrom("commands").where("id", "in", old).executeTakeFirst()).numDeletedRows > 0) {

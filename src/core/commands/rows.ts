@@ -43,11 +43,13 @@ export function presentCommand(row: CommandRow): Command {
     machineId,
     ...request,
     key,
+    once: request.once ?? null,
     state,
     exitCode,
     signal,
     timedOut: row.timedOut === 1,
     reason,
+    failedBefore: row.failedBefore && fromJson(row.failedBefore),
     startedAt: timeOf(row.createdAt),
     endedAt: timeOf(row.endedAt),
   };

@@ -10,6 +10,8 @@ import type { Core } from "../core.ts";
 import { type Visit, visit } from "../machines/reach.ts";
 import { findMachine, type MachineRow, operate } from "../machines/rows.ts";
 import { takeSnapshot } from "../snapshots/take.ts";
+import { expectAttempt } from "../tasks/attempts.ts";
+import { claimForCommand, commandRunOnce } from "../tasks/once-rows.ts";
 import { commandStarted } from "../timeline/commands.ts";
 import { record } from "../timeline/record.ts";
 import { watchCommand } from "./ending.ts";
@@ -40,8 +42,14 @@ export function requestOf(input: Launch): CommandRequest {
   if (argv !== null && shell !== null) throw refuse("argv and shell cannot both be given");
   if (argv === null && shell === null && !tty && !input.login) throw refuse("argv or shell is required");
   if (argv?.[0] === "") throw refuse("argv must start with a program's name");
+  if (input.key !== undefined && input.once !== undefined) {
+    throw new BerthError("invalid_argument", "key and once cannot both be given", {
+      hint: "use key for what changes this disk, and once for what must happen once in the whole task",
+      field: "once",
+    });
+  }
   const interactive = tty !== null || Boolean(input.interactive) || input.stdin !== undefined;
-  return { argv, shell, cwd, user, tty, interactive, why, attach, background };
+  return { argv, shell, cwd, user, tty, interactive, why, attach, background, once: input.once };
 }
 
 function fingerprintOf({ argv, shell, cwd, user }: CommandRequest, { env = {}, stdin }: Launch): string {
@@ -52,9 +60,10 @@ function fingerprintOf({ argv, shell, cwd, user }: CommandRequest, { env = {}, s
 async function earlierRun(
   core: Core,
   machine: MachineRow,
-  key: string | undefined,
+  { key, once }: Launch,
   fingerprint: string,
 ): Promise<CommandRow | undefined> {
+  if (once !== undefined) return commandRunOnce(core.db, machine.taskId, once, fingerprint);
   const row = key === undefined ? undefined : await runUnderKey(core.db, machine.id, key);
   if (!row || row.fingerprint === fingerprint) return row;
   throw new BerthError(
@@ -110,6 +119,8 @@ export async function launch(
       })
       .returningAll()
       .executeTakeFirstOrThrow();
+    await claimForCommand(db, caller, machine, inserted);
+    await expectAttempt(db, machine, inserted);
     if (key !== null) await db.insertInto("commandKeys").values({ holderId: machine.id, key, commandId: id }).execute();
     await record(db, caller, {
       kind: "command.started",
@@ -132,7 +143,7 @@ export async function launch(
     login: input.login,
   };
   // A key promises "once" across a power cut too.
-  const durable = input.key === undefined ? Promise.resolve() : core.store.flush();
+  const durable = (input.key ?? input.once) === undefined ? Promise.resolve() : core.store.flush();
   const started = durable.then(() => core.host.commands.start(boot, spec, { attached: request.attach }));
   const recorded = watchCommand(core, row, { started, ephemeral: first });
   try {
@@ -162,15 +173,17 @@ export async function startCommand(
     const machine = await findMachine(core, caller, reference, "operate");
 
     const attempt = async (found: MachineRow): Promise<{ row: CommandRow; created: boolean }> => {
-      const earlier = await earlierRun(core, found, input.key, fingerprint);
+      const earlier = await earlierRun(core, found, input, fingerprint);
       if (earlier) return { row: earlier, created: false };
       using here = await visit(core, caller, found);
       // A rollback on the way may have brought the key back.
       const restored =
-        here.machine.diskId !== found.diskId && (await earlierRun(core, here.machine, input.key, fingerprint));
+        here.machine.diskId !== found.diskId && (await earlierRun(core, here.machine, input, fingerprint));
       if (restored) return { row: restored, created: false };
       return { row: await launch(core, caller, here, { id, input, request, fingerprint }), created: true };
     };
+    if (input.once !== undefined)
+      return core.turns.take(`once:${machine.taskId}/${input.once}`, () => attempt(machine));
     if (input.key === undefined) return attempt(machine);
     return core.turns.take(`key:${machine.id}/${input.key}`, async () =>
       attempt(await findMachine(core, caller, machine.id, "operate")),

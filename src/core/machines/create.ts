@@ -8,6 +8,7 @@ import { originOf } from "../environments/origin.ts";
 import { planNetwork, saveNetwork } from "../network/plan.ts";
 import { defineServices } from "../services/definitions.ts";
 import { findSnapshot } from "../snapshots/rows.ts";
+import { continuing, joinTask } from "../tasks/continuing.ts";
 import { checkDiskRoom } from "./admission.ts";
 import { type Blueprint, establish } from "./establish.ts";
 import { makeUpName } from "./names.ts";
@@ -72,7 +73,7 @@ export async function createMachine(
 
     const capacity = await core.host.capacity();
     await using origin = await originOf(core, caller, request, capacity);
-    const { input } = origin;
+    const input = { ...origin.input, ...(await continuing(core, caller, request)) };
     const basis = await basisOf(core, caller, input, capacity);
     const isolation = input.isolation ?? basis.isolation;
     const settings = withChanges(basis.settings, input);
@@ -89,8 +90,10 @@ export async function createMachine(
       labels: input.labels ?? {},
       expiresAt: expiryOf(input.ttl ?? null),
       ephemeral: input.ephemeral,
+      taskId: input.task,
       async furnish(db, made) {
         await origin.furnish(db, made);
+        if (input.task) await joinTask(db, caller, made);
         await defineServices(db, made, input.services);
         await saveNetwork(db, caller, id, network);
       },

@@ -20,6 +20,8 @@ export function defaultSettings(capacity: HostCapacity): MachineSettings {
     deleteAfter: null,
     snapshotEvery: null,
     snapshotBeforeCommand: false,
+    selfFork: false,
+    selfForkLimit: 10,
   };
 }
 

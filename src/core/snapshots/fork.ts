@@ -5,12 +5,14 @@ import { mapLimited } from "../../lib/turns.ts";
 import { fromJson } from "../../store/json.ts";
 import { type Caller, idFor } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { noteSelfFork } from "../inside/self-forks.ts";
 import { checkDiskRoom } from "../machines/admission.ts";
 import { establish } from "../machines/establish.ts";
 import { numberedNames } from "../machines/names.ts";
 import { findMachine, liveMachines, type MachineRow, operate, presentMachine } from "../machines/rows.ts";
 import { expiryOf, merge, refuseLive } from "../machines/settings.ts";
 import { inheritNetwork } from "../network/policy.ts";
+import { branchAtFork } from "../tasks/branches.ts";
 import { deleteSnapshot } from "./delete.ts";
 import { presentSnapshot } from "./rows.ts";
 import { takeSnapshot } from "./take.ts";
@@ -56,8 +58,12 @@ export async function forkMachine(core: Core, caller: Caller, reference: string,
             expiresAt: input.ttl === undefined ? parent.expiresAt : expiryOf(input.ttl),
             snapshotId: snapshot.id,
             forkedFrom: parent.id,
-            taskId: parent.taskId,
-            furnish: (db, fork) => inheritNetwork(db, parent.id, fork.id),
+            taskId: input.newTask ? undefined : parent.taskId,
+            async furnish(db, fork) {
+              await inheritNetwork(db, parent.id, fork.id);
+              await branchAtFork(db, parent, fork);
+              await noteSelfFork(db, caller, parent, fork);
+            },
           });
           return { name: row.name, machine: presentMachine(row), error: null };
         } catch (error) {

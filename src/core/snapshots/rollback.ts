@@ -12,6 +12,7 @@ import {
   presentMachine,
   reload,
 } from "../machines/rows.ts";
+import { rewindBranch } from "../tasks/branches.ts";
 import { record } from "../timeline/record.ts";
 import { findSnapshot, markUsed, presentSnapshot, type SnapshotRow, snapshotsOf } from "./rows.ts";
 import { takeSnapshot } from "./take.ts";
@@ -23,6 +24,7 @@ async function swapDisk(
   row: MachineRow,
   diskId: string,
   target: SnapshotRow,
+  undoId?: string,
 ): Promise<void> {
   await core.db.transaction().execute(async (db) => {
     await markUsed(db, target.id);
@@ -30,6 +32,7 @@ async function swapDisk(
     const { snapshotId: left } = await reload(db, row);
     if (left) await markUsed(db, left);
     await change(db, row, { diskId, snapshotId: target.id, image: target.image, imageDigest: target.imageDigest });
+    await rewindBranch(db, row, target.id, undoId);
     await copyKeys(db, { from: target.id, to: row.id });
     await record(db, caller, { kind: "machine.rolledBack", machineId: row.id, data: { snapshotId: target.id } });
   });
@@ -69,7 +72,7 @@ export async function rollbackMachine(
           undo = await takeSnapshot(core, undo ? { ...caller, requestId: undefined } : caller, before, {
             cause: "rollback",
           });
-        await swapDisk(core, caller, before, diskId, target);
+        await swapDisk(core, caller, before, diskId, target, undo?.id);
       } catch (error) {
         if ((await lookUpMachine(core.db, before.projectId, before.id))?.diskId !== diskId)
           await core.host.storage.removeDisk(diskId);

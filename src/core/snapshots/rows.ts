@@ -14,9 +14,10 @@ import { timeOf } from "../pages.ts";
 
 export type SnapshotRow = Row<"snapshots">;
 
-/** Whether a machine stands on the snapshot, or was made from it. */
+/** Whether a checkpoint keeps it, or a machine stands on the snapshot, or was made from it. */
 export const IN_USE = sql<boolean>`(
   exists (select 1 from machines where machines."snapshotId" = snapshots.id)
+  or exists (select 1 from checkpoints where checkpoints."snapshotId" = snapshots.id and "keepsSnapshot" = 1)
   or exists (select 1 from machines where machines."originId" = snapshots.id))`;
 
 export function noSuchSnapshot(reference: string): BerthError {

@@ -63,12 +63,15 @@ async function excerptOf(core: Core, { id, outputBytes }: CommandRow, mask: Mask
   return { output: ends.join("\n[…]\n"), outputOmitted: "middle" };
 }
 
+/** What scp, sftp, rsync and git print is the contents of files. */
+export async function isTransfer(core: Core, row: CommandRow): Promise<boolean> {
+  const session = core.db.selectFrom("sshSessions").select("transfer").where("commandId", "=", row.id);
+  return fromJson(row.request).attach && Boolean((await session.executeTakeFirst())?.transfer);
+}
+
 async function outputOf(core: Core, row: CommandRow): Promise<object> {
   if (row.outputBytes === 0) return { output: "" };
-  const session = core.db.selectFrom("sshSessions").select("transfer").where("commandId", "=", row.id);
-  // What scp, sftp, rsync and git print is the contents of files.
-  if (fromJson(row.request).attach && (await session.executeTakeFirst())?.transfer)
-    return { outputOmitted: "transfer" };
+  if (await isTransfer(core, row)) return { outputOmitted: "transfer" };
   return excerptOf(core, row, await maskFor(core.db, row.projectId)).catch((err: unknown) => {
     core.log.warn({ err, command: row.id }, "cannot read a command's output for the timeline");
     return { outputOmitted: "unreadable" };

@@ -17,6 +17,8 @@ const PATTERNS: [pattern: RegExp, label: string][] = [
 export interface Mask {
   /** Of `text`, the part between `from` and `to`. A credential that crosses either is still found. */
   apply(text: string, from?: number, to?: number): string;
+  /** Masks the vault's values, and nothing that is known only by its shape. */
+  applyVault(text: string): string;
   /** How near to a cut a piece of a credential can be. */
   reach: number;
 }
@@ -47,6 +49,7 @@ export function createMask(secrets: Iterable<{ name: string; value: string }>): 
 
   return {
     reach: needles.keys().reduce((longest, { length }) => Math.max(longest, length), LONGEST_PATTERN),
+    applyVault: (text) => needles.entries().reduce((rest, [needle, label]) => rest.replaceAll(needle, label), text),
     apply(text, from = 0, to = text.length) {
       let shown = "";
       let at = from;

@@ -43,7 +43,11 @@ async function serve(core: Core, { route, ...endpoint }: Endpoint, exchange: Exc
 }
 
 /** `fromRoot` is for the socket that only root can open, where a request needs no key. */
-export function createApi(core: Core, admit: Admit): (listener: { fromRoot: boolean }) => RequestHandler {
+export function createApi(
+  core: Core,
+  admit: Admit,
+  served = ENDPOINTS,
+): (listener: { fromRoot: boolean }) => RequestHandler {
   const app = new Hono<{ Bindings: HttpBindings & { fromRoot: boolean } }>();
   const metrics = createMetrics(core);
 
@@ -95,7 +99,7 @@ export function createApi(core: Core, admit: Admit): (listener: { fromRoot: bool
     requireOperator(await exchange.admit(), "read");
     sendText(exchange.response, 200, metrics.contentType, await metrics.render());
   });
-  for (const endpoint of ENDPOINTS)
+  for (const endpoint of served)
     on(endpoint.route.method, endpoint.route.path, (exchange) => serve(core, endpoint, exchange));
 
   const hint = "/v1/openapi.json lists the routes";

@@ -2,6 +2,7 @@
 import { chmodSync, lstatSync, mkdirSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { GuestSettings } from "../../contract/guest/calls.ts";
+import { BUSYBOX, CLIENT } from "../../contract/guest/layout.ts";
 import { attempt, MISSING, unless } from "../failures.ts";
 import { check, libc } from "../linux/libc.ts";
 import { readSmallFile } from "../linux/small-files.ts";
@@ -44,6 +45,7 @@ export function applyIdentity({ hostname, machineId, files }: GuestSettings): vo
     { path: "/etc/hostname", content: `${hostname}\n` },
     { path: "/etc/machine-id", content: `${machineId}\n`, mode: 0o444 },
     { path: "/etc/hosts", content: withHostname(readSmallFile("/etc/hosts") ?? "", hostname) },
+    { path: CLIENT.onPath, content: `#!${BUSYBOX} sh\n. ${CLIENT.script}\n`, mode: 0o755 },
     ...files,
   ];
   for (const { path, content, mode, append } of all) {

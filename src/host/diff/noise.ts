@@ -2,7 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { NOTES_DIRECTORY } from "../../contract/guest/installer.ts";
-import { TOOLS_DIRECTORY } from "../../contract/guest/layout.ts";
+import { CLIENT, TOOLS_DIRECTORY } from "../../contract/guest/layout.ts";
 import { OFF_OVERLAY } from "../storage/disk-layout.ts";
 import type { Entry } from "./view.ts";
 import { holdFile } from "./walker/files.ts";
@@ -12,7 +12,7 @@ export const MOUNT_POINTS = new Set([TOOLS_DIRECTORY, "/dev", "/proc", "/run", "
 
 /** Each stands for itself and all under it. A final `*` stands for the rest of a name. */
 const BOOT_FILES = [
-  [NOTES_DIRECTORY],
+  [NOTES_DIRECTORY, CLIENT.onPath],
   ["/etc/hostname", "/etc/machine-id", "/etc/resolv.conf", "/etc/berth", "/etc/xdg/pip/pip.conf"],
   ["/etc/ssl/certs/ca-certificates.crt", "/usr/local/share/ca-certificates/berth-*"],
   [

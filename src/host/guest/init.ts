@@ -18,17 +18,17 @@ function bundled(name: string, program: string): string[] {
   return [`${libraries}/${name}`, "--inhibit-cache", "--library-path", libraries, `${libraries}/${program}`];
 }
 
-export const LOADER_NAMES = ["berth-agent", "berth-sftp"];
+export const LOADER_NAMES = ["berth-agent", "berth-sftp", "berth"];
 
 /** The argv of an SFTP server on stdin and stdout, for any image. */
 export const SFTP_SERVER: string[] = bundled("berth-sftp", "sftp-server");
 
+const QUIET_VARIABLES = ["BUN_RUNTIME_TRANSPILER_CACHE_PATH=0", "BUN_ENABLE_CRASH_REPORTING=0", "DO_NOT_TRACK=1"];
+
 const AGENT_VARIABLES = [
   // Bun looks for its settings in the home and working directories.
   `HOME=${TOOLS_DIRECTORY}`,
-  "BUN_RUNTIME_TRANSPILER_CACHE_PATH=0",
-  "BUN_ENABLE_CRASH_REPORTING=0",
-  "DO_NOT_TRACK=1",
+  ...QUIET_VARIABLES,
   // The engine starts these threads on demand, and aborts if the machine is at its limit on processes.
   "BUN_JSC_useConcurrentJIT=0",
   "BUN_JSC_useConcurrentGC=0",
@@ -75,4 +75,9 @@ while :; do
 done
 `;
 
-export const SCRIPTS = { init: INIT, keep: KEEP, "install-packages": INSTALL_SCRIPT };
+const CLIENT = `# \`berth\` in a machine. The settings of a project in the working directory are not for it.
+${QUIET_VARIABLES.join(" ")} exec ${bundled("berth", "engine").join(" ")} \\
+  --config=${TOOLS_DIRECTORY}/client.toml --no-env-file --no-install ${TOOLS_DIRECTORY}/client.js -- "$@"
+`;
+
+export const SCRIPTS = { berth: CLIENT, "client.toml": "", init: INIT, keep: KEEP, "install-packages": INSTALL_SCRIPT };

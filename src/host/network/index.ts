@@ -14,6 +14,7 @@ import { type ControlClient, connectToGateway } from "./control-client.ts";
 import { killGateway, startGateway, stopGateway } from "./gateway-process.ts";
 import { type GuestSetup, guestSetup } from "./guest-setup.ts";
 import { readHostTrust } from "./host-trust.ts";
+import { createInsideDoors } from "./inside-doors.ts";
 import { networkLayout } from "./layout.ts";
 import { createNamespace, releaseNamespace } from "./namespaces.ts";
 import { createPresets, type Presets } from "./presets.ts";
@@ -77,6 +78,7 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
   const settings: GatewaySettings = { authority, trusted: trust.all, allowPrivate, listeners, proxy };
   const presets = createPresets({ env, log, baseImage: options.baseImage });
   const machines = new Map<string, Resolved>();
+  const doors = createInsideDoors(log);
   let closing = false;
   let handovers: Promise<unknown> = Promise.resolve();
 
@@ -134,6 +136,7 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
         hint: `berth restart ${policy.machineName}`,
       });
     }
+    doors.open(machineId, layout.namespaceOf(machineId));
     const resolved = await presets.resolve(policy);
     // Noted first, so that a gateway that is starting again never gets the older policy last.
     machines.set(machineId, resolved);
@@ -157,6 +160,7 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
 
   async function forget(machineId: string): Promise<void> {
     machines.delete(machineId);
+    doors.close(machineId);
     await (await gateway).call({ call: "detach", machineId });
   }
 
@@ -174,6 +178,7 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
       const steps = [presets.resolve(policy), createNamespace(pin, namespacePath)] as const;
       try {
         const [resolved] = await Promise.all(steps);
+        doors.open(machineId, pin);
         await enforce(await gateway, machineId, resolved, true);
         machines.set(machineId, resolved);
       } catch (error) {
@@ -189,6 +194,7 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
       return new Map(z.array(z.tuple([z.string(), z.number()])).parse(await (await gateway).call({ call: "traffic" })));
     },
     cutOff,
+    onInsideConnection: doors.onConnection,
     async takeEvents() {
       // A gateway that does not answer is replaced, and that is logged.
       await Promise.allSettled([gateway.then((client) => client.call({ call: "report" }))]);
@@ -199,6 +205,7 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
     expandPreset: async (name) => (await presets.expand(name)).rules,
     async close() {
       closing = true;
+      for (const machineId of machines.keys()) doors.close(machineId);
       const [last] = await Promise.allSettled([gateway]);
       if (last.status === "rejected") return;
       last.value.close();

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { rm, writeFile } from "node:fs/promises";
 import { promisify } from "node:util";
 import koffi from "koffi";
-import { GATEWAY_ADDRESS, LINK_PREFIX, MACHINE_ADDRESS } from "../../contract/network/addresses.ts";
+import { GATEWAY_ADDRESS, INSIDE_DOOR, LINK_PREFIX, MACHINE_ADDRESS } from "../../contract/network/addresses.ts";
 import { run } from "../../lib/programs.ts";
 import { CATCH_ALL } from "./sockets.ts";
 
@@ -37,6 +37,7 @@ const CAPTURE = `
 table ip berth {
   chain capture {
     type filter hook prerouting priority mangle
+    ip daddr ${INSIDE_DOOR.address} tcp dport ${INSIDE_DOOR.port} accept
     iifname "m0" meta l4proto tcp tproxy to ${CATCH_ALL.address}:${CATCH_ALL.port} accept
   }
   chain refuse {

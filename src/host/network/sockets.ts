@@ -1,7 +1,7 @@
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { getSystemErrorName } from "node:util";
 import koffi from "koffi";
-import { GATEWAY_ADDRESS } from "../../contract/network/addresses.ts";
+import { GATEWAY_ADDRESS, INSIDE_DOOR } from "../../contract/network/addresses.ts";
 import {
   AF_UNIX,
   encodeRights,
@@ -39,27 +39,43 @@ function inetAddress(address: string, port: number): Buffer {
   return Buffer.from([AF_INET, 0, port >> 8, port & 0xff, ...octets, 0, 0, 0, 0, 0, 0, 0, 0]);
 }
 
-/**
- * Opens a machine's two sockets inside its gateway namespace, and queues them for the gateway, which lacks the right
- * to open them. It is synchronous on purpose: nothing else may run on this thread while it is in that namespace.
- */
-export function handOverSockets(options: { machineId: string; namespace: string; handover: string }): void {
+/** It is synchronous on purpose: nothing else may run on this thread while it is in that namespace. */
+function inNamespace<T>(namespace: string, work: () => T): T {
   using opened = new DisposableStack();
-  const own = (fd: number) => opened.adopt(fd, closeSync);
-  const open = (family: number, type: number) =>
-    own(check("open a socket", socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)));
-
-  const outside = own(openSync("/proc/thread-self/ns/net", "r"));
-  check("enter the gateway namespace", setns(own(openSync(options.namespace, "r")), CLONE_NEWNET));
-  let tcp: number;
-  let dns: number;
+  const outside = opened.adopt(openSync("/proc/thread-self/ns/net", "r"), closeSync);
+  check("enter the gateway namespace", setns(opened.adopt(openSync(namespace, "r"), closeSync), CLONE_NEWNET));
   try {
-    [tcp, dns] = [open(AF_INET, SOCK_STREAM), open(AF_INET, SOCK_DGRAM)];
-    // Refusals of UDP and ping are ICMP errors, and a client hangs on each one that the kernel holds back.
-    writeFileSync("/proc/sys/net/ipv4/icmp_ratemask", "0");
+    return work();
   } finally {
     check("leave the gateway namespace", setns(outside, CLONE_NEWNET));
   }
+}
+
+const openSocket = (family: number, type: number): number =>
+  check("open a socket", socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+
+/** A bound socket that only this namespace's machine can connect to. */
+export function openInsideSocket(namespace: string): number {
+  const fd = inNamespace(namespace, () => openSocket(AF_INET, SOCK_STREAM));
+  try {
+    check("make the socket's address reusable", setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, ON, ON.length));
+    check("bind the machine's door", bind(fd, inetAddress(INSIDE_DOOR.address, INSIDE_DOOR.port), 16));
+    return fd;
+  } catch (error) {
+    closeSync(fd);
+    throw error;
+  }
+}
+
+/** Opens a machine's two sockets inside its gateway namespace, and queues them for the gateway, which may not open them. */
+export function handOverSockets(options: { machineId: string; namespace: string; handover: string }): void {
+  using opened = new DisposableStack();
+  const open = (family: number, type: number) => opened.adopt(openSocket(family, type), closeSync);
+  const [tcp, dns] = inNamespace(options.namespace, () => {
+    // Refusals of UDP and ping are ICMP errors, and a client hangs on each one that the kernel holds back.
+    writeFileSync("/proc/sys/net/ipv4/icmp_ratemask", "0");
+    return [open(AF_INET, SOCK_STREAM), open(AF_INET, SOCK_DGRAM)] as const;
+  });
 
   check("make the socket transparent", setsockopt(tcp, SOL_IP, IP_TRANSPARENT, ON, ON.length));
   check("make the socket's address reusable", setsockopt(tcp, SOL_SOCKET, SO_REUSEADDR, ON, ON.length));

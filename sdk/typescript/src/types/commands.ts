@@ -19,6 +19,7 @@ export interface CommandInfo {
   /** Whether its stdin was left open. */
   interactive: boolean;
   key: string | null;
+  once: string | null;
   why: string | null;
   state: CommandState;
   /** 128+n after signal n, 124 after a timeout; null unless it has `exited`. */
@@ -28,6 +29,8 @@ export interface CommandInfo {
   timedOut: boolean;
   /** Why it ended, where the exit code does not say: out of memory, archived. */
   reason: string | null;
+  /** It had already failed the same way in this task: how often, and the last time. */
+  failedBefore: { times: number; lastAt: Timestamp; commandId: string; machineName: string } | null;
   startedAt: Timestamp;
   endedAt: Timestamp | null;
 }
@@ -55,6 +58,8 @@ export interface CommandSettings {
   tty?: boolean | TerminalSize;
   /** A repeat under this key joins or returns the first run, if that run is part of this disk's history. */
   key?: string;
+  /** Like `key`, but for the whole task, whichever machine asks. After an interrupted run it throws `outcome_unknown`. */
+  once?: string;
   /** A note on its purpose, kept with it. */
   why?: string;
 }

@@ -36,6 +36,8 @@ export interface MachineInfo {
   /** Seconds between automatic snapshots; null for none. */
   snapshotEvery: number | null;
   snapshotBeforeCommand: boolean;
+  selfFork: boolean;
+  selfForkLimit: number;
   labels: Labels;
   packages: PackageReport;
   /** The snapshot that its disk was last saved as, or started from. */
@@ -68,6 +70,10 @@ export interface MachineSettings extends NetworkSettings {
   deleteAfter?: Duration | null;
   snapshotEvery?: Duration | null;
   snapshotBeforeCommand?: boolean;
+  /** From inside, it may snapshot and fork itself, and command those forks. */
+  selfFork?: boolean;
+  /** How many such forks it may have at a time, counting theirs. 10 by default. */
+  selfForkLimit?: number;
 }
 
 export interface NewMachine extends MachineSettings {
@@ -81,6 +87,8 @@ export interface NewMachine extends MachineSettings {
   /** `URL[#REF]` of a git repository, which is cloned into /root. */
   repo?: string;
   isolation?: Isolation;
+  /** Continue this task. Unless a disk is named, it starts from the snapshot tied to the last checkpoint, if one is. */
+  task?: string;
   /** Variables for every command. */
   env?: Record<string, string>;
   labels?: Labels;

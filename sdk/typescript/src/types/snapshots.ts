@@ -1,7 +1,8 @@
 import type { MachineState } from "./machines.ts";
 import type { Duration, Labels, Timestamp } from "./values.ts";
 
-export type SnapshotCause = "build" | "request" | "fork" | "rollback" | "rebuild" | "schedule" | "command";
+export type SnapshotCause =
+  "build" | "request" | "fork" | "rollback" | "rebuild" | "schedule" | "command" | "checkpoint";
 
 export interface Snapshot {
   id: string;
@@ -33,6 +34,8 @@ export interface NewSnapshot {
 }
 
 export interface ForkSettings {
+  /** Each fork starts a task of its own, and does not share its parent's. */
+  newTask?: boolean;
   /** With a `count` above 1, the forks are NAME-1, NAME-2 and so on. */
   name?: string;
   count?: number;

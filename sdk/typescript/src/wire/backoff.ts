@@ -51,7 +51,7 @@ function isPassing(error: unknown): error is BerthError {
   return error instanceof BerthError && (error.code === "rate_limited" || error.code === "unavailable");
 }
 
-function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
+export function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
   return new Promise((resolve, reject) => {
     const onAbort = () => {
       clearTimeout(timer);

@@ -49,6 +49,22 @@ async function callEverything(berth: Berth): Promise<void> {
     berth.secrets.list().toArray(),
     berth.secrets.delete("token"),
     machine.stats(),
+    berth.tasks.get("t-1"),
+    berth.tasks.list({ state: "open" }).toArray(),
+    machine.task.start({ prompt: "do it" }),
+    machine.task.update({ prompt: "do it" }),
+    machine.task.end({ outcome: "done" }),
+    machine.task.delete(),
+    machine.task.checkpoints.save({ step: 1 }, { ifVersion: 0, snapshot: true }),
+    machine.task.checkpoints.get({ version: 1 }),
+    machine.task.checkpoints.list().toArray(),
+    machine.task.decide("this", { why: "because", rejected: ["that"] }),
+    machine.task.decisions().toArray(),
+    machine.task.tried("npm", { failed: true, limit: 3 }),
+    machine.task.brief({ budget: 100 }),
+    machine.task.once("key", () => 1).catch(() => "the stand-in never says that it is done"),
+    machine.task.keys().toArray(),
+    machine.task.settle("key", "done", { result: 1 }),
     machine.services.add("web", ["serve"], { port: 80, wait: "1m" }),
     machine.services.list().toArray(),
     machine.services.restart("web"),
@@ -106,7 +122,7 @@ test("the SDK reaches every route of the API, with requests that the contract ac
       response.write(line({ type: "started", build: "b-1" }) + line({ type: "upload", digest }));
       response.write(line({ error: { code: "build_failed", detail: "stop", hint: "" } }));
     }
-    response.end(line({ ...anything, type: "end", command: EXITED }));
+    response.end(line({ ...anything, claimed: true, taskId: "t-1", type: "end", command: EXITED }));
   });
   await callEverything(new Berth({ url: server.url, apiKey: "key", project: "web" }));
 

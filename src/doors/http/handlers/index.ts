@@ -14,6 +14,7 @@ import { services } from "./services.ts";
 import { snapshots } from "./snapshots.ts";
 import { ssh } from "./ssh.ts";
 import { storage } from "./storage.ts";
+import { tasks } from "./tasks.ts";
 import { timeline } from "./timeline.ts";
 
 export const ENDPOINTS: Endpoint[] = [
@@ -22,6 +23,7 @@ export const ENDPOINTS: Endpoint[] = [
   ...files,
   ...timeline,
   ...snapshots,
+  ...tasks,
   ...diff,
   ...rebuild,
   ...exportsAndImports,
