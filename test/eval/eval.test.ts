@@ -137,6 +137,8 @@ test("it has no network but what rules allow, by the gateway's policy", async ({
   expect(value).toEqual(["200 hello", expect.stringMatching(/^403 /), expect.stringContaining(`--allow ${other}`)]);
   expect(denied).toContain(`POST ${api}:443/`);
   expect(await berth.eval({ bash: `curl -sS https://${api}/`, allow: [api] })).toMatchObject({ stdout: "hello" });
+  const inside = await berth.eval({ bash: "curl -fs http://berth.internal/v1/tasks", allow: [api] });
+  expect([inside.stdout, inside.exitCode > 0]).toEqual(["", true]);
   expect(upstreams.seen.map(({ method }) => method)).toEqual(["GET", "GET"]);
   const events = await berth.timeline.list({ kind: ["eval.ended"] }).toArray();
   expect(events.at(-1).data.network).toContainEqual(expect.objectContaining({ kind: "allowed", rule: api }));

@@ -50,16 +50,19 @@ export async function openEval(
   const spares = new Map<string, Promise<Worker>>();
   const keyOf = ({ language, memory }: WorkerKind): string => `${language} ${memory}`;
 
+  function dropSpare(key: string): void {
+    spares.get(key)?.then(release, warn);
+    spares.delete(key);
+  }
+
   function keepSpare(kind: WorkerKind): void {
     const key = keyOf(kind);
-    if (spares.has(key) || spares.size >= SPARES) return;
+    if (spares.has(key)) return;
+    for (const oldest of [...spares.keys()].slice(0, 1 - SPARES)) dropSpare(oldest);
     const spare = start(kind);
     spares.set(key, spare);
     spare.catch(warn);
-    setTimeout(
-      () => spares.get(key) === spare && spares.delete(key) && void spare.then(release, () => {}),
-      SPARE_MS,
-    ).unref();
+    setTimeout(() => spares.get(key) === spare && dropSpare(key), SPARE_MS).unref();
   }
 
   async function take(kind: WorkerKind): Promise<Worker> {
