@@ -17,6 +17,7 @@ module.exports = {
     only("lib", "Building blocks know nothing of the product's parts.", "src/lib", [CONTRACT]),
     only("guest", "The agent runs inside an untrusted machine and carries no host code.", "src/guest", [CONTRACT, LIB]),
     only("gateway", "The gateway reads hostile bytes, so it holds no privileged code.", "src/gateway", [CONTRACT, LIB]),
+    only("eval", "An eval worker runs users' code, so it holds no privileged code.", "src/eval", [CONTRACT, LIB]),
     only("store", "The store holds rows and no rules.", "src/store", [CONTRACT, LIB]),
     only("host", "A host may be remote: it cannot see the database or core.", "src/host", [CONTRACT, LIB]),
     only("core", "Core reaches a host through the Host interface alone.", "src/core", [
@@ -37,7 +38,7 @@ module.exports = {
       comment: "The client commands need neither root nor Linux, so they reach a server through the SDK alone.",
       severity: "error",
       from: { path: "^src/cli/", pathNot: ["^src/cli/operator/", "\\.test\\.ts$"] },
-      to: { path: "^src/(core|store|host|doors|server|gateway|guest)/" },
+      to: { path: "^src/(core|store|host|doors|server|gateway|guest|eval)/" },
     },
     {
       name: "no-cycles",

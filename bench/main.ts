@@ -5,6 +5,7 @@ import { BASE_IMAGE, openImages } from "../src/host/images/store.ts";
 import { run } from "../src/lib/programs.ts";
 import { startServer, type TestServer } from "../test/harness/server.ts";
 import { type Docker, startDocker } from "./docker.ts";
+import { evals } from "./eval.ts";
 import { gateway } from "./gateway.ts";
 import { type Measure, TABLE_HEAD, tableRow } from "./samples.ts";
 import { snapshots } from "./snapshots.ts";
@@ -15,6 +16,7 @@ type Suite = (server: TestServer, docker: () => Promise<Docker>) => Promise<Asyn
 // The gateway comes first: its upstreams refuse to start beside a network device, and Docker makes a bridge.
 const SUITES: Record<string, Suite> = {
   gateway: async (server) => gateway(server),
+  eval: async (server) => evals(server),
   starts: async (server, docker) => starts(server, await docker()),
   snapshots: async (server, docker) => snapshots(server, await docker()),
 };

@@ -19,7 +19,7 @@ const shared: BuildOptions = {
 const onNode: BuildOptions = {
   ...shared,
   // These load native addons from beside their own files. src/cli/operator/installed-program.ts lists them too.
-  external: ["koffi", "ssh2"],
+  external: ["koffi", "ssh2", "isolated-vm"],
   // Bundled CommonJS packages call require() for Node's own modules.
   banner: {
     js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url);',
@@ -34,6 +34,21 @@ const programs: Record<string, BuildOptions> = {
   server: onNode,
   gateway: onNode,
   walker: { ...onNode, entryPoints: { walker: "src/host/diff/walker/main.ts" } },
+  // A worker sees only this directory. The externals are for commands and archive formats that it leaves out.
+  eval: {
+    ...onNode,
+    entryPoints: { main: "src/eval/main.ts" },
+    outdir: "dist/eval",
+    outExtension: { ".js": ".mjs" },
+    splitting: true,
+    external: ["isolated-vm", "sql.js", "typescript", "run", "@mongodb-js/zstd", "node-liblzma"],
+  },
+  evalGlobals: {
+    ...shared,
+    entryPoints: { "eval/globals": "src/eval/inside/main.ts" },
+    format: "iife",
+    globalName: "inside",
+  },
   guest: { ...shared, external: ["bun", "bun:*"] },
 };
 

@@ -4,6 +4,7 @@ import { acceptProject } from "./client.ts";
 import { registerAccess } from "./nouns/access.ts";
 import { registerCommands } from "./nouns/commands.ts";
 import { registerEnvironments } from "./nouns/environments.ts";
+import { registerEval } from "./nouns/eval.ts";
 import { registerExec } from "./nouns/exec.ts";
 import { registerFiles } from "./nouns/files.ts";
 import { registerForks } from "./nouns/forks.ts";
@@ -31,6 +32,7 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["Commands:", registerExec],
   ["Commands:", registerCommands],
   ["Commands:", registerTimeline],
+  ["Commands:", registerEval],
   ["Files:", registerFiles],
   ["Services and ports:", registerServices],
   ["Services and ports:", registerPorts],

@@ -5,11 +5,13 @@ import type * as Sdk from "@berth/sdk";
 import type { z } from "zod";
 import type { OutputEvent } from "../../sdk/typescript/src/command.ts";
 import type { StreamedEvent } from "../../sdk/typescript/src/environments.ts";
+import type { WireEvalResult } from "../../sdk/typescript/src/eval.ts";
 import type { RouteName } from "../../sdk/typescript/src/wire/routes.ts";
 import type * as Access from "../contract/api/access.ts";
 import type * as Commands from "../contract/api/commands.ts";
 import type * as Diff from "../contract/api/diff.ts";
 import type * as Environments from "../contract/api/environments.ts";
+import type * as Eval from "../contract/api/eval.ts";
 import type * as Files from "../contract/api/files.ts";
 import type { routeGroups } from "../contract/api/index.ts";
 import type * as Machines from "../contract/api/machines.ts";
@@ -48,6 +50,7 @@ export type Answers = [
   Holds<Same<Sdk.Attempt, Tasks.Attempt>>,
   Holds<Same<Sdk.Brief, Tasks.Brief>>,
   Holds<Same<Sdk.OnceRun, Tasks.OnceRun>>,
+  Holds<Same<WireEvalResult, Eval.EvalResult>>,
   Holds<Same<Sdk.FileInfo, Files.FileInfo>>,
   Holds<Same<Sdk.FileEvent, Files.FileEvent>>,
   Holds<Same<Sdk.Service, Services.Service>>,
@@ -81,6 +84,7 @@ export type Requests = [
   Holds<Same<Sdk.ServiceSettings, Omit<z.input<typeof Services.AddService>, CommandLine | "name">>>,
   Holds<Same<Sdk.CheckpointSettings, Omit<Tasks.SaveCheckpoint, "data">>>,
   Holds<Same<Sdk.DecisionSettings, Omit<Tasks.Decide, "text">>>,
+  Holds<Same<keyof (Sdk.EvalCode & Sdk.EvalSettings), keyof Eval.Evaluate>>,
   Holds<Same<Sdk.LinkSettings, z.input<typeof Previews.CreatePreviewLink>>>,
   Holds<Same<Sdk.RebuildSettings, z.input<typeof Rebuild.Rebuild>>>,
   Holds<Same<Sdk.NewSnapshot, z.input<typeof Snapshots.CreateSnapshot>>>,

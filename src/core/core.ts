@@ -4,6 +4,7 @@ import { createTurns, type Turns } from "../lib/turns.ts";
 import type { Database, Store } from "../store/store.ts";
 import type { Row } from "../store/tables.ts";
 import { createRunningCommands, type RunningCommands } from "./commands/running.ts";
+import { createRunningEvals, type RunningEvals } from "./eval/running.ts";
 import { type Activity, createActivity } from "./machines/activity.ts";
 import { createOperations, type Operations } from "./machines/operations.ts";
 import { createOpenPasses, type OpenPasses } from "./ports/open-passes.ts";
@@ -41,6 +42,7 @@ export interface Core {
   passes: OpenPasses;
   /** Each is told of a machine that has just booted, and must not hold it up. */
   afterBoot: ((machine: Row<"machines">) => void)[];
+  evals: RunningEvals;
   /** For short critical sections. Each key starts with its purpose, as in `name:...`. */
   turns: Turns;
   /** Disks, snapshots and images that exist on the host and have no row yet, which a sweep must not take for leftovers. */
@@ -61,6 +63,7 @@ export function createCore(parts: {
     activity: createActivity(),
     commands: createRunningCommands(),
     passes: createOpenPasses(),
+    evals: createRunningEvals(),
     timeline: createTimelineState(),
     afterBoot: [],
     turns: createTurns(),

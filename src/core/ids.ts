@@ -13,6 +13,7 @@ const PREFIXES = {
   checkpoint: "cp",
   decision: "dec",
   task: "t",
+  eval: "ev",
   effect: "e",
   environment: "env",
   build: "b",

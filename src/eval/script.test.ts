@@ -25,7 +25,7 @@ test("a mistake is named with its line", () => {
 test("any JSON, as the last expression, comes back as it was", async () => {
   const isSame = async (json) => {
     expect(JSON.stringify(await run(`0;\nJSON.parse(${JSON.stringify(json)}) // end`))).toBe(json);
-};
+  };
   await fc.assert(
     fc.asyncProperty(
       fc.jsonValue().map((value) => JSON.stringify(value)),

@@ -1,5 +1,6 @@
 import { type CompiledPolicy, type Denied, decide, type Outbound } from "../contract/network/decide.ts";
 import { asGitRequest } from "../contract/network/paths.ts";
+import { NO_MACHINE } from "../contract/network/policy.ts";
 import { RESERVED_NAME, WEB_PORTS } from "../contract/network/rule.ts";
 import { shellWord } from "../lib/shell-word.ts";
 
@@ -50,6 +51,8 @@ const MOST_RULES_IN_HINT = 8;
 /** The commands that together lift a denial, found by trying each on a copy of the policy. */
 function commandsToAllow(policy: CompiledPolicy, outbound: Outbound): string {
   const { machineName } = policy;
+  if (machineName === NO_MACHINE)
+    return `run it with --allow ${shellWord(ruleFor(outbound, false))}, and no --deny that covers that`;
   const commands: string[] = [];
   const next = { ...policy };
   if (next.mode === "closed") {

@@ -9,6 +9,7 @@ import { run } from "../lib/programs.ts";
 import { openCommands } from "./commands/commands.ts";
 import { openDiff } from "./diff/index.ts";
 import { createWalker } from "./diff/walker/run.ts";
+import { openEval } from "./eval/index.ts";
 import { openExports } from "./exports/index.ts";
 import { removeOldGuestTools } from "./guest/old-tools.ts";
 import { findBun, installGuestTools, SFTP_SERVER } from "./guest/tools.ts";
@@ -107,6 +108,7 @@ export async function openLocalHost(options: {
     rebuild: openRebuild({ pool, images, walker }),
     diff: openDiff({ pool, images, walker }),
     exports: openExports({ pool, images, walker }),
+    eval: await openEval({ home, log, network, cgroups }, { programs, cores }),
     network,
     commands: openCommands({ boots, logs: home.commandLogs, log }),
   };

@@ -22,6 +22,7 @@ async function operations(server: TestServer): Promise<Operation[]> {
 
 /** Input that passes each route's checks, so that only authorisation can refuse it. */
 const VALID: Record<string, { query?: string; json?: object }> = {
+  evaluate: { json: { ts: "1" } },
   exec: { json: { argv: ["true"] } },
   startCommand: { json: { argv: ["true"] } },
   resizeCommand: { json: { cols: 1, rows: 1 } },

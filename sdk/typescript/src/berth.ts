@@ -2,6 +2,7 @@ import { type Keys, keysOf, type Projects, projectsOf } from "./access.ts";
 import { type Commands, commandsOf } from "./commands.ts";
 import { type ConnectionOptions, findCredentials, headersFor, thisProcess } from "./credentials.ts";
 import { type Environments, environmentsOf } from "./environments.ts";
+import { evaluate } from "./eval.ts";
 import { type Machines, machinesOf } from "./machines.ts";
 import { isSshUrl } from "./over-ssh/address.ts";
 import { sshTransport } from "./over-ssh/transport.ts";
@@ -12,6 +13,7 @@ import { type Images, imagesOf, type Storage, storageOf } from "./storage.ts";
 import { type Tasks, tasksOf } from "./tasks.ts";
 import { type Timeline, timelineOf } from "./timeline.ts";
 import type { Identity } from "./types/access.ts";
+import type { EvalCode, EvalResult, EvalSettings } from "./types/eval.ts";
 import type { TimelineScope } from "./types/timeline.ts";
 import type { CallOptions } from "./types/values.ts";
 import { type Api, createApi } from "./wire/api.ts";
@@ -73,6 +75,16 @@ export class Berth {
     this.keys = keysOf(this.#api);
     this.projects = projectsOf(this.#api);
     this.sshKeys = sshKeysOf(this.#api);
+  }
+
+  /**
+   * Runs Bash or TypeScript with no machine. As with `exec`, code that fails or meets a limit does not throw.
+   *
+   * @example
+   * const { value } = await berth.eval({ ts: 'files.read("a.txt").length', files: { "a.txt": "hello" } });
+   */
+  eval(request: EvalCode & EvalSettings & CallOptions): Promise<EvalResult> {
+    return evaluate(this.#api, request);
   }
 
   /** This key's project and scope, and the server's version. */

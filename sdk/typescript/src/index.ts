@@ -25,6 +25,7 @@ export type { Timeline, TimelineOptions } from "./timeline.ts";
 export type * from "./types/access.ts";
 export type * from "./types/commands.ts";
 export type * from "./types/environments.ts";
+export type * from "./types/eval.ts";
 export type * from "./types/files.ts";
 export type * from "./types/machines.ts";
 export type * from "./types/network.ts";

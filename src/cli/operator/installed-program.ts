@@ -26,7 +26,7 @@ import { inClone } from "./installation.ts";
 
 const CURRENT = "current";
 /** What the bundles load from beside them: see `external` in scripts/build.ts. The guest's Bun is optional. */
-const UNBUNDLED = ["koffi", "ssh2"];
+const UNBUNDLED = ["koffi", "ssh2", "isolated-vm"];
 
 const Names = z.record(z.string(), z.string()).default({});
 const Package = z.object({ dependencies: Names, optionalDependencies: Names });

@@ -2,6 +2,7 @@ import { accessRoutes } from "./access.ts";
 import { commandRoutes } from "./commands.ts";
 import { diffRoutes } from "./diff.ts";
 import { environmentRoutes } from "./environments.ts";
+import { evalRoutes } from "./eval.ts";
 import { exportRoutes } from "./exports.ts";
 import { fileRoutes } from "./files.ts";
 import { machineRoutes } from "./machines.ts";
@@ -21,6 +22,7 @@ import { timelineRoutes } from "./timeline.ts";
 export const routeGroups = {
   machines: machineRoutes,
   commands: commandRoutes,
+  eval: evalRoutes,
   files: fileRoutes,
   timeline: timelineRoutes,
   services: serviceRoutes,

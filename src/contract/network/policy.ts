@@ -11,6 +11,9 @@ export interface GrantedSecret {
   rules: string[];
 }
 
+/** In place of a machine's name, for an eval. */
+export const NO_MACHINE = "";
+
 /** What one machine may reach. Rules are as the user wrote them, presets included. */
 export interface Policy {
   machineName: string;

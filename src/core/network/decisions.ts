@@ -9,6 +9,7 @@ import { noteDenials } from "./denials.ts";
 /** More than this many like decisions at once are one event. */
 const BURST = 3;
 const TARGETS_LISTED = 20;
+const EVAL_DECISIONS = 10_000;
 
 /** `HOST[:PORT]` of a target. */
 const placeOf = (target: string): string => /^(?:\S+ )?([^/]*)/.exec(target)?.[1] ?? target;
@@ -56,7 +57,10 @@ async function recordFor(core: Core, db: Database, machineId: string, events: Ne
 export function recordDecisions(core: Core): Promise<void> {
   return core.turns.take("decisions", async () => {
     for (const [machineId, events] of Map.groupBy(await core.host.network.takeEvents(), (event) => event.machineId)) {
-      await core.db.transaction().execute((db) => recordFor(core, db, machineId, events));
+      const ofEval = core.evals.decisions.get(machineId);
+      if (ofEval)
+        ofEval.push(...events.filter((event) => event.kind !== "dropped").slice(0, EVAL_DECISIONS - ofEval.length));
+      else await core.db.transaction().execute((db) => recordFor(core, db, machineId, events));
     }
   });
 }

@@ -1,6 +1,8 @@
 // The requests of one connection. Each is addressed, judged, sent and answered, in that order.
+
 import { Readable } from "node:stream";
 import type { Allowed, Outbound } from "../../contract/network/decide.ts";
+import { NO_MACHINE } from "../../contract/network/policy.ts";
 import { LIMITS } from "../limits.ts";
 import type { Machine } from "../machine.ts";
 import { describe, namesDisagree, Refusal, tooMany, upstreamFailure } from "../refusals.ts";
@@ -52,7 +54,9 @@ function isPipAtIndex({ headers }: Request): boolean {
 function explain(machine: Machine, request: Request, outbound: Outbound, refusal: Refusal): Response {
   const where = describe({ host: outbound.host, port: outbound.port });
   const what = outbound.request ? `request: ${describe(outbound)}\n` : "";
-  const text = `machine "${machine.policy.machineName}" cannot reach ${where}: ${refusal.message}\n${what}hint: ${refusal.hint}\n`;
+  const { machineName } = machine.policy;
+  const who = machineName === NO_MACHINE ? "this code" : `machine "${machineName}"`;
+  const text = `${who} cannot reach ${where}: ${refusal.message}\n${what}hint: ${refusal.hint}\n`;
   const summary = `${refusal.message} (${refusal.hint})`;
   const forPip = isPipAtIndex(request);
   const parameter = forPip ? `refused=${JSON.stringify(`${refusal.status} ${summary}`)}` : "charset=utf-8";

@@ -3,6 +3,7 @@
 import type { Isolation } from "../../contract/api/machines.ts";
 import type { HostCommands } from "./commands.ts";
 import type { HostDiff } from "./diff.ts";
+import type { HostEval } from "./eval.ts";
 import type { HostExports } from "./exports.ts";
 import type { HostMachines } from "./machines.ts";
 import type { HostNetwork } from "./network.ts";
@@ -48,6 +49,7 @@ export interface Host {
   diff: HostDiff;
   rebuild: HostRebuild;
   exports: HostExports;
+  eval: HostEval;
   /** The argv of an SFTP server on stdin and stdout, which runs in any machine. */
   sftpServer: string[];
   network: HostNetwork;

@@ -4,10 +4,9 @@ import { mkdir, open, readFile, rm, rmdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { unusedId } from "../linux/unused-id.ts";
 import type { NetworkLayout } from "./layout.ts";
 
-/** A range that neither distributions nor systemd give to users. */
-const UNUSED_IDS = { first: 60_600, count: 500 };
 const START_DEADLINE_MS = 120_000;
 
 /** The hierarchies by which a service manager finds a service's processes: v2, and both of a hybrid host. */
@@ -16,14 +15,6 @@ const hierarchies = () =>
     existsSync(join(root, "cgroup.procs")),
   );
 
-async function unusedId(): Promise<number> {
-  const accounts = await Promise.all(["/etc/passwd", "/etc/group"].map((path) => readFile(path, "utf8")));
-  const taken = new Set(accounts.flatMap((text) => text.split("\n").map((line) => Number(line.split(":")[2]))));
-  const id = Array.from({ length: UNUSED_IDS.count }, (_, i) => UNUSED_IDS.first + i).find((each) => !taken.has(each));
-  if (id === undefined) throw new Error(`no user id from ${UNUSED_IDS.first} on is free for the gateway`);
-  return id;
-}
-
 /** Starts a gateway that outlives this process, and resolves once it listens. */
 export async function startGateway(options: { layout: NetworkLayout; program: string; log: Logger }): Promise<void> {
   const { layout, program, log } = options;
@@ -31,7 +22,7 @@ export async function startGateway(options: { layout: NetworkLayout; program: st
   // The gateway cannot enter the home, so it gets its two files open.
   await using logFile = await open(layout.log, "a", 0o600);
   await using standIns = await open(layout.standIns, "a+", 0o600);
-  const args = [program, layout.control, layout.handover, String(await unusedId())];
+  const args = [program, layout.control, layout.handover, String(await unusedId("gateway"))];
   // Set before Node starts, no_new_privs holds for all of its threads.
   const child = spawn("setpriv", ["--no-new-privs", process.execPath, ...args], {
     detached: true,

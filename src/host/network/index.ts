@@ -52,6 +52,8 @@ export interface Network extends HostNetwork {
   traffic(): Promise<Map<string, number>>;
   /** With `imageRoot`, the image's apt sources are made to match the host's. */
   guestSetup(policy: Policy, imageRoot?: string): Promise<GuestSetup>;
+  /** The certificates, as PEM, that a client behind the gateway should trust. */
+  trusted: string[];
   /** Leaves the gateway running. */
   close(): Promise<void>;
 }
@@ -195,6 +197,7 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
     },
     cutOff,
     onInsideConnection: doors.onConnection,
+    trusted: [authority.certificate, ...trust.all],
     async takeEvents() {
       // A gateway that does not answer is replaced, and that is logged.
       await Promise.allSettled([gateway.then((client) => client.call({ call: "report" }))]);

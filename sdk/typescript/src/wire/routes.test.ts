@@ -40,6 +40,7 @@ async function callEverything(berth: Berth): Promise<void> {
     berth.projects.create({ name: "web" }),
     berth.projects.list().toArray(),
     berth.projects.delete("web"),
+    berth.eval({ bash: "cat a b", files: { a: "text", b: new Uint8Array([255]) }, memory: "64M", allow: ["a.test"] }),
     machine.exec("cat", { stdin: "text", maxOutput: "1M", timeout: "1m" }),
     machine.commands.list({ state: "running" }).toArray(),
     machine.update({ env: { GONE: null } }),

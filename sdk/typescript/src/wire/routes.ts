@@ -15,6 +15,7 @@ export const ROUTES = {
   getPackages: "GET /v1/machines/{machine}/packages",
   applyPackages: "POST /v1/machines/{machine}/packages/apply",
 
+  evaluate: "POST /v1/eval",
   exec: "POST /v1/machines/{machine}/exec",
   startCommand: "POST /v1/machines/{machine}/commands",
   listCommands: "GET /v1/machines/{machine}/commands",

@@ -3,6 +3,7 @@ import { access } from "./access.ts";
 import { commands } from "./commands.ts";
 import { diff } from "./diff.ts";
 import { environments } from "./environments.ts";
+import { evals } from "./eval.ts";
 import { exportsAndImports } from "./exports.ts";
 import { files } from "./files.ts";
 import { machines } from "./machines.ts";
@@ -20,6 +21,7 @@ import { timeline } from "./timeline.ts";
 export const ENDPOINTS: Endpoint[] = [
   ...machines,
   ...commands,
+  ...evals,
   ...files,
   ...timeline,
   ...snapshots,
