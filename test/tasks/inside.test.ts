@@ -40,9 +40,17 @@ test("with no key and a closed network, berth in a machine keeps its own task's 
   expect(await machine.task.checkpoints.get()).toMatchObject({ data: { step: "ä1" }, actor: `machine:${machine.id}` });
   expect(await sh(machine, "bash -lc 'berth tried left-pad'")).toMatch(/failed \(exit 1\).*\n.*no such module/);
   expect(await sh(machine, "berth timeline --kind decision")).toContain("Vendor it");
-  expect(await sh(machine, "for i in 1 2; do berth once mail -- sh -c 'echo sent >> mail' -- -x; done; cat mail")).toBe(
-    "sent",
-  );
+  expect(
+    await sh(
+      machine,
+      "for i in 1 2; do berth once mail -- sh -c 'echo sent >> mail' -- -x; done; berth exec --once mail self -- rm mail; cat mail",
+    ),
+  ).toBe("sent");
+
+  expect(await machine.exec("berth exec --once own dev --cwd /etc -- sh -c 'pwd; exit 9'")).toMatchObject({
+    exitCode: 9,
+    stdout: "/etc\n",
+  });
 
   await server.crash();
   expect(await sh(machine, "berth brief")).toMatch(/Mend the build[^]*ä1[^]*Vendor it[^]*left-pad/);
@@ -135,7 +143,7 @@ test("of every route in the OpenAPI document, a machine reaches the listed ones,
   expect(odd.map(({ status }) => status)).toEqual([403, 403, 403, 400]);
   const flood = await sh(
     self,
-    "curl -s -o /dev/null -w '%{http_code}\\n' 'http://berth.internal/v1/tasks/self?[1-900]' | grep -c 429$",
+    "curl -s -o /dev/null -w '%{http_code}\\n' 'http://berth.internal/v1/tasks/self/decisions?limit=[1-300]' | grep -c 429$",
   );
   expect(Number(flood)).toBeGreaterThan(0);
   expect((await ask(other, [{ path: "/v1/tasks/self" }]))[0]!.body).toContain("private");

@@ -221,6 +221,7 @@ export const taskRoutes = {
     summary: "Mark a task as ended. All that it holds is kept",
     body: z.strictObject({ outcome: words(4096).optional() }),
     response: Task,
+    rejoins: true,
   },
   deleteTask: { method: "DELETE", path: "/v1/tasks/{task}", summary: "Delete a task that no machine has" },
   saveCheckpoint: {
@@ -273,7 +274,7 @@ export const taskRoutes = {
     method: "GET",
     path: "/v1/tasks/{task}/brief",
     summary: "Where a task stands, as text for a model",
-    query: z.strictObject({ budget: Count.min(50).max(200_000).default(2000).describe("Tokens.") }),
+    query: z.strictObject({ budget: Count.min(50).max(50_000).default(2000).describe("Tokens.") }),
     response: Brief,
   },
   claimOnce: {

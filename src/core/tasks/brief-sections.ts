@@ -14,14 +14,25 @@ const MOST_ITEMS = 200;
 const RECENT_SUCCESSES = 8;
 
 function clip(text: string, most: number): string {
-  const flat = text.trim().replace(/\s*\n\s*/g, " | ");
+  const flat = text
+    .slice(0, most * 2)
+    .trim()
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean)
+    .join(" | ");
   return flat.length > most ? `${flat.slice(0, most).toWellFormed()}...` : flat;
 }
 
 export const prompt: SectionMaker = async (_core, { task }) => {
-  const ending = task.outcome === null ? [] : ["", `Ended with: ${task.outcome}`];
-  const items = [...(task.prompt?.trim().replaceAll("\t", "  ").split(/\r?\n/) ?? []), ...ending];
+  const items = task.prompt?.trim().replaceAll("\t", "  ").split(/\r?\n/) ?? [];
   return { title: "Prompt", noun: "prompt", prose: true, weight: 4, items };
+};
+
+/** Apart from the prompt, since a machine may have written it. */
+export const outcome: SectionMaker = async (_core, { task }) => {
+  const items = task.outcome === null ? [] : [clip(task.outcome, 1000)];
+  return { title: "Ended with", noun: "outcome", prose: true, weight: 1, items };
 };
 
 export const lastCheckpoint: SectionMaker = async (core, view) => {

@@ -13,6 +13,7 @@ export type SectionMaker = (core: Core, view: TaskView) => Promise<Section>;
 const SECTIONS: SectionMaker[] = [
   own.prompt,
   own.lastCheckpoint,
+  own.outcome,
   own.unsettledKeys,
   own.decisions,
   own.failures,

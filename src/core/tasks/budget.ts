@@ -31,14 +31,12 @@ export function tokensOf(line: string): number {
 }
 
 function cutTo(line: string, tokens: number): string {
-  const start = (length: number): string => line.slice(0, length).replace(/[\ud800-\udbff]$/, "") + CUT;
-  let [fits, over] = [0, Math.min(line.length, tokens * 3)];
-  while (over - fits > 1) {
-    const middle = (fits + over) >> 1;
-    if (tokensOf(start(middle)) <= tokens) fits = middle;
-    else over = middle;
+  for (let length = Math.min(line.length, tokens * 3); ; ) {
+    const start = line.slice(0, length).replace(/[\ud800-\udbff]$/, "") + CUT;
+    const cost = tokensOf(start);
+    if (cost <= tokens) return start;
+    length = Math.floor(length * Math.min(0.98, tokens / cost));
   }
-  return start(fits);
 }
 
 interface Fitted {

@@ -66,6 +66,11 @@ async function trim(db: Database, taskId: string, newest: number): Promise<void>
     .where("version", "not in", lastTied)
     .where("version", "not in", inUse)
     .execute();
+  await db
+    .deleteFrom("branches")
+    .where((where) => where.and({ taskId, movedAt: 0 }))
+    .where("id", "not in", wanted)
+    .execute();
   for (const table of ["checkpoints", "snapshotCheckpoints", "branches"] as const) {
     await db
       .deleteFrom(table)

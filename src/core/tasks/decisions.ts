@@ -7,7 +7,7 @@ import { type Caller, idFor } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { cursorOf, mapPage, toPage } from "../pages.ts";
 import { redacted } from "./redact.ts";
-import { authorOf, countOf, findTask, presentAuthor, recordInTask, taskIsFull } from "./rows.ts";
+import { authorOf, countOf, findTask, presentAuthor, recordInTask, shortPage, taskIsFull } from "./rows.ts";
 
 export function presentDecision(row: Row<"taskDecisions">): Decision {
   return { id: row.id, text: row.text, why: row.why, rejected: fromJson(row.rejected), ...presentAuthor(row) };
@@ -49,10 +49,11 @@ export async function listDecisions(
   query: PageQuery,
 ): Promise<Page<Decision>> {
   const { task } = await findTask(core, caller, reference, "read");
+  const page = shortPage(query);
   const rows = await decisionsOf(core.db, task.id)
     .where("seq", ">", cursorOf(query) ?? 0)
     .orderBy("seq")
-    .limit(query.limit + 1)
+    .limit(page.limit + 1)
     .execute();
-  return mapPage(toPage(rows, query), presentDecision);
+  return mapPage(toPage(rows, page), presentDecision);
 }

@@ -9,7 +9,7 @@ import { newId } from "../ids.ts";
 import { cursorOf, mapPage, toPage } from "../pages.ts";
 import { insertRun, lookUpRun, type OnceRow, presentRun, runsOf, standingOf, usedForOtherWork } from "./once-rows.ts";
 import { redacted } from "./redact.ts";
-import { authorOf, findTask, recordInTask } from "./rows.ts";
+import { authorOf, findTask, recordInTask, shortPage } from "./rows.ts";
 
 async function findRun(db: Database, taskId: string, key: string): Promise<OnceRow> {
   const run = await lookUpRun(db, taskId, key);
@@ -44,6 +44,9 @@ export async function claimOnce(
       await recordInTask(core, db, caller, view, { kind: "once.claimed", data: { key } });
     } else if (earlier.holder === holder) {
       await db.updateTable("onceRuns").set({ leaseMs, renewedAt: Date.now() }).where("id", "=", earlier.id).execute();
+    } else if (standingOf(earlier).state === "unknown") {
+      // Once said, it stays said: no restart of the server gives that asker a new lease.
+      await db.updateTable("onceRuns").set({ leaseMs: 0 }).where("id", "=", earlier.id).execute();
     }
     return findRun(db, taskId, key);
   });
@@ -126,10 +129,11 @@ export async function listOnceRuns(
   query: PageQuery,
 ): Promise<Page<OnceRun>> {
   const { task } = await findTask(core, caller, reference, "read");
+  const page = shortPage(query);
   const rows = await runsOf(core.db, task.id)
     .where("onceRuns.seq", ">", cursorOf(query) ?? 0)
     .orderBy("onceRuns.seq")
-    .limit(query.limit + 1)
+    .limit(page.limit + 1)
     .execute();
-  return mapPage(toPage(rows, query), presentRun);
+  return mapPage(toPage(rows, page), presentRun);
 }

@@ -1,5 +1,6 @@
 import { type SelectQueryBuilder, sql } from "kysely";
 import type { Scope } from "../../contract/api/access.ts";
+import type { PageQuery } from "../../contract/api/values.ts";
 import { BerthError } from "../../contract/errors.ts";
 import type { Database } from "../../store/store.ts";
 import type { Author } from "../../store/tables/tasks.ts";
@@ -63,6 +64,11 @@ export function recordInTask(
   return by.machineId
     ? recordRationed(core, db, by, { ...placed, machineId: placed.machineId ?? by.machineId })
     : record(db, by, placed);
+}
+
+/** For a list whose items can be large, so that no one page holds the server up. */
+export function shortPage(query: PageQuery): PageQuery {
+  return { ...query, limit: Math.min(query.limit, 100) };
 }
 
 export function taskIsFull(what: string): BerthError {

@@ -7,8 +7,8 @@ const DAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)";
 const PASSING: [RegExp, string | ((match: string) => string)][] = [
   [/\b\d{4}[-/]\d\d[-/]\d\d(?:[T _]\d\d[:_-]\d\d[:_-]\d\d(?:[.,_]\d+)?(?:Z| ?[+-]\d\d:?\d\d)?)?/g, "TIME"],
   [new RegExp(`\\b(?:${DAY},? +)?(?:${MONTH} +\\d{1,2}|\\d{1,2}[ /]${MONTH}[ /]\\d{4})\\b`, "g"), "TIME"],
-  [/(?<![\d.])\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?/g, "TIME"],
-  // The made-up part of a temporary path is its first name, and the numbers in directories below that.
+  [/(?<![\d.])\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?(?: [A-Z]{3,4} \d{4}\b)?/g, "TIME"],
+  // The made-up part of a temporary path is its first name, the numbers in directories below that, and a .tmp file.
   [/(?<![\w.-])(?:\/var\/tmp|\/tmp|\/dev\/shm)\/[^\s:'"`,)\]]+/g, blankTemporary],
   [/\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b/gi, "ID"],
   [/\b[a-z]{1,3}-[0-9a-hjkmnp-tv-z]{16}\b/g, "ID"],
@@ -24,7 +24,7 @@ const PASSING: [RegExp, string | ((match: string) => string)][] = [
 
 function blankTemporary(path: string): string {
   const below = path.replace(/^\/(?:var\/tmp|tmp|dev\/shm)\/[^/]*/, "");
-  return `TEMP${below.replace(/[^/]*\//g, (directory) => directory.replace(/\d+/g, "N"))}`;
+  return `TEMP${below.replace(/[^/]*\//g, (directory) => directory.replace(/\d+/g, "N")).replace(/[^/]*\.te?mp$/, "TEMP")}`;
 }
 
 /** `hostname` is the machine's, which differs between forks. */

@@ -9,18 +9,29 @@ import { answerInside, isOpenInside, notFromInside } from "../../core/inside/rea
 import { callerInside } from "../../core/inside/self.ts";
 import { createApi } from "../http/api.ts";
 import type { Admit } from "../http/credentials.ts";
-import type { Endpoint } from "../http/endpoint.ts";
+import type { Call, Endpoint } from "../http/endpoint.ts";
 import { ENDPOINTS } from "../http/handlers/index.ts";
 import { createRateLimit } from "../http/rate-limit.ts";
 
 const RATE = { perSecond: 20, burst: 400 };
+/** These read much of a task each time, so they have a slower rate as well. */
+const SEARCHES = new Set([
+  "getBrief",
+  "searchAttempts",
+  "listDecisions",
+  "listOnceRuns",
+  "listEvents",
+  "streamEvents",
+  "verifyTimeline",
+]);
+const SEARCH_RATE = { perSecond: 2, burst: 120 };
 const FIRST_REQUEST_MS = 30_000;
 
 const NAMES = new Map<Route, string>(
   Object.values(routeGroups).flatMap((group) => Object.entries(group).map(([name, route]) => [route, name] as const)),
 );
 
-function confined(core: Core, endpoint: Endpoint): Endpoint {
+function confined(core: Core, endpoint: Endpoint, limitSearches: (actor: string) => void): Endpoint {
   const { method, path, summary } = endpoint.route;
   const name = NAMES.get(endpoint.route) ?? "";
   // With no schemas, so that nothing of a refused request is even read.
@@ -28,17 +39,18 @@ function confined(core: Core, endpoint: Endpoint): Endpoint {
     return { route: { method, path, summary }, answer: () => Promise.reject(notFromInside(`${method} ${path}`)) };
   return {
     route: endpoint.route,
-    answer: (call) =>
-      answerInside(core, name, call as Parameters<typeof answerInside>[2], (asked) =>
-        endpoint.answer({ ...call, ...asked }),
-      ),
+    answer(given) {
+      const call = given as Call;
+      if (SEARCHES.has(name)) limitSearches(call.caller.actor);
+      return answerInside(core, name, call, (checked) => endpoint.answer({ ...call, ...checked }));
+    },
   };
 }
 
 /** `server` listens nowhere. It is handed each machine's connections. */
 export function openInsideDoor(core: Core, server: Server): void {
   const arrivedFrom = new WeakMap<Duplex, string>();
-  const limit = createRateLimit(RATE);
+  const [limit, limitSearches] = [createRateLimit(RATE), createRateLimit(SEARCH_RATE)];
 
   // No header says who asks: a key or a project that the request names is ignored.
   const admit: Admit = async ({ socket, headers }) => {
@@ -52,7 +64,7 @@ export function openInsideDoor(core: Core, server: Server): void {
   const api = createApi(
     core,
     admit,
-    ENDPOINTS.map((endpoint) => confined(core, endpoint)),
+    ENDPOINTS.map((endpoint) => confined(core, endpoint, limitSearches)),
   )({ fromRoot: false });
   const silent = new WeakMap<Duplex, NodeJS.Timeout>();
   server.on("request", (request, response) => {

@@ -38,8 +38,13 @@ export function createInsideDoors(log: Logger): InsideDoors {
         socket.on("error", () => socket.destroy()).once("close", () => connections.delete(socket));
         void taker.promise.then((take) => socket.destroyed || take(machineId, socket));
       });
-      server.listen({ fd: openInsideSocket(namespace) }).unref();
-      doors.set(machineId, { server, connections });
+      try {
+        server.listen({ fd: openInsideSocket(namespace) }).unref();
+        doors.set(machineId, { server, connections });
+      } catch (err) {
+        // This must not keep a machine's rules from coming into force. Its next change of rules tries again.
+        log.error({ err, machineId }, "a machine has no door to the server");
+      }
     },
     close(machineId) {
       const door = doors.get(machineId);
