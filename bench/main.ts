@@ -10,6 +10,7 @@ import { gateway } from "./gateway.ts";
 import { type Measure, TABLE_HEAD, tableRow } from "./samples.ts";
 import { snapshots } from "./snapshots.ts";
 import { starts } from "./starts.ts";
+import { tasks } from "./tasks.ts";
 
 type Suite = (server: TestServer, docker: () => Promise<Docker>) => Promise<AsyncIterable<Measure>>;
 
@@ -17,6 +18,7 @@ type Suite = (server: TestServer, docker: () => Promise<Docker>) => Promise<Asyn
 const SUITES: Record<string, Suite> = {
   gateway: async (server) => gateway(server),
   eval: async (server) => evals(server),
+  tasks: async (server) => tasks(server),
   starts: async (server, docker) => starts(server, await docker()),
   snapshots: async (server, docker) => snapshots(server, await docker()),
 };

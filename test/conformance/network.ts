@@ -16,6 +16,12 @@ export function network({ test, host, lastAuthorization }: Tier): void {
     expect(await curl(dev, `http://${host("other")}/`)).toMatch(/ 403$/);
   });
 
+  test("berth inside reaches the machine's own task", async ({ dev }) => {
+    await sh(dev, `berth checkpoint save '"from inside"'`);
+    expect(await sh(dev, "curl -sS http://berth.internal/v1/tasks/self/checkpoint")).toContain(dev.taskId);
+    expect((await dev.task.checkpoints.get())?.data).toBe("from inside");
+  });
+
   test("a service is seen on its port, and a preview reaches it", async ({ dev }) => {
     await serveApp(dev);
     await expect.poll(async () => (await dev.ports()).map(({ port }) => port), PATIENCE).toContain(3000);
