@@ -1,8 +1,9 @@
-// Bundles each program into dist/. Bundles start several times faster than a tree of modules.
-import { mkdir } from "node:fs/promises";
-import { dirname, join } from "node:path";
+// Bundles each program whose source has changed into dist/. Bundles start several times faster than a tree of modules.
+import { statSync } from "node:fs";
+import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
 import { type BuildOptions, build } from "esbuild";
-import { writeAtomically } from "../src/lib/atomic-file.ts";
+import { unless } from "../src/lib/system-errors.ts";
 
 const root = join(import.meta.dirname, "..");
 
@@ -52,17 +53,37 @@ const programs: Record<string, BuildOptions> = {
   guest: { ...shared, external: ["bun", "bun:*"] },
 };
 
-const results = await Promise.all(
-  Object.entries(programs).map(([name, options]) =>
-    build({ entryPoints: { [name]: `src/${name}/main.ts` }, ...options, write: false }),
-  ),
-);
+const stamps = join(root, "node_modules/.cache/berth-build");
 
-// A command that starts during a build must find whole files, and its chunks before the program that names them.
-const files = results.flatMap((result) => result.outputFiles);
-for (const { path, text } of files.sort(
-  (a, b) => Number(b.path.includes("/chunks/")) - Number(a.path.includes("/chunks/")),
-)) {
-  await mkdir(dirname(path), { recursive: true });
-  await writeAtomically(path, text, 0o644);
+/** Changes when any of the files does, or goes. */
+function stampOf(paths: string[]): string {
+  const stats = paths.map((path) => statSync(resolve(root, path), { throwIfNoEntry: false }));
+  return stats.map((stat) => `${stat?.size} ${stat?.mtimeMs}`).join();
 }
+
+async function bundle(name: string, options: BuildOptions): Promise<void> {
+  const stampFile = join(stamps, name);
+  const [stamp, ...known] = (await unless("ENOENT", readFile(stampFile, "utf8")))?.split("\n") ?? [];
+  if (stamp === stampOf(known)) return;
+
+  const began = Date.now();
+  const entryPoints = { [name]: `src/${name}/main.ts` };
+  const { outputFiles, metafile } = await build({ entryPoints, ...options, write: false, metafile: true });
+  const isEntry = (path: string): number => Number(!/-[A-Z0-9]{8}\.m?js$/.test(path));
+  // A command that starts during a build must find whole files, and its chunks before the program that names them.
+  for (const { path, text } of outputFiles.toSorted((a, b) => isEntry(a.path) - isEntry(b.path))) {
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(`${path}.${process.pid}`, text);
+    await rename(`${path}.${process.pid}`, path);
+  }
+
+  const inputs = ["scripts/build.ts", ...Object.keys(metafile.inputs)];
+  const editedMeanwhile = (path: string): boolean =>
+    (statSync(resolve(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0) >= began;
+  if (inputs.some(editedMeanwhile)) return;
+  const paths = [...inputs, ...Object.keys(metafile.outputs)];
+  await mkdir(stamps, { recursive: true });
+  await writeFile(stampFile, [stampOf(paths), ...paths].join("\n"));
+}
+
+await Promise.all(Object.entries(programs).map(([name, options]) => bundle(name, options)));

@@ -141,7 +141,9 @@ test("it has no network but what rules allow, by the gateway's policy", async ({
   expect([inside.stdout, inside.exitCode > 0]).toEqual(["", true]);
   expect(upstreams.seen.map(({ method }) => method)).toEqual(["GET", "GET"]);
   const events = await berth.timeline.list({ kind: ["eval.ended"] }).toArray();
-  expect(events.flatMap(({ data }) => data.network)).toContainEqual(expect.objectContaining({ kind: "allowed", rule: api }));
+  expect(events.flatMap(({ data }) => data.network)).toContainEqual(
+    expect.objectContaining({ kind: "allowed", rule: api }),
+  );
 });
 
 test("the command line gives files, prints the value, saves files and exits as the code did", async ({ server }) => {
