@@ -15,10 +15,14 @@ import { maskFor } from "./secrets.ts";
 const HEAD = 4 * KiB;
 const TAIL = 12 * KiB;
 
+export function commandLine(row: CommandRow): string {
+  const { argv, shell } = fromJson(row.request);
+  return argv?.map(shellWord).join(" ") ?? shell ?? "(login shell)";
+}
+
 export function commandStarted(row: CommandRow): object {
-  const { argv, shell, cwd, user, tty, why } = fromJson(row.request);
-  const command = argv?.map(shellWord).join(" ") ?? shell ?? "(login shell)";
-  return { commandId: row.id, command, user, cwd, why, key: row.key, tty: tty !== null };
+  const { cwd, user, tty, why } = fromJson(row.request);
+  return { commandId: row.id, command: commandLine(row), user, cwd, why, key: row.key, tty: tty !== null };
 }
 
 export function recordFailedStart(core: Core, row: CommandRow, error: unknown): Promise<void> {
@@ -80,6 +84,7 @@ async function outputOf(core: Core, row: CommandRow): Promise<object> {
 
 /** `row` is as it will be once the end is recorded. Call it outside any transaction. */
 export async function commandEnded(core: Core, row: CommandRow & { endedAt: number }): Promise<object> {
+  core.timeline.due.set(row.machineId, "command");
   const { state, exitCode, signal, reason, outputBytes } = row;
   const outcome = { state, exitCode, signal, reason, durationMs: row.endedAt - row.createdAt, outputBytes };
   return { ...commandStarted(row), ...outcome, ...(await outputOf(core, row)) };

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { TimelineEvent, TimelineFilter, TimelinePage, TimelineQuery } from "../../contract/api/timeline.ts";
 import { BerthError } from "../../contract/errors.ts";
+import { requireCapability } from "../../contract/tiers.ts";
 import { MiB } from "../../contract/units.ts";
 import { searchIndex } from "../../store/event-index.ts";
 import type { Database } from "../../store/store.ts";
@@ -61,9 +62,22 @@ async function checkCursor(db: Database, scope: Scope, cursor: number, latest: n
   if (cursor < ((await chainOf(db, scope.id))?.baseSeq ?? 0)) throw refuse("events after this cursor have expired");
 }
 
+/** An empty answer would say that nothing happened. */
+async function checkTierShows(db: Database, { id }: Scope, { kind }: TimelineFilter): Promise<void> {
+  const [only = "", ...more] = kind ?? [];
+  const [capability, doing] =
+    only === "file.changed"
+      ? (["diff", "show which files changed"] as const)
+      : (["programs", "show which programs started"] as const);
+  if (more.length > 0 || !/^(file\.changed$|program\b)/.test(only)) return;
+  const machine = await db.selectFrom("machines").select("isolation").where("id", "=", id).executeTakeFirst();
+  if (machine) requireCapability(machine.isolation, capability, { doing, field: "kind" });
+}
+
 export async function listEvents(core: Core, caller: Caller, query: TimelineQuery): Promise<TimelinePage> {
   const scope = await findScope(core, caller, query);
   const cursor = cursorOf(query);
+  await checkTierShows(core.db, scope, query);
   await catchUp(core, scope);
   const latest = await latestSeq(core.db, scope.projectId);
   const newestFirst = query.order === "newest";
@@ -112,7 +126,12 @@ async function checkKeyStands(db: Database, { keyId }: Caller): Promise<void> {
 async function hasEnded(db: Database, { view, id }: Scope): Promise<boolean> {
   if (view !== "machine" || (await db.selectFrom("machines").select("id").where("id", "=", id).executeTakeFirst()))
     return false;
-  return !(await db.selectFrom("surveys").select("diskId").where("machineId", "=", id).executeTakeFirst());
+  return !(await db
+    .selectFrom("surveys")
+    .select("diskId")
+    .where("machineId", "=", id)
+    .where("open", "=", 1)
+    .executeTakeFirst());
 }
 
 /** A wrong request fails here. With `follow`, the stream ends only with its machine, or at `until`. */
@@ -125,6 +144,7 @@ export async function streamEvents(
   const { db } = core;
   const scope = await findScope(core, caller, query);
   const cursor = cursorOf(query);
+  await checkTierShows(db, scope, query);
   await catchUp(core, scope);
   if (cursor !== undefined) await checkCursor(db, scope, cursor, await latestSeq(db, scope.projectId));
 

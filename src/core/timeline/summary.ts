@@ -26,13 +26,21 @@ const times = ({ count }: Data): string => (Number(count) > 1 ? ` ×${show(count
 const amount = (count: unknown, noun: string): string => `${show(count)} ${noun}${count === 1 ? "" : "s"}`;
 const byRule = ({ rule }: Data): string => given(rule, " by rule ");
 
+const running = ({ commands }: Data): string =>
+  rows(commands).length > 0
+    ? ` (while ${some(
+        rows(commands).map((line) => show(line, 40)),
+        2,
+      )})`
+    : "";
+
 function filesChanged(data: Data): string {
   const counts = ["added", "changed", "deleted"].filter((how) => data[how]).map((how) => `${show(data[how])} ${how}`);
   const paths = [
     ...rows(data.files).map(({ path }) => show(path, 60)),
     ...rows(data.directories).map(({ path }) => `${show(path, 60).replace(/\/$/, "")}/…`),
   ];
-  return `files: ${counts.join(", ")}: ${some(paths)}`;
+  return `files: ${counts.join(", ")}: ${some(paths, 3)}${running(data)}`;
 }
 
 function programsStarted({ programs, count }: Data): string {

@@ -1,4 +1,5 @@
-import type { Core } from "../core.ts";
+import { type Core, inBackground } from "../core.ts";
+import { forgetRemovedDisks, lookWhereDue, noteWrittenDisks } from "./pace.ts";
 import { reportDropped } from "./rationed.ts";
 import { expireEvents } from "./retention.ts";
 import { indexEvents } from "./search.ts";
@@ -6,6 +7,10 @@ import { indexEvents } from "./search.ts";
 /** What time asks of the timeline. */
 export function tendTimeline(core: Core, every: (ms: number, what: string, work: () => Promise<void>) => void): void {
   const retentionMs = core.settings.timelineRetention * 1000;
+  inBackground(core, "find written disks", noteWrittenDisks(core));
+  every(30_000, "find written disks", () => noteWrittenDisks(core));
+  every(1000, "look inside machines", () => lookWhereDue(core));
+  every(30_000, "forget removed disks", () => forgetRemovedDisks(core));
   every(2000, "index events", () => indexEvents(core.db));
   every(10_000, "report dropped events", () => reportDropped(core));
   every(Math.min(600_000, retentionMs), "expire events", () => expireEvents(core.db, Date.now() - retentionMs));

@@ -57,9 +57,11 @@ export async function timeline(schema: SchemaModule, db: Kysely<Tables>): Promis
     .addColumn("projectId", "text", partOf("projects"))
     .addColumn("imageDigest", "text", required)
     .addColumn("snapshotId", "text")
-    .addColumn("bootedAt", "bigint", required)
+    .addColumn("generation", "integer", required)
+    .addColumn("open", "integer", required)
     .addColumn("mark", "integer", required)
     .addColumn("surveyedAt", "bigint", required)
     .execute();
   await index(schema, "surveys", "machineId");
+  await index(schema, "commands", "machineId", "endedAt");
 }

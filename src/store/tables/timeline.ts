@@ -1,5 +1,6 @@
 import type { Generated } from "kysely";
 import type { Json } from "../json.ts";
+import type { Bit } from "../tables.ts";
 
 interface EventTable {
   /** Within a project, this is the order of commits: writers take turns on the project's chain. */
@@ -57,8 +58,10 @@ interface SurveyTable {
   imageDigest: string;
   /** What the disk may have been copied from. */
   snapshotId: string | null;
-  /** When its latest boot began. */
-  bootedAt: number;
+  /** Of its latest boot. */
+  generation: number;
+  /** It may have changes that are not recorded. */
+  open: Bit;
   /** Names the host's list of its files as last recorded. 0 before the first. */
   mark: number;
   surveyedAt: number;
