@@ -11,6 +11,7 @@ import { type Measure, TABLE_HEAD, tableRow } from "./samples.ts";
 import { snapshots } from "./snapshots.ts";
 import { starts } from "./starts.ts";
 import { tasks } from "./tasks.ts";
+import { timelineReads, timelineRecording } from "./timeline.ts";
 
 type Suite = (server: TestServer, docker: () => Promise<Docker>) => Promise<AsyncIterable<Measure>>;
 
@@ -21,6 +22,8 @@ const SUITES: Record<string, Suite> = {
   tasks: async (server) => tasks(server),
   starts: async (server, docker) => starts(server, await docker()),
   snapshots: async (server, docker) => snapshots(server, await docker()),
+  timeline: async () => timelineReads(),
+  recording: async () => timelineRecording(),
 };
 
 const chosen = process.argv.slice(2);

@@ -20,7 +20,7 @@ export async function sample(count: number, take: () => Promise<number>, warmUp 
   return samples.slice(warmUp);
 }
 
-function quantile(samples: number[], fraction: number): number {
+export function quantile(samples: number[], fraction: number): number {
   return samples.toSorted((a, b) => a - b)[Math.ceil(samples.length * fraction) - 1] ?? Number.NaN;
 }
 

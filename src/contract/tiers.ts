@@ -16,6 +16,8 @@ export interface Capabilities {
   live: boolean;
   /** `diff` can read its disk. */
   diff: boolean;
+  /** The host sees which programs start, for the timeline. */
+  programs: boolean;
   /** A running machine takes a new `cpus`, `memory` and `pids` at once. Otherwise they hold from its next start. */
   resize: boolean;
 }
@@ -28,13 +30,14 @@ const ALL: Capabilities = {
   jobSignals: true,
   live: true,
   diff: true,
+  programs: true,
   resize: true,
 };
 
 export const TIERS: Record<Isolation, Capabilities> = {
   container: { ...ALL, live: false },
-  gvisor: { ...ALL, systemd: false, docker: false, setuid: false, xattrs: false, jobSignals: false },
-  microvm: { ...ALL, diff: false, resize: false },
+  gvisor: { ...ALL, systemd: false, docker: false, setuid: false, xattrs: false, jobSignals: false, programs: false },
+  microvm: { ...ALL, diff: false, programs: false, resize: false },
 };
 
 export function tiersWith(capability: keyof Capabilities): string[] {

@@ -21,6 +21,7 @@ export interface CoreSettings extends PreviewSettings {
   commandLogSpace: number;
   timelineRetention: number;
   buildGrace: number;
+  timelineWatch: ("programs" | "files")[];
   sshListen: { port: number };
 }
 

@@ -19,6 +19,8 @@ import { cgroupAt, findCgroupLayout } from "./linux/cgroups.ts";
 import { bootsDirectory, homeCgroup } from "./machines/boot-record.ts";
 import { openBoots } from "./machines/boots.ts";
 import { openNetwork } from "./network/index.ts";
+import { openObserver } from "./observer/index.ts";
+import { openPrograms } from "./observer/programs.ts";
 import { openRebuild } from "./rebuild/index.ts";
 import { installedTiers } from "./runtimes/index.ts";
 import { openDisks } from "./storage/disks.ts";
@@ -40,6 +42,7 @@ export async function openLocalHost(options: {
   log: Logger;
   pool: PoolSettings;
   allowPrivate: string[];
+  watchPrograms: boolean;
   listeners: { host: string; port: number }[];
   /** The directory of the built guest.js and gateway.js. */
   programs: string;
@@ -84,7 +87,8 @@ export async function openLocalHost(options: {
     listeners: options.listeners,
     baseImage: images.rootOf(base.digest),
   });
-  const boots = await openBoots({ home, log, pool, images, network, cgroups, tools }, cores);
+  const started = openPrograms({ home, log, cgroups, enabled: options.watchPrograms });
+  const boots = await openBoots({ home, log, pool, images, network, programs: started, cgroups, tools }, cores);
   const storage = await openDisks({
     pool,
     log,
@@ -107,6 +111,7 @@ export async function openLocalHost(options: {
     sftpServer: SFTP_SERVER,
     rebuild: openRebuild({ pool, images, walker }),
     diff: openDiff({ pool, images, walker }),
+    observer: await openObserver({ home, pool, images, programs: started, walker: join(programs, "walker.js") }),
     exports: openExports({ pool, images, walker }),
     eval: await openEval({ home, log, network, cgroups }, { programs, cores }),
     network,

@@ -20,6 +20,8 @@ export interface Home {
   poolFile: string;
   poolMount: string;
   commandLogs: string;
+  /** What each disk held when the timeline last looked. */
+  fileLists: string;
   guestTools: string;
   /** The copies of Berth that the server runs from. */
   programs: string;
@@ -45,6 +47,7 @@ export function homeAt(path: string = process.env.BERTH_HOME || DEFAULT_HOME): H
     poolFile: join(root, "pool.img"),
     poolMount: join(root, "pool"),
     commandLogs: join(root, "logs"),
+    fileLists: join(root, "file-lists"),
     guestTools: join(root, "guest"),
     programs: join(root, "programs"),
     ballast: join(root, "ballast"),

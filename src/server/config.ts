@@ -48,6 +48,7 @@ const Config = z.strictObject({
   snapshotRetention: duration(1).default(30 * DAY),
   commandRetention: duration(1).default(30 * DAY),
   timelineRetention: duration(1).default(90 * DAY),
+  timelineWatch: z.array(z.enum(["programs", "files"])).default(["programs", "files"]),
   commandLogSpace: size(MiB).default(4 * GiB),
   buildGrace: duration(2, DAY).default(30),
   pool: z

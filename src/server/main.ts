@@ -62,6 +62,7 @@ async function serve(): Promise<void> {
     log,
     pool: config.pool,
     allowPrivate: config.allowPrivate,
+    watchPrograms: config.timelineWatch.includes("programs"),
     listeners: [config.listen, config.sshListen, config.previewListen].filter((each) => each !== undefined),
     programs: import.meta.dirname,
   });

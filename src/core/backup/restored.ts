@@ -31,6 +31,8 @@ export async function settleRestoredHome(database: Database, takenAt: number): P
         .where("id", "=", row.id)
         .execute();
     }
+    // Every file is new to this host, which is not a change to report.
+    await db.deleteFrom("surveys").execute();
     await db.updateTable("snapshots").set({ lastUsedAt: times.now }).execute();
     for (const { id } of await db.selectFrom("projects").select("id").execute()) {
       await record(db, system(id), { kind: "home.restored", data: { takenAt: new Date(takenAt).toISOString() } });

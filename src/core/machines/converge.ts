@@ -6,6 +6,7 @@ import { messageOf } from "../../lib/system-errors.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { observeBoot, observeStop } from "../timeline/observe.ts";
 import { record } from "../timeline/record.ts";
 import { admit } from "./admission.ts";
 import { bootSpec } from "./boot-spec.ts";
@@ -28,6 +29,7 @@ export async function halt(
   const boot = await core.host.machines.status(machineId);
   if (boot) await core.host.machines.stop(boot, options);
   await core.commands.settled(machineId);
+  await observeStop(core, machineId);
 }
 
 async function start(core: Core, machine: MachineRow, { by, signal }: Errand): Promise<MachineRow> {
@@ -45,6 +47,7 @@ async function start(core: Core, machine: MachineRow, { by, signal }: Errand): P
     ? admit(core, { id: machine.id, wanted: fromJson(machine.settings).memory }, claim)
     : claim());
   try {
+    await observeBoot(core, row);
     await core.host.machines.start(await bootSpec(core, row), signal);
   } catch (error) {
     await change(core.db, row, { state: "failed", reason: messageOf(error) });

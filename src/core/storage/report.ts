@@ -43,7 +43,7 @@ export async function reportStorage(core: Core, caller: Caller): Promise<Storage
     areas: [
       ...inPool,
       { kind: "overhead", count: 1, bytes: Math.max(0, onHost - total(inPool)) + ballast },
-      { kind: "logs", count: logs.length, bytes: total(logs) },
+      { kind: "logs", count: logs.length, bytes: total(logs) + (await core.host.observer.bytes()) },
       { kind: "database", count: 1, bytes: await core.store.bytes() },
       { kind: "tools", count: tools.count, bytes: tools.bytes },
     ],

@@ -21,6 +21,7 @@ export function leftOut(home: Home): string[] {
     home.poolFile,
     home.poolMount,
     home.guestTools,
+    home.fileLists,
     home.pidFile,
     home.serverLog,
     networkLayout(home).log,

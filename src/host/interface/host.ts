@@ -7,6 +7,7 @@ import type { HostEval } from "./eval.ts";
 import type { HostExports } from "./exports.ts";
 import type { HostMachines } from "./machines.ts";
 import type { HostNetwork } from "./network.ts";
+import type { HostObserver } from "./observer.ts";
 import type { HostRebuild } from "./rebuild.ts";
 import type { HostStorage } from "./storage.ts";
 
@@ -47,6 +48,7 @@ export interface Host {
   machines: HostMachines;
   commands: HostCommands;
   diff: HostDiff;
+  observer: HostObserver;
   rebuild: HostRebuild;
   exports: HostExports;
   eval: HostEval;

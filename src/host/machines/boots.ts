@@ -37,6 +37,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
 
   async function clear(machineId: string): Promise<void> {
     boots.get(machineId)?.agent.close();
+    await site.programs.unwatch(machineId);
     await allEnded([dismantle(site.home, site.cgroups, machineId), site.network.detach(machineId)]);
     for (const map of [boots, unadopted, coresOf]) map.delete(machineId);
   }
@@ -78,6 +79,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
         );
       },
     });
+    await site.programs.watch(spec, { adopted: unadopted.has(spec.machineId) });
     boots.set(spec.machineId, boot);
     unadopted.delete(spec.machineId);
     return boot;

@@ -3,6 +3,7 @@ import type { Home } from "../../lib/home.ts";
 import type { Images } from "../images/store.ts";
 import type { CgroupLayout } from "../linux/cgroups.ts";
 import type { Network } from "../network/index.ts";
+import type { Programs } from "../observer/programs.ts";
 import type { Pool } from "../storage/pool.ts";
 
 /** The parts of a host that its machines stand on. */
@@ -12,6 +13,7 @@ export interface Site {
   pool: Pool;
   images: Images;
   network: Network;
+  programs: Programs;
   cgroups: CgroupLayout;
   /** The directory of the guest agent and its tools. */
   tools: string;

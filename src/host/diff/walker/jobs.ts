@@ -29,6 +29,7 @@ export interface UnpackJob extends Packable {
 export type Job =
   | ({ job: "diff" } & DiffJob)
   | ({ job: "rebuild" } & RebuildJob)
+  | { job: "survey" }
   | ({ job: "read"; path: string } & Layers)
   | ({ job: "pack" | "measure" } & Packable)
   | ({ job: "unpack" } & UnpackJob);

@@ -4,6 +4,7 @@
 import { BerthError } from "../../../contract/errors.ts";
 import { measureTrees, packTrees } from "../../exports/pack.ts";
 import { unpackTrees } from "../../exports/unpack.ts";
+import { serveSurveys } from "../../observer/survey.ts";
 import { performStep } from "../../rebuild/steps.ts";
 import { listChanges } from "../changes.ts";
 import { copyFileOut } from "../read-file.ts";
@@ -15,6 +16,7 @@ const output = openOutput(1);
 function perform(job: Job): void {
   if (job.job === "read") copyFileOut(job, job.path, output);
   else if (job.job === "rebuild") output.write(Buffer.from(JSON.stringify(performStep(job))));
+  else if (job.job === "survey") serveSurveys();
   else if (job.job === "unpack") unpackTrees(job, openInput(0));
   else if (job.job === "diff") {
     for (const change of listChanges(job)) output.write(Buffer.from(`${JSON.stringify(change)}\n`));
