@@ -14,8 +14,8 @@ export interface Contained {
   input?: string | undefined;
   signal?: AbortSignal | undefined;
   onLine?: (line: string) => void;
-  /** Which lines a failure quotes. */
-  isError: (line: string) => boolean;
+  /** The part of a line that a failure should quote, if any. */
+  errorIn: (line: string) => string | undefined;
 }
 
 /** Runs a program to its end. If this process dies first, so do the program and its children, and their mounts go too. */
@@ -32,7 +32,8 @@ export async function runContained(name: string, argv: string[], job: Contained)
   for (const input of [child.stdout, child.stderr]) {
     createInterface({ input }).on("line", (raw) => {
       const line = withoutCredentials(raw);
-      if (errors.size < 4 && (job.isError(line) || /^(unshare|setpriv): /.test(line))) errors.add(line.slice(0, 1000));
+      const error = /^(unshare|setpriv|mount|chroot): /.test(line) ? line : job.errorIn(line);
+      if (error && errors.size < 4) errors.add(error.slice(0, 1000));
       job.onLine?.(line);
     });
   }

@@ -56,6 +56,8 @@ async function hashFile(path: Buffer, size: number): Promise<Buffer> {
  */
 export async function digestTree(root: string): Promise<{ digest: string; bytes: number }> {
   const counted = new Set<number>();
+  /** A file is read once, however many names it has. */
+  const linked = new Map<number, Promise<Buffer>>();
   let bytes = 0;
 
   async function content(path: Buffer, stats: Stats): Promise<Buffer> {
@@ -64,7 +66,9 @@ export async function digestTree(root: string): Promise<{ digest: string; bytes:
     if (!stats.isFile()) return Buffer.from(String(stats.rdev));
     if (!counted.has(stats.ino)) bytes += stats.size;
     counted.add(stats.ino);
-    return hashFile(path, stats.size);
+    const hash = linked.get(stats.ino) ?? hashFile(path, stats.size);
+    if (stats.nlink > 1) linked.set(stats.ino, hash);
+    return hash;
   }
 
   async function hashEntry(path: Buffer): Promise<Buffer> {

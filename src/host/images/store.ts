@@ -4,6 +4,7 @@ import { randomBytes } from "node:crypto";
 import { chmod, mkdir, readdir, readFile, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
+import { ImageName } from "../../contract/api/images.ts";
 import { BerthError } from "../../contract/errors.ts";
 import { writeAtomically } from "../../lib/atomic-file.ts";
 import { unless } from "../../lib/system-errors.ts";
@@ -16,7 +17,7 @@ export const BASE_IMAGE = "debian-13";
 
 const FORMAT = 1;
 const DIGEST = /^[0-9a-f]{64}$/;
-const NAME = /^[a-z0-9][\w.:/@-]{0,254}$/i;
+const DIGEST_START = /^[0-9a-f]{12,64}$/;
 
 const Image = z.object({
   name: z.string(),
@@ -54,10 +55,12 @@ export interface Images {
   rootOf(digest: string): string;
   /** `fill` writes the root file system into a directory. The name's former image stays, under its digest. */
   add(options: NewImage): Promise<Image>;
+  /** An empty subvolume, until it is disposed or this process dies. With `from`, a copy of that image. */
+  draft(from?: string): Promise<{ path: string } & AsyncDisposable>;
   /** Removes what a crash left half-made. */
   clearLeftovers(): Promise<void>;
-  /** The caller makes sure that nothing stands on it. Removing what is not there does nothing. */
-  remove(digest: string): Promise<void>;
+  /** The caller makes sure that nothing stands on it. Removing what is not there does nothing. With `name`, its other names stay. */
+  remove(digest: string, name?: string): Promise<void>;
 }
 
 /** Nothing is cached, so several processes can share one pool's images. */
@@ -137,36 +140,45 @@ export function openImages(poolRoot: string): Images {
     });
   }
 
+  async function draft(from?: string): Promise<{ path: string } & AsyncDisposable> {
+    const path = join(directory, `draft-${randomBytes(8).toString("hex")}`);
+    await using undo = new AsyncDisposableStack();
+    const claim = await locked(() => sweep().then(() => lockFile(`${path}.lock`)));
+    undo.defer(() => claim.close().then(() => locked(sweep)));
+    await (from ? snapshotSubvolume(rootOf(from), path) : createSubvolume(path));
+    await chmod(path, 0o755);
+    const held = undo.move();
+    return { path, [Symbol.asyncDispose]: () => held.disposeAsync() };
+  }
+
   return {
+    draft,
     list,
     rootOf,
     clearLeftovers: () => locked(sweep),
     async find(nameOrDigest) {
-      return (await list()).find((image) => !image.imported && [image.name, image.digest].includes(nameOrDigest));
+      const isDigest = DIGEST_START.test(nameOrDigest);
+      return (await list()).find(
+        ({ name, digest, imported }) =>
+          !imported && (isDigest ? digest.startsWith(nameOrDigest) : name === nameOrDigest),
+      );
     },
     async add(options) {
-      if (!NAME.test(options.name) || DIGEST.test(options.name)) {
+      if (!ImageName.safeParse(options.name).success) {
         throw new BerthError("invalid_argument", `${JSON.stringify(options.name)} cannot name an image`, {
           hint: "use up to 255 letters, digits and . _ - : / @, such as debian-13",
           field: "name",
         });
       }
-      const draft = join(directory, `draft-${randomBytes(8).toString("hex")}`);
-      const claim = await locked(() => sweep().then(() => lockFile(`${draft}.lock`)));
-      try {
-        await (options.from ? snapshotSubvolume(rootOf(options.from), draft) : createSubvolume(draft));
-        await chmod(draft, 0o755);
-        await options.fill(draft);
-        return await publish(options, draft);
-      } finally {
-        await claim.close();
-        await locked(sweep);
-      }
+      await using tree = await draft(options.from);
+      await options.fill(tree.path);
+      return await publish(options, tree.path);
     },
-    async remove(digest) {
+    async remove(digest, name) {
       await locked(async () => {
         const images = await read();
-        if (images) await write(images.filter((image) => image.digest !== digest));
+        if (images)
+          await write(images.filter((image) => image.digest !== digest || (name ?? image.name) !== image.name));
         await sweep();
       });
     },

@@ -18,9 +18,11 @@ export function mmdebstrap(job: Bootstrap): Promise<void> {
     ...job,
     env: CLEAN_ENVIRONMENT,
     input: job.sources,
-    isError: (line) => /^(E|dpkg): /.test(line),
+    errorIn: aptError,
   });
 }
+
+export const aptError = (line: string): string | undefined => /^(E|dpkg): .*/.exec(line)?.[0];
 
 /** Follows mmdebstrap's output, and says where the build stands whenever that changes. */
 export function followProgress(report: (stage: string, detail?: string) => void): (line: string) => void {

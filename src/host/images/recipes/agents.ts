@@ -1,10 +1,12 @@
 import { link, rm, symlink } from "node:fs/promises";
 import { join } from "node:path";
+import { IMAGE_FILE } from "../../../contract/guest/layout.ts";
 import { GiB } from "../../../contract/units.ts";
 import { allEnded } from "../../../lib/waiting.ts";
+import { imageFile } from "../image-file.ts";
 import { BASE_IMAGE } from "../store.ts";
 import type { Recipe } from "./recipe.ts";
-import { aptInstall, npmInstall } from "./steps.ts";
+import { aptInstall, npmInstall, writeFiles } from "./steps.ts";
 
 /** Pinned, since `berth agent` depends on their flags and settings. */
 const PACKAGES = [
@@ -14,6 +16,23 @@ const PACKAGES = [
   "opencode-ai@1.19.5",
   "@earendil-works/pi-coding-agent@1.10.0",
 ];
+
+/** No telemetry and no update checks. A machine's own variables and each user's settings win over all of these. */
+const VARIABLES = {
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+  DISABLE_AUTOUPDATER: "1",
+  OPENCODE_DISABLE_AUTOUPDATE: "1",
+  OPENCODE_DISABLE_MODELS_FETCH: "1",
+  OPENCODE_DISABLE_LSP_DOWNLOAD: "1",
+  PI_OFFLINE: "1",
+};
+const CODEX_SETTINGS =
+  "check_for_update_on_startup = false\n\n[analytics]\nenabled = false\n\n[feedback]\nenabled = false\n";
+const GEMINI_SETTINGS = {
+  general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
+  privacy: { usageStatisticsEnabled: false },
+  security: { auth: { selectedType: "gemini-api-key" } },
+};
 
 /** Does what these two packages' install scripts would, as no package's script runs on the host. */
 async function placePrograms(modules: string): Promise<void> {
@@ -42,5 +61,10 @@ export const agents: Recipe = {
     await allEnded([npmInstall(build, PACKAGES), aptInstall(build, ["fd-find"])]);
     await symlink("/usr/bin/fdfind", join(build.root, "usr/local/bin/fd"));
     await placePrograms(join(build.root, "usr/local/lib/node_modules"));
+    await writeFiles(build.root, {
+      [IMAGE_FILE]: { text: imageFile(VARIABLES) },
+      "etc/codex/config.toml": { text: CODEX_SETTINGS },
+      "etc/gemini-cli/system-defaults.json": { text: `${JSON.stringify(GEMINI_SETTINGS, null, 2)}\n` },
+    });
   },
 };

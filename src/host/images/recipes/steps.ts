@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { run } from "../../../lib/programs.ts";
 import { CLEAN_ENVIRONMENT, runContained } from "../contained.ts";
 import { aptSettings, hostMirrors, sourcesList } from "../debian/mirrors.ts";
+import { aptError } from "../debian/mmdebstrap.ts";
 import { BUILD_DPKG_OPTIONS, SUITE } from "../debian/recipe.ts";
 import type { Build, ImageFiles } from "./recipe.ts";
 
@@ -57,7 +58,7 @@ export async function aptInstall(build: Build, packages: string[]): Promise<void
   await writeFiles(root, { [noServices]: { text: "#!/bin/sh\nexit 101\n", mode: 0o755 } });
   await runContained("apt", ["sh", "-ec", APT_INSTALL, "sh", root, settings, ...packages], {
     env: CLEAN_ENVIRONMENT,
-    isError: (line) => /^(E|dpkg|mount): /.test(line),
+    errorIn: aptError,
     onLine: log,
     signal,
   });
@@ -74,7 +75,7 @@ export async function npmInstall(build: Build, packages: string[]): Promise<void
   const flags = ["--global", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund", "--no-update-notifier"];
   await runContained("npm", ["npm", "install", ...flags, ...where, ...packages], {
     env,
-    isError: (line) => line.startsWith("npm error"),
+    errorIn: (line) => /^npm error .*/.exec(line)?.[0],
     onLine: build.log,
     signal,
   });
