@@ -86,6 +86,9 @@ test("saved images keep their layers' order, their deletions and their ENV", asy
   await berth.images.delete("same");
   await expect(berth.images.delete("team/shop:2")).rejects.toMatchObject({ code: "in_use" });
   await machine.delete();
+  await berth.environments.build({ name: "shop", image: "team/shop:2", setup: ["greet"] });
+  await expect(berth.images.delete("team/shop:2")).rejects.toThrow('environment "shop"');
+  await berth.environments.delete("shop");
   const newer = await berth.images.import(dockerArchive({ "team/shop:2": { layers: [[{ name: "file" }]] } }));
   expect(newer).toMatchObject({ name: "team/shop:2" });
   await berth.images.delete("team/shop:2");

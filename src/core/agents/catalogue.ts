@@ -26,7 +26,7 @@ export interface Agent {
   accepts: RegExp;
   /** Shell that answers its first-run questions, as its user and in its directory. It holds nothing of the request. */
   prepare?: string;
-  start(run: Run): { args: string[]; env?: Record<string, string> };
+  start(run: Run): { args: string[]; env?: Record<string, string>; stdin?: string };
 }
 
 const ANTHROPIC = { variable: "ANTHROPIC_API_KEY", host: "api.anthropic.com" };
@@ -92,7 +92,9 @@ export const AGENTS: Record<AgentName, Agent> = {
     package: "opencode-ai",
     ...ANY_PROVIDER,
     start: ({ prompt, unattended, args, env }) => ({
-      args: unattended ? ["run", "--auto", ...args, "--", prompt] : [`--prompt=${prompt}`, ...args],
+      args: unattended ? ["run", "--auto", ...args] : [`--prompt=${prompt}`, ...args],
+      // As an argument of `run`, it would reach the model in quotes and with escapes.
+      stdin: unattended ? prompt : undefined,
       // Its own name for Google's key.
       env: env.GEMINI_API_KEY ? { GOOGLE_GENERATIVE_AI_API_KEY: env.GEMINI_API_KEY } : undefined,
     }),

@@ -5,7 +5,7 @@ import { IMAGE_TURN } from "../storage/images.ts";
 
 const SHOWN = 5;
 
-/** Of every project. What an environment has built is snapshots, so it counts too. */
+/** Of every project. */
 async function usersOf(core: Core, digest: string): Promise<string[]> {
   const rowsOf = (table: "machines" | "snapshots") =>
     core.db
@@ -15,14 +15,22 @@ async function usersOf(core: Core, digest: string): Promise<string[]> {
       .limit(SHOWN + 1)
       .execute();
   const projects = await core.db.selectFrom("projects").select(["id", "name"]).execute();
+  const environments = await core.db
+    .selectFrom("environments")
+    .innerJoin("snapshots", "snapshots.id", "environments.snapshotId")
+    .select(["environments.name", "environments.projectId"])
+    .where("snapshots.imageDigest", "=", digest)
+    .limit(SHOWN + 1)
+    .execute();
   const within = (id: string) =>
     projects.length > 1 ? ` in project ${projects.find((each) => each.id === id)?.name}` : "";
   return [
     ...(await rowsOf("machines")).map(({ name, projectId }) => `machine "${name}"${within(projectId)}`),
+    ...environments.map(({ name, projectId }) => `environment "${name}"${within(projectId)}`),
     ...(await rowsOf("snapshots")).map(
       ({ id, name, projectId }) => `snapshot ${id}${name ? ` ("${name}")` : ""}${within(projectId)}`,
     ),
-    ...(core.unrecorded.has(digest) ? ["a machine that is being made"] : []),
+    ...(core.unrecorded.has(digest) ? ["a machine or a build that is under way"] : []),
   ];
 }
 
@@ -53,7 +61,7 @@ export async function removeImage(core: Core, caller: Caller, reference: string)
       if (users.length === 0) continue;
       const list = users.slice(0, SHOWN).join(", ") + (users.length > SHOWN ? " and more" : "");
       throw new BerthError("in_use", `the image ${name} (${digest.slice(0, 12)}) is in use by ${list}`, {
-        hint: "delete them first, with `berth rm`, `berth snapshots rm` or `berth env rm`",
+        hint: "delete them first, with `berth rm`, `berth snapshots rm` or `berth env rm`; `berth prune` frees old steps of builds",
       });
     }
     // Oldest first, so that a crash half-way leaves the name meaning what it did.

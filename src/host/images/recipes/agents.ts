@@ -20,14 +20,19 @@ const PACKAGES = [
 /** No telemetry and no update checks. A machine's own variables and each user's settings win over all of these. */
 const VARIABLES = {
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+  CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
   DISABLE_AUTOUPDATER: "1",
   OPENCODE_DISABLE_AUTOUPDATE: "1",
   OPENCODE_DISABLE_MODELS_FETCH: "1",
   OPENCODE_DISABLE_LSP_DOWNLOAD: "1",
   PI_OFFLINE: "1",
 };
-const CODEX_SETTINGS =
-  "check_for_update_on_startup = false\n\n[analytics]\nenabled = false\n\n[feedback]\nenabled = false\n";
+const CODEX_SETTINGS = `check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+# With this on, each start downloads a catalogue.
+features.plugins = false
+`;
 const GEMINI_SETTINGS = {
   general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
   privacy: { usageStatisticsEnabled: false },
