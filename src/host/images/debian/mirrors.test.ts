@@ -3,7 +3,15 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { chooseMirrors, hostMirrors, sourcesList, transportSettings, withoutCredentials } from "./mirrors.ts";
+import {
+  chooseMirrors,
+  chooseUbuntuMirrors,
+  hostMirrors,
+  sourcesList,
+  transportSettings,
+  ubuntuSources,
+  withoutCredentials,
+} from "./mirrors.ts";
 
 const source = (uri: string, suite: string, origin?: string) => ({ uri, suite, origin });
 
@@ -52,6 +60,16 @@ test("an Ubuntu host has no Debian mirror", async () => {
   );
   const vendor = "deb https://vendor.example.test/deb stable main\n";
   expect(await mirrorsOf(() => ({ "sources/ubuntu.list": lines.join("") + vendor }))).toBeUndefined();
+});
+
+test("Ubuntu's recipe takes the host's mirror of any Ubuntu release, and never Debian's or a vendor's", () => {
+  const debian = ["trixie", "trixie-updates"].map((suite) => source("http://d.example.test", suite));
+  const vendor = source("http://vendor.example.test", "jammy-updates", "Vendor");
+  expect(chooseUbuntuMirrors([...debian, vendor])).toBeUndefined();
+  const mirrors = chooseUbuntuMirrors([...debian, vendor, source("http://u.example.test", "jammy-updates")]);
+  expect(ubuntuSources(mirrors!, "noble", ["main", "universe"])).toContain(
+    "deb http://u.example.test noble-security main universe\n",
+  );
 });
 
 test("the signed origin decides, where apt knows it", () => {
