@@ -2,6 +2,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { run } from "../../../lib/programs.ts";
 import { allEnded } from "../../../lib/waiting.ts";
+import { runContained } from "../contained.ts";
 import { FETCH_NODE } from "../recipes/files.ts";
 import type { Build } from "../recipes/recipe.ts";
 import { configureDebian } from "./configure.ts";
@@ -25,6 +26,15 @@ export async function bootstrap(distribution: Distribution, build: Build): Promi
 
   const node = join(scratch, "node");
   const follow = followProgress(onProgress);
+  // Node is fetched beside the packages, once the mirror has proved good, so that a bad one is reported at once.
+  const mirrorWorks = Promise.withResolvers<boolean>();
+  const fetchNode = () =>
+    runContained("fetching Node", ["sh", join(source, FETCH_NODE), node], {
+      env: { ...env, TMPDIR: scratch },
+      signal,
+      onLine: build.log,
+      errorIn: (line) => /^(npm )?error.*/.exec(line)?.[0],
+    });
   await allEnded([
     mmdebstrap({
       suite: distribution.suite,
@@ -42,9 +52,12 @@ export async function bootstrap(distribution: Distribution, build: Build): Promi
       onLine(line) {
         build.log(line);
         follow(line);
+        if (line.startsWith("I: extracting archives")) mirrorWorks.resolve(true);
       },
-    }),
-    run("sh", [join(source, FETCH_NODE), node], { env, signal }),
+    })
+      .then(() => mirrorWorks.resolve(true))
+      .finally(() => mirrorWorks.resolve(false)),
+    mirrorWorks.promise.then((works) => (works ? fetchNode() : undefined)),
   ]);
 
   onProgress("adding Node, and configuring");
