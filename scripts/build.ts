@@ -1,8 +1,9 @@
 // Bundles each program whose source has changed into dist/. Bundles start several times faster than a tree of modules.
 import { statSync } from "node:fs";
-import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
+import { copyFile, mkdir, readFile, rename, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { type BuildOptions, build } from "esbuild";
+import { RECIPE_DIRECTORY, RECIPE_FILES } from "../src/host/images/recipes/files.ts";
 import { unless } from "../src/lib/system-errors.ts";
 
 const root = join(import.meta.dirname, "..");
@@ -87,3 +88,10 @@ async function bundle(name: string, options: BuildOptions): Promise<void> {
 }
 
 await Promise.all(Object.entries(programs).map(([name, options]) => bundle(name, options)));
+
+for (const file of RECIPE_FILES) {
+  const path = join(root, "dist", RECIPE_DIRECTORY, file);
+  await mkdir(dirname(path), { recursive: true });
+  await copyFile(join(root, file), `${path}.${process.pid}`);
+  await rename(`${path}.${process.pid}`, path);
+}

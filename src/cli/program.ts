@@ -2,12 +2,14 @@ import { Command } from "commander";
 import { VERSION } from "../contract/version.ts";
 import { acceptProject } from "./client.ts";
 import { registerAccess } from "./nouns/access.ts";
+import { registerAgent } from "./nouns/agent.ts";
 import { registerCommands } from "./nouns/commands.ts";
 import { registerEnvironments } from "./nouns/environments.ts";
 import { registerEval } from "./nouns/eval.ts";
 import { registerExec } from "./nouns/exec.ts";
 import { registerFiles } from "./nouns/files.ts";
 import { registerForks } from "./nouns/forks.ts";
+import { registerImages } from "./nouns/images.ts";
 import { registerLogin } from "./nouns/login.ts";
 import { registerMachines } from "./nouns/machines.ts";
 import { registerMemory } from "./nouns/memory.ts";
@@ -33,6 +35,7 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["Commands:", registerCommands],
   ["Commands:", registerTimeline],
   ["Commands:", registerEval],
+  ["Commands:", registerAgent],
   ["Files:", registerFiles],
   ["Services and ports:", registerServices],
   ["Services and ports:", registerPorts],
@@ -45,6 +48,7 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["Network and secrets:", registerNetwork],
   ["Network and secrets:", registerSecrets],
   ["Images and space:", registerEnvironments],
+  ["Images and space:", registerImages],
   ["Images and space:", registerStorage],
   ["Access:", registerLogin],
   ["Access:", registerAccess],

@@ -8,11 +8,13 @@ import type { StreamedEvent } from "../../sdk/typescript/src/environments.ts";
 import type { WireEvalResult } from "../../sdk/typescript/src/eval.ts";
 import type { RouteName } from "../../sdk/typescript/src/wire/routes.ts";
 import type * as Access from "../contract/api/access.ts";
+import type * as Agents from "../contract/api/agents.ts";
 import type * as Commands from "../contract/api/commands.ts";
 import type * as Diff from "../contract/api/diff.ts";
 import type * as Environments from "../contract/api/environments.ts";
 import type * as Eval from "../contract/api/eval.ts";
 import type * as Files from "../contract/api/files.ts";
+import type * as Images from "../contract/api/images.ts";
 import type { routeGroups } from "../contract/api/index.ts";
 import type * as Machines from "../contract/api/machines.ts";
 import type * as Network from "../contract/api/network.ts";
@@ -94,6 +96,11 @@ export type Requests = [
   Holds<Same<Sdk.NetworkChanges, z.input<typeof Network.ChangeNetwork>>>,
   Holds<Same<Sdk.SecretSettings, z.input<typeof Secrets.SetSecret>>>,
   Holds<Same<Sdk.Recipe, z.input<typeof LocalRecipe>>>,
+  Holds<Same<Sdk.BuildImageSettings, Omit<z.input<typeof Images.BuildImage>, "recipe">>>,
+  Holds<Same<Sdk.PullImageSettings, Omit<z.input<typeof Images.PullImage>, "reference">>>,
+  Holds<Same<Sdk.ImportImageSettings, z.input<typeof Images.ImportImage>>>,
+  Holds<Same<Sdk.AgentName, Agents.AgentName>>,
+  Holds<Same<keyof Sdk.AgentSettings, keyof Omit<Agents.StartAgent, "agent" | "prompt">>>,
   Holds<Same<Sdk.NewKey, z.input<typeof Access.CreateKey>>>,
   Holds<Same<Sdk.NewSshKey, Ssh.AddSshKey>>,
   Holds<Same<RouteName, { [Group in keyof Groups]: keyof Groups[Group] }[keyof Groups]>>,

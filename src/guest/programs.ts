@@ -5,6 +5,7 @@ import { BerthError } from "../contract/errors.ts";
 import type { Invocation } from "../contract/guest/calls.ts";
 import { BUSYBOX } from "../contract/guest/layout.ts";
 import { causeOf, codeOf, unless } from "./failures.ts";
+import { imageVariables } from "./image-variables.ts";
 import { withRealUser } from "./linux/credentials.ts";
 import { ERRNO, systemError } from "./linux/libc.ts";
 import type { Child, Stdio } from "./linux/spawn.ts";
@@ -72,6 +73,7 @@ export function planProgram(invocation: Invocation, options: { terminal: boolean
     LANG: "C.UTF-8",
     ...(existsSync(runtimeDirectory) && { XDG_RUNTIME_DIR: runtimeDirectory }),
     ...(options.terminal && { TERM: "xterm-256color" }),
+    ...imageVariables(),
     ...invocation.env,
   };
   const { argv, shell } = invocation;

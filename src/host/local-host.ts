@@ -13,6 +13,7 @@ import { openEval } from "./eval/index.ts";
 import { openExports } from "./exports/index.ts";
 import { removeOldGuestTools } from "./guest/old-tools.ts";
 import { findBun, installGuestTools, SFTP_SERVER } from "./guest/tools.ts";
+import { hostImages } from "./images/index.ts";
 import { BASE_IMAGE, openImages } from "./images/store.ts";
 import type { Host } from "./interface/host.ts";
 import { cgroupAt, findCgroupLayout } from "./linux/cgroups.ts";
@@ -105,7 +106,7 @@ export async function openLocalHost(options: {
       diskRoom: (await pool.space()).room,
       tiers: await installedTiers(home),
     }),
-    images: { ...images, defaultName: BASE_IMAGE },
+    images: hostImages({ home, pool, images, walker, programs, hostsOwn: base.digest }),
     storage,
     machines: boots,
     sftpServer: SFTP_SERVER,

@@ -1,3 +1,4 @@
+import { type MachineAgents, machineAgents } from "./agents.ts";
 import { type Exec, type MachineCommands, machineCommands, machineExec } from "./commands.ts";
 import { BerthError } from "./errors.ts";
 import { type Files, machineFiles } from "./files.ts";
@@ -48,6 +49,7 @@ export interface MachineRef extends MachineRebuilds<Machine>, MachinePorts {
   readonly exec: Exec;
   readonly commands: MachineCommands;
   readonly task: MachineTask;
+  readonly agents: MachineAgents;
   readonly files: Files;
   readonly timeline: Timeline;
   readonly services: Services;
@@ -130,6 +132,7 @@ export function machineRef(
     exec: machineExec(api, machine),
     commands: machineCommands(api, machine),
     task: machineTask(api, machine),
+    agents: machineAgents(api, machine),
     files: machineFiles(api, machine),
     timeline: timelineOf(api, { machine }),
     services: machineServices(api, machine),

@@ -1,10 +1,6 @@
-import type { Image, PruneResult, StorageReport } from "./types/storage.ts";
-import type { CallOptions, Listing } from "./types/values.ts";
+import type { PruneResult, StorageReport } from "./types/storage.ts";
+import type { CallOptions } from "./types/values.ts";
 import type { Api } from "./wire/api.ts";
-
-export interface Images {
-  list(options?: CallOptions): Listing<Image>;
-}
 
 /** The host's disk space. For the operator. */
 export interface Storage {
@@ -12,10 +8,6 @@ export interface Storage {
   report(options?: CallOptions): Promise<StorageReport>;
   /** Frees what has expired or is unused. */
   prune(options?: { dryRun?: boolean } & CallOptions): Promise<PruneResult>;
-}
-
-export function imagesOf(api: Api): Images {
-  return { list: ({ signal } = {}) => api.list("listImages", { signal }) };
 }
 
 export function storageOf(api: Api): Storage {

@@ -32,7 +32,7 @@ export function detachKeysOption(): Option {
   return new Option("--detach-keys <keys>", meaning).argParser(parseDetachKeys);
 }
 
-function withPlaceFlags(command: Command): Command {
+export function withPlaceFlags(command: Command): Command {
   return command
     .option("--cwd <dir>", "start in this directory (default: the user's home)")
     .option("-u, --user <user>", "run as this user (default: root)")

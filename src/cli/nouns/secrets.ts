@@ -82,13 +82,15 @@ async function set(name: string, flags: JsonFlag & { host?: string[] }, { args }
   // Nothing is quoted or sent: the rest of it is probably the value.
   if (name.includes("=") || args.length > 1)
     throw new UsageError("a secret's value does not go on the command line", HOW);
-  const value = await (process.stdin.isTTY ? askForValue(name) : readValue());
+  const value = await askForSecret(name);
   if (value === "") throw new UsageError("no value was given", HOW);
   const stored = await connect().secrets.set(name, { value, hosts: flags.host });
   if (flags.json) return printJson(stored);
   await print(stored.name);
   if (stored.machines.length === 0) progress(`Let a machine use it with: berth secret grant MACHINE ${stored.name}`);
 }
+
+export const askForSecret = (name: string): Promise<string> => (process.stdin.isTTY ? askForValue(name) : readValue());
 
 async function askForValue(name: string): Promise<string> {
   const { password } = await import("@clack/prompts");

@@ -3,30 +3,10 @@ import type { Command } from "commander";
 import { formatSize } from "../../contract/units.ts";
 import { connect } from "../client.ts";
 import { JSON_FLAG, type JsonFlag } from "../flags.ts";
-import { ago } from "../text/cells.ts";
 import { print, printJson } from "../text/print.ts";
-import { printListing, table } from "../text/table.ts";
+import { table } from "../text/table.ts";
 
 export function registerStorage(program: Command): void {
-  program
-    .command("image")
-    .description("the base file systems that machines start from")
-    .usage("ls")
-    .command("ls")
-    .description("list images")
-    .option(...JSON_FLAG)
-    .action(async (flags: JsonFlag) =>
-      printListing(await connect().images.list().toArray(), flags, {
-        columns: {
-          NAME: (image) => image.name,
-          DIGEST: (image) => image.digest.replace(/^sha256:/, "").slice(0, 12),
-          SIZE: (image) => formatSize(image.bytes),
-          CREATED: (image) => ago(image.createdAt),
-        },
-        none: "No images. Build the base image with: sudo berth setup",
-      }),
-    );
-
   program
     .command("df")
     .description("show where Berth's disk space is, and what can be freed")

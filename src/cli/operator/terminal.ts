@@ -22,6 +22,11 @@ export function showProgress(stage: string, detail?: string): void {
   lineIsOpen = true;
 }
 
+export function endProgress(): void {
+  if (lineIsOpen) process.stderr.write("\n");
+  lineIsOpen = false;
+}
+
 /** Returns only on a yes. `action` completes "about to ...". */
 export async function requireConsent(action: string): Promise<void> {
   const hint = "run it again with --yes to go ahead";

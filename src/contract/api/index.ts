@@ -1,10 +1,12 @@
 import { accessRoutes } from "./access.ts";
+import { agentRoutes } from "./agents.ts";
 import { commandRoutes } from "./commands.ts";
 import { diffRoutes } from "./diff.ts";
 import { environmentRoutes } from "./environments.ts";
 import { evalRoutes } from "./eval.ts";
 import { exportRoutes } from "./exports.ts";
 import { fileRoutes } from "./files.ts";
+import { imageRoutes } from "./images.ts";
 import { machineRoutes } from "./machines.ts";
 import { networkRoutes } from "./network.ts";
 import { packageRoutes } from "./packages.ts";
@@ -36,6 +38,8 @@ export const routeGroups = {
   environments: environmentRoutes,
   network: networkRoutes,
   secrets: secretRoutes,
+  images: imageRoutes,
+  agents: agentRoutes,
   storage: storageRoutes,
   access: accessRoutes,
   ssh: sshRoutes,

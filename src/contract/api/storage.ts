@@ -3,7 +3,13 @@ import type { Routes } from "./route.ts";
 import { PageQuery, page, Time } from "./values.ts";
 
 export const Image = z
-  .object({ name: z.string(), digest: z.string(), bytes: z.int(), createdAt: Time })
+  .object({
+    name: z.string(),
+    digest: z.string(),
+    bytes: z.int(),
+    createdAt: Time,
+    source: z.string().describe("`built`, `archive`, `export`, or the reference that it was pulled by."),
+  })
   .meta({ id: "Image" });
 export type Image = z.output<typeof Image>;
 

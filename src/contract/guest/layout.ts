@@ -9,6 +9,9 @@ export const LISTENER_FD = 3;
 /** With a pipe to read, the one to write. */
 export const LINE_OUT_FD = 4;
 
+/** The image's own variables, if it has any. */
+export const IMAGE_FILE = "/.berth-image.json";
+
 /** Where systemd is, in an image that has it. */
 export const SYSTEMD_PATHS = ["/usr/lib/systemd/systemd", "/lib/systemd/systemd"];
 

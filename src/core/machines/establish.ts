@@ -6,6 +6,7 @@ import { type Database, isUniqueViolation } from "../../store/store.ts";
 import type { Caller } from "../access/caller.ts";
 import { copyKeys } from "../commands/keys.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
+import { holdImage } from "../exports/images.ts";
 import { newId } from "../ids.ts";
 import { inheritServices } from "../services/definitions.ts";
 import { markUsed } from "../snapshots/rows.ts";
@@ -92,6 +93,7 @@ async function makeDiskAndRow(core: Core, caller: Caller, plan: Blueprint): Prom
   if (await lookUpMachine(core.db, caller.projectId, plan.name)) throw nameTaken(plan.name);
   const diskId = plan.diskId ?? newId("disk");
   using _unrecorded = holdUnrecorded(core, diskId);
+  await using _image = await holdImage(core, plan.imageDigest);
   try {
     if (!plan.diskId)
       await core.host.storage.createDisk({ machineId: plan.id, diskId }, { fromSnapshot: plan.snapshotId });

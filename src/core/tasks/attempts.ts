@@ -29,6 +29,9 @@ const BATCH = 100;
 /** A look at the task's own memory would otherwise find itself, with all that it printed. */
 const RECALLING = /^berth (tried|brief|checkpoint|decide|decisions|task|timeline|effects)\b[^;&|\n]*$/;
 
+/** Starts a script that Berth runs for itself, which is no attempt at the task. */
+export const OWN_SCRIPT = "# Run by Berth\n";
+
 function lineOf({ argv, shell }: CommandRequest): string | null {
   const [program = "", flag, script, more] = argv ?? [];
   if (/^(\/usr)?(\/bin\/)?(ba)?sh$/.test(program) && flag === "-c" && script && more === undefined) return script;
@@ -38,7 +41,13 @@ function lineOf({ argv, shell }: CommandRequest): string | null {
 /** In the transaction that adds the command. */
 export async function expectAttempt(db: Database, machine: MachineRow, command: CommandRow): Promise<void> {
   const line = lineOf(fromJson(command.request));
-  if (line === null || line.startsWith(`${TOOLS_DIRECTORY}/lib/`) || RECALLING.test(line)) return;
+  if (
+    line === null ||
+    line.startsWith(OWN_SCRIPT) ||
+    line.startsWith(`${TOOLS_DIRECTORY}/lib/`) ||
+    RECALLING.test(line)
+  )
+    return;
   await db
     .insertInto("unfiledCommands")
     .values({ commandId: command.id, taskId: machine.taskId, machineName: machine.name })

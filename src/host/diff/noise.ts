@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { NOTES_DIRECTORY } from "../../contract/guest/installer.ts";
 import { CLIENT, TOOLS_DIRECTORY } from "../../contract/guest/layout.ts";
 import { OFF_OVERLAY } from "../storage/disk-layout.ts";
+import { AGENT_STATE } from "./agent-state.ts";
 import type { Entry } from "./view.ts";
 import { holdFile } from "./walker/files.ts";
 
@@ -20,6 +21,7 @@ const BOOT_FILES = [
     "/etc/sudoers.d/berth-network",
     "/etc/apt/apt.conf.d/00berth-mirror",
   ],
+  AGENT_STATE,
   ["/var/log/journal", "/var/log/wtmp", "/var/log/btmp", "/var/log/lastlog", "/var/lib/dbus/machine-id"],
   ["/var/lib/systemd/random-seed", "/var/lib/systemd/timers", "/tmp/systemd-private-*", "/var/tmp/systemd-private-*"],
 ].flat();

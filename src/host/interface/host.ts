@@ -5,11 +5,14 @@ import type { HostCommands } from "./commands.ts";
 import type { HostDiff } from "./diff.ts";
 import type { HostEval } from "./eval.ts";
 import type { HostExports } from "./exports.ts";
+import type { HostImages } from "./images.ts";
 import type { HostMachines } from "./machines.ts";
 import type { HostNetwork } from "./network.ts";
 import type { HostObserver } from "./observer.ts";
 import type { HostRebuild } from "./rebuild.ts";
 import type { HostStorage } from "./storage.ts";
+
+export type { HostImage } from "./images.ts";
 
 export interface HostCapacity {
   cpus: number;
@@ -21,24 +24,6 @@ export interface HostCapacity {
   /** Machines are paused, as the disk under the pool is full or the pool has turned read-only. */
   diskTrouble?: boolean;
   tiers: Isolation[];
-}
-
-export interface HostImage {
-  name: string;
-  digest: string;
-  bytes: number;
-  createdAt: string;
-  /** It came with an imported machine, and `find` does not find it. */
-  imported?: boolean | undefined;
-}
-
-export interface HostImages {
-  /** What a machine gets unless it asks for another. */
-  defaultName: string;
-  /** Newest first. Of several with one name, the first is the one that the name means. */
-  list(): Promise<HostImage[]>;
-  find(nameOrDigest: string): Promise<HostImage | undefined>;
-  remove(digest: string): Promise<void>;
 }
 
 export interface Host {

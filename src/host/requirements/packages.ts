@@ -13,6 +13,8 @@ const NEEDS: Record<string, string[]> = {
   "util-linux": ["setpriv", "unshare", "nsenter", "flock", "fstrim"],
   mount: ["mount", "umount", "losetup"],
   mmdebstrap: ["mmdebstrap"],
+  skopeo: ["skopeo"],
+  umoci: ["umoci"],
   zstd: ["zstd"],
   tar: ["tar"],
   "ca-certificates": ["/etc/ssl/certs/ca-certificates.crt"],

@@ -29,7 +29,7 @@ export interface Seen {
 }
 
 /** A key and a certificate for every name in the domain, under a new authority. */
-async function issue(directory: string, name: string, domain: string) {
+export async function issue(directory: string, name: string, ...domains: string[]) {
   const file = (suffix: string) => join(directory, `${name}-${suffix}.pem`);
   const request = (...args: string[]) =>
     run("openssl", [..."req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2".split(" "), ...args]);
@@ -45,7 +45,11 @@ async function issue(directory: string, name: string, domain: string) {
   );
   const issuer = ["-CA", file("ca"), "-CAkey", file("ca-key")];
   const output = ["-subj", "/CN=upstream", "-keyout", file("key"), "-out", file("cert")];
-  await request(...issuer, ...output, ...extension(`subjectAltName=DNS:*.${domain}`, "basicConstraints=CA:FALSE"));
+  await request(
+    ...issuer,
+    ...output,
+    ...extension(`subjectAltName=${domains.map((domain) => `DNS:*.${domain}`).join()}`, "basicConstraints=CA:FALSE"),
+  );
   return { caFile: file("ca"), key: await readFile(file("key")), cert: await readFile(file("cert")) };
 }
 

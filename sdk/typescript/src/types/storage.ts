@@ -5,6 +5,8 @@ export interface Image {
   digest: string;
   bytes: number;
   createdAt: Timestamp;
+  /** `built`, `archive`, `export`, or the reference that it was pulled by. */
+  source: string;
 }
 
 /** Something that has expired, or that nothing uses. */

@@ -27,6 +27,13 @@ async function callEverything(berth: Berth): Promise<void> {
     berth.environments.get("shop"),
     berth.environments.delete("shop"),
     berth.images.list().toArray(),
+    Promise.allSettled([
+      berth.images.build("agents"),
+      berth.images.pull("registry.example.test/a:1", { login: { username: "a", password: "b" }, insecure: true }),
+      berth.images.import(new Uint8Array(1), { name: "a", maxSize: "1G" }),
+    ]),
+    berth.images.delete("a/b:1"),
+    machine.agents.start("claude", "fix it", { unattended: true, args: ["--verbose"] }),
     berth.storage.report(),
     berth.storage.prune({ dryRun: true }),
     berth.keys.create({ scope: "read" }),

@@ -98,6 +98,11 @@ export const ROUTES = {
   deleteSecret: "DELETE /v1/secrets/{secret}",
 
   listImages: "GET /v1/images",
+  buildImage: "POST /v1/image-builds",
+  pullImage: "POST /v1/image-pulls",
+  importImage: "POST /v1/image-imports",
+  deleteImage: "DELETE /v1/images/{image}",
+  startAgent: "POST /v1/machines/{machine}/agents",
   getStorage: "GET /v1/storage",
   pruneStorage: "POST /v1/storage/prune",
 

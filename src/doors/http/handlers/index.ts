@@ -1,11 +1,13 @@
 import type { Endpoint } from "../endpoint.ts";
 import { access } from "./access.ts";
+import { agents } from "./agents.ts";
 import { commands } from "./commands.ts";
 import { diff } from "./diff.ts";
 import { environments } from "./environments.ts";
 import { evals } from "./eval.ts";
 import { exportsAndImports } from "./exports.ts";
 import { files } from "./files.ts";
+import { images } from "./images.ts";
 import { machines } from "./machines.ts";
 import { network } from "./network.ts";
 import { previews } from "./previews.ts";
@@ -34,6 +36,8 @@ export const ENDPOINTS: Endpoint[] = [
   ...environments,
   ...network,
   ...secrets,
+  ...images,
+  ...agents,
   ...storage,
   ...access,
   ...ssh,

@@ -32,4 +32,5 @@ export type Job =
   | { job: "survey" }
   | ({ job: "read"; path: string } & Layers)
   | ({ job: "pack" | "measure" } & Packable)
+  | { job: "vet"; directory: string }
   | ({ job: "unpack" } & UnpackJob);

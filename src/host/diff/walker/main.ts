@@ -1,9 +1,11 @@
 // The walker does one job on files that a guest wrote. As a process of its own it can use blocking calls, which are
 // several times faster for many small files; it never holds up the server, and killing it frees all that it held.
 
+import { readFileSync } from "node:fs";
 import { BerthError } from "../../../contract/errors.ts";
 import { measureTrees, packTrees } from "../../exports/pack.ts";
 import { unpackTrees } from "../../exports/unpack.ts";
+import { vetTree } from "../../images/foreign/vet.ts";
 import { serveSurveys } from "../../observer/survey.ts";
 import { performStep } from "../../rebuild/steps.ts";
 import { listChanges } from "../changes.ts";
@@ -18,6 +20,7 @@ function perform(job: Job): void {
   else if (job.job === "rebuild") output.write(Buffer.from(JSON.stringify(performStep(job))));
   else if (job.job === "survey") serveSurveys();
   else if (job.job === "unpack") unpackTrees(job, openInput(0));
+  else if (job.job === "vet") output.write(Buffer.from(String(vetTree(job.directory, readFileSync(0)))));
   else if (job.job === "diff") {
     for (const change of listChanges(job)) output.write(Buffer.from(`${JSON.stringify(change)}\n`));
   } else if (job.job === "pack") packTrees(job, output);
