@@ -49,6 +49,7 @@ async function shutdown(reason: string): Promise<void> {
 
 const handlers: Handlers = {
   configure(settings) {
+    commands.rename(settings.commandIds ?? {});
     limits.apply(settings.limits);
     boot.configure(settings);
   },

@@ -2,6 +2,7 @@ import type { Command, Isolation, Machine, NewMachine } from "@berth/sdk";
 import { expect } from "vitest";
 import { TIERS } from "../../src/contract/tiers.ts";
 import type { HomeOptions } from "../harness/homes.ts";
+import { sh } from "../harness/index.ts";
 import { createOutside } from "../network/outside.ts";
 
 export const MEMORY = "512M";
@@ -33,3 +34,25 @@ export async function soFar(command: Command): Promise<string> {
   const chunks = await Array.fromAsync(command.output({ follow: false }));
   return Buffer.concat(chunks.map((chunk) => chunk.data)).toString();
 }
+
+/** A counter behind an HTTP server, both only in memory. It prints each count, and `/N` adds N. */
+export async function startCounter(machine: Machine): Promise<Command> {
+  const program = `from http.server import *
+count = 0
+class Counter(BaseHTTPRequestHandler):
+  def do_GET(self):
+    global count
+    count += int(self.path[1:]); print(count, flush=True)
+    self.send_response_only(200); self.end_headers(); self.wfile.write(b"%d" % count)
+server = HTTPServer(("127.0.0.1", 8000), Counter); print("up", flush=True); server.serve_forever()`;
+  const command = await machine.commands.start(["python3", "-c", program], { key: "counter" });
+  await command.output().next();
+  return command;
+}
+
+export const add = async (machine: Machine, amount: number): Promise<number> =>
+  Number(await sh(machine, `curl -sS 127.0.0.1:8000/${amount}`));
+
+/** Oldest first. */
+export const running = async (machine: Machine): Promise<Command[]> =>
+  (await machine.commands.list({ state: "running" }).toArray()).reverse();

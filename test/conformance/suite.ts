@@ -6,9 +6,10 @@ import { commands } from "./commands.ts";
 import { disks } from "./disks.ts";
 import { openTier } from "./fixtures.ts";
 import { limits } from "./limits.ts";
+import { live } from "./live.ts";
 import { network } from "./network.ts";
 
 export async function conformance(isolation: Isolation, home: HomeOptions = { runtimes: true }): Promise<void> {
   const tier = await openTier(isolation, home);
-  for (const part of [commands, network, limits, disks]) describe(`${isolation}: ${part.name}`, () => part(tier));
+  for (const part of [commands, network, limits, disks, live]) describe(`${isolation}: ${part.name}`, () => part(tier));
 }

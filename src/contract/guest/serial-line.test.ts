@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { CLOSED_MARK, escapeData, IDLE_MARK, openMark, readLine } from "./serial-line.ts";
+import { CLOSED_MARK, escapeData, openMark, readLine } from "./serial-line.ts";
 
 const bytes = fc.array(fc.constantFrom(0xc1, 0, 1, 2, 3, 65), { maxLength: 40 }).map((all) => Buffer.from(all));
 
@@ -8,7 +8,7 @@ test("whatever a dead peer left on the line, and however it is cut up, the next 
   await fc.assert(
     fc.asyncProperty(bytes, fc.array(bytes), fc.integer({ min: 1, max: 30 }), async (debris, writes, step) => {
       const token = "0123456789abcdef";
-      const sent = writes.flatMap((data) => [escapeData(data), IDLE_MARK]);
+      const sent = writes.map(escapeData);
       const line = Buffer.concat([debris, openMark(token), ...sent, CLOSED_MARK]);
       let heard: (number | string)[] = [];
       const feed = readLine({

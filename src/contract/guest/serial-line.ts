@@ -12,9 +12,6 @@ export const openMark = (token: string): Uint8Array => Buffer.concat([Buffer.of(
 /** The agent has no connection: it has just started, or has hung up. */
 export const CLOSED_MARK: Uint8Array = Buffer.of(ESCAPE, CLOSED);
 
-/** Means nothing, and wakes the reader. */
-export const IDLE_MARK: Uint8Array = Buffer.of(ESCAPE, 3);
-
 export function escapeData(data: Uint8Array): Uint8Array {
   if (!data.includes(ESCAPE)) return data;
   const escaped = Buffer.allocUnsafe(data.length * 2);

@@ -7,6 +7,7 @@ import { fromJson } from "../../store/json.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { observeBoot, observeStop } from "../timeline/observe.ts";
+import { noteResumed, resumptionOf } from "../live/resume.ts";
 import { record } from "../timeline/record.ts";
 import { admit } from "./admission.ts";
 import { bootSpec } from "./boot-spec.ts";
@@ -18,6 +19,8 @@ export interface Errand {
   signal?: AbortSignal;
   /** Told to the commands that a stop interrupts. */
   stopReason?: string;
+  /** A start drops saved memory, and boots. */
+  cold?: boolean;
 }
 
 /** Ends the present boot, if there is one, and waits until its commands are recorded as ended. */
@@ -32,7 +35,7 @@ export async function halt(
   await observeStop(core, machineId);
 }
 
-async function start(core: Core, machine: MachineRow, { by, signal }: Errand): Promise<MachineRow> {
+async function start(core: Core, machine: MachineRow, { by, signal, cold }: Errand): Promise<MachineRow> {
   const claim = (): Promise<MachineRow> =>
     change(core.db, machine, {
       state: "starting",
@@ -40,6 +43,7 @@ async function start(core: Core, machine: MachineRow, { by, signal }: Errand): P
       generation: machine.generation + 1,
       archivedAt: null,
       deleteAt: null,
+      ...(cold && { savedState: null }),
     });
   // A machine that is already counted keeps its place.
   const parked = machine.state === "archived" || machine.state === "failed";
@@ -48,14 +52,16 @@ async function start(core: Core, machine: MachineRow, { by, signal }: Errand): P
     : claim());
   try {
     await observeBoot(core, row);
-    await core.host.machines.start(await bootSpec(core, row), signal);
+    await core.host.machines.start(await bootSpec(core, row), { resume: resumptionOf(row), signal });
   } catch (error) {
     await change(core.db, row, { state: "failed", reason: messageOf(error) });
     await record(core.db, by, { kind: "machine.failed", machineId: row.id, data: { reason: messageOf(error) } });
     throw error;
   }
   core.activity.touch(row.id);
-  return row;
+  if (cold) core.commands.nudge(row.id);
+  const boot = row.savedState && (await core.host.machines.status(row.id));
+  return boot ? noteResumed(core, by, row, boot) : row;
 }
 
 export async function converge(core: Core, machine: MachineRow, errand: Errand): Promise<MachineRow> {
@@ -65,13 +71,19 @@ export async function converge(core: Core, machine: MachineRow, errand: Errand):
   if (row.desired === "archived" || row.state === "stopping" || (boot && boot.generation !== row.generation)) {
     const reason = errand.stopReason ?? `the machine was ${row.desired === "archived" ? "archived" : "restarted"}`;
     if (boot && row.state !== "stopping") row = await change(core.db, row, { state: "stopping" });
-    await halt(core, row.id, { manner: "clean", reason, signal: errand.signal });
+    // Whatever it did from here on would not be in its saved memory.
+    const manner = row.savedState && boot?.paused ? "discard" : "clean";
+    await halt(core, row.id, { manner, reason, signal: errand.signal });
     boot = undefined;
   }
 
   if (row.desired === "archived") return arrive(core, row, errand, "archived");
   // Memory does not outlast the host, so a machine that was asleep comes back running.
   if (!boot) return arrive(core, await start(core, row, errand), errand, "running");
+
+  // An earlier server died in the middle of a live snapshot, or of a start from one.
+  if (boot.paused) await core.host.machines.carryOn(bootOf(row));
+  row = await noteResumed(core, errand.by, row, boot);
 
   const asleep = row.desired === "asleep";
   try {

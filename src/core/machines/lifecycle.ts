@@ -2,9 +2,9 @@ import type { Machine } from "../../contract/api/machines.ts";
 import { BerthError } from "../../contract/errors.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { checkLive, saveToArchive } from "../live/save.ts";
 import { converge, type Errand } from "./converge.ts";
 import { change, findMachine, type MachineRow, operate, presentMachine } from "./rows.ts";
-import { refuseLive } from "./settings.ts";
 
 /** Moves a machine to `desired`. The caller holds its turn. `reason` is for moves that no request asked for. */
 export async function moveTo(
@@ -16,7 +16,9 @@ export async function moveTo(
   const reason = row.state === desired ? row.reason : (errand.reason ?? null);
   // A start from rest is noted only once the host has admitted it, so a refusal changes nothing.
   if (desired === "running" && (row.state === "archived" || row.state === "failed")) {
-    return change(core.db, await converge(core, { ...row, desired }, errand), { reason });
+    const started = await converge(core, { ...row, desired }, errand);
+    // A start gives a reason of its own if it could not load saved memory.
+    return started.reason === row.reason ? change(core.db, started, { reason }) : started;
   }
   return converge(core, await change(core.db, row, { desired, reason }), errand);
 }
@@ -57,25 +59,21 @@ export function archiveMachine(
   reference: string,
   options: { live?: boolean },
 ): Promise<Machine> {
-  return transition(core, caller, reference, (row, errand) => {
-    refuseLive(options);
+  return transition(core, caller, reference, async (row, errand) => {
+    checkLive(row, options);
     if (row.ephemeral) {
       throw new BerthError("conflict", `machine "${row.name}" lasts for one command, so it cannot be archived`, {
         hint: `to keep its disk: berth snapshot ${row.name} NAME`,
       });
     }
-    return moveTo(core, row, "archived", errand);
+    return moveTo(core, options.live ? await saveToArchive(core, row) : row, "archived", errand);
   });
 }
 
 export function restartMachine(core: Core, caller: Caller, reference: string): Promise<Machine> {
   return transition(core, caller, reference, async (row, errand) => {
     const started = row.state === "running" || row.state === "asleep";
-    return moveTo(
-      core,
-      started ? await change(core.db, row, { state: "stopping", desired: "running" }) : row,
-      "running",
-      errand,
-    );
+    const from = started ? await change(core.db, row, { state: "stopping", desired: "running" }) : row;
+    return moveTo(core, from, "running", { ...errand, cold: true });
   });
 }

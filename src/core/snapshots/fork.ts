@@ -6,11 +6,12 @@ import { fromJson } from "../../store/json.ts";
 import { type Caller, idFor } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { noteSelfFork } from "../inside/self-forks.ts";
+import { checkLive } from "../live/save.ts";
 import { checkDiskRoom } from "../machines/admission.ts";
 import { establish } from "../machines/establish.ts";
 import { numberedNames } from "../machines/names.ts";
 import { findMachine, liveMachines, type MachineRow, operate, presentMachine } from "../machines/rows.ts";
-import { expiryOf, merge, refuseLive } from "../machines/settings.ts";
+import { expiryOf, merge } from "../machines/settings.ts";
 import { inheritNetwork } from "../network/policy.ts";
 import { branchAtFork } from "../tasks/branches.ts";
 import { deleteSnapshot } from "./delete.ts";
@@ -31,7 +32,7 @@ async function namesFor(core: Core, parent: MachineRow, { name, count }: Fork): 
 
 export async function forkMachine(core: Core, caller: Caller, reference: string, input: Fork): Promise<ForkResult> {
   const found = await findMachine(core, caller, reference, "operate");
-  refuseLive(input);
+  checkLive(found, input);
   checkDiskRoom(await core.host.capacity());
   const labels = merge("labels", fromJson(found.labels), input.labels);
 
@@ -39,7 +40,7 @@ export async function forkMachine(core: Core, caller: Caller, reference: string,
   return core.turns.take(`fork:${found.id}`, async () => {
     const { parent, snapshot } = await operate(core, found, async (row) => ({
       parent: row,
-      snapshot: await takeSnapshot(core, caller, row, { cause: "fork" }),
+      snapshot: await takeSnapshot(core, caller, row, { cause: "fork", live: input.live }),
     }));
     const errors: unknown[] = [];
     const forks = await mapLimited(

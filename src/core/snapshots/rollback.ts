@@ -31,11 +31,13 @@ async function swapDisk(
     // The one that it leaves was in use until now.
     const { snapshotId: left } = await reload(db, row);
     if (left) await markUsed(db, left);
-    await change(db, row, { diskId, snapshotId: target.id, image: target.image, imageDigest: target.imageDigest });
+    const { id: snapshotId, image, imageDigest, savedState } = target;
+    await change(db, row, { diskId, snapshotId, image, imageDigest, savedState });
     await rewindBranch(db, row, target.id, undoId);
     await copyKeys(db, { from: target.id, to: row.id });
     await record(db, caller, { kind: "machine.rolledBack", machineId: row.id, data: { snapshotId: target.id } });
   });
+  core.commands.nudge(row.id);
   await core.store.flush();
 }
 
@@ -71,6 +73,7 @@ export async function rollbackMachine(
         if (input.snapshotFirst)
           undo = await takeSnapshot(core, undo ? { ...caller, requestId: undefined } : caller, before, {
             cause: "rollback",
+            live: before.savedState !== null,
           });
         await swapDisk(core, caller, before, diskId, target, undo?.id);
       } catch (error) {

@@ -118,6 +118,7 @@ export async function presentSnapshots(core: Core, rows: SnapshotRow[]): Promise
       machineName,
       parentId,
       cause,
+      live: row.savedState !== null,
       labels: fromJson(row.labels),
       image,
       bytes,

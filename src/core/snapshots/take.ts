@@ -4,8 +4,8 @@ import { toJson } from "../../store/json.ts";
 import { type Caller, idFor } from "../access/caller.ts";
 import { copyKeys } from "../commands/keys.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
+import { checkLive, snapshotWithMemory } from "../live/save.ts";
 import { change, diskOf, findMachine, type MachineRow, operate, reload } from "../machines/rows.ts";
-import { refuseLive } from "../machines/settings.ts";
 import { noteServices } from "../services/definitions.ts";
 import { record } from "../timeline/record.ts";
 import { presentSnapshot, type SnapshotRow, snapshotsOf } from "./rows.ts";
@@ -17,11 +17,17 @@ export async function createSnapshot(
   input: CreateSnapshot,
 ): Promise<Snapshot> {
   const machine = await findMachine(core, caller, reference, "operate");
-  refuseLive(input);
+  checkLive(machine, input);
   return presentSnapshot(
     core,
     await operate(core, machine, (row) => takeSnapshot(core, caller, row, { ...input, cause: "request" })),
   );
+}
+
+async function snapshotDisk(core: Core, machine: MachineRow, id: string): Promise<{ savedState: null; at: number }> {
+  const at = Date.now();
+  await core.host.storage.createSnapshot(diskOf(machine), id);
+  return { savedState: null, at };
 }
 
 /** Works in any state, and wakes nothing. The caller holds the machine's turn. */
@@ -29,7 +35,12 @@ export async function takeSnapshot(
   core: Core,
   caller: Caller,
   machine: MachineRow,
-  options: { cause: SnapshotCause; name?: string | undefined; labels?: Record<string, string> | undefined },
+  options: {
+    cause: SnapshotCause;
+    name?: string | undefined;
+    labels?: Record<string, string> | undefined;
+    live?: boolean | undefined;
+  },
 ): Promise<SnapshotRow> {
   const { cause, name = null, labels = {} } = options;
   const id = idFor(caller, "snapshot");
@@ -45,11 +56,10 @@ export async function takeSnapshot(
 
   // The row comes after the data, so a snapshot that is reported as taken always restores.
   using _unrecorded = holdUnrecorded(core, id);
-  const takenAt = Date.now();
   // A try that crashed may have left one under this id.
   if (caller.requestId) await core.host.storage.removeSnapshot(id);
-  await core.host.storage.createSnapshot(diskOf(machine), id);
   try {
+    const { savedState, at: takenAt } = await (options.live ? snapshotWithMemory : snapshotDisk)(core, machine, id);
     const row = await core.db.transaction().execute(async (db) => {
       // Read again: deleting a snapshot moves its machines to its parent, and does not wait for their turn.
       const { projectId, snapshotId: parentId, image, imageDigest, isolation, settings } = await reload(db, machine);
@@ -60,7 +70,7 @@ export async function takeSnapshot(
       await record(db, caller, {
         kind: "snapshot.taken",
         machineId: machine.id,
-        data: { snapshotId: id, name, cause },
+        data: { snapshotId: id, name, cause, live: options.live },
       });
       const taken = await db
         .insertInto("snapshots")
@@ -77,6 +87,7 @@ export async function takeSnapshot(
           imageDigest,
           isolation,
           settings,
+          savedState,
           createdAt: takenAt,
           lastUsedAt: takenAt,
         })

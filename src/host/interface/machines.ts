@@ -13,6 +13,17 @@ export interface BootRef {
 
 export interface BootStatus extends BootRef {
   asleep: boolean;
+  /** It stands still after `save`. */
+  paused: boolean;
+  /** Why it did not carry on from the state that it was to. */
+  fellBack?: string | undefined;
+}
+
+/** The saved state on a machine's disk, for a boot to carry on from. */
+export interface Resumption {
+  stateId: string;
+  /** New ids for its commands, each of which gets a copy of its log. The others keep their id and their log. */
+  commandIds: Record<string, string>;
 }
 
 /** Sizes are bytes. */
@@ -61,14 +72,23 @@ export interface HostMachines {
   /** What really runs, including what an earlier server started. */
   list(): Promise<BootStatus[]>;
   status(machineId: string): Promise<BootStatus | undefined>;
-  /** Resolves once the machine takes commands. A start that fails leaves nothing behind. */
-  start(spec: BootSpec, signal?: AbortSignal): Promise<void>;
+  /**
+   * Resolves once the machine takes commands. A start that fails leaves nothing behind. Saved state is used once or
+   * not at all: it is gone from the disk afterwards. If it cannot be loaded, the machine boots, and its status says why.
+   */
+  start(spec: BootSpec, options: { resume?: Resumption | undefined; signal?: AbortSignal | undefined }): Promise<void>;
   /** Brings a boot that exists in line with `spec`. After a server restart, this adopts it. */
   apply(spec: BootSpec): Promise<void>;
   /** `reason` goes to the commands that this interrupts. `signal` cuts a clean stop short. */
   stop(boot: BootRef, options: { manner: StopManner; reason: string; signal?: AbortSignal }): Promise<void>;
   sleep(boot: BootRef): Promise<void>;
   wake(boot: BootRef): Promise<void>;
+  /** Pauses it, and writes its memory to its disk, where a snapshot takes it along. Failed or not, `carryOn` or `stop` follows. */
+  save(boot: BootRef, stateId: string): Promise<void>;
+  /** Adds the logs of these commands, as far as they go, and makes the saved state durable. */
+  seal(boot: BootRef, commandIds: string[]): Promise<void>;
+  /** Takes the saved state off its disk, and lets it go on. It need not be paused. */
+  carryOn(boot: BootRef): Promise<void>;
   usage(boot: BootRef): Promise<BootUsage>;
   activity(machineIds: readonly string[]): Promise<BootActivity[]>;
   guest(boot: BootRef): Promise<Guest>;

@@ -14,6 +14,13 @@ const BootRecord = z.object({
   idBase: z.int(),
   cores: z.array(z.int()),
   waitForBoot: z.boolean(),
+  /** The name of the directory of the guest's tools, and the runtime's version. */
+  tools: z.string().default(""),
+  runtime: z.string().default(""),
+  paused: z.boolean().default(false),
+  /** From when it is started from saved state, until its agent knows that. */
+  resuming: z.object({ diskId: z.string(), commandIds: z.record(z.string(), z.string()) }).optional(),
+  fellBack: z.string().optional(),
 });
 export type BootRecord = z.output<typeof BootRecord>;
 
@@ -35,7 +42,7 @@ export function homeCgroup(home: Home): string {
   return `berth-${home.tag}`;
 }
 
-/** Written last, so a boot without one never finished starting and has run no command. */
+/** A boot without one never finished starting, and is of no value. */
 export async function writeBootRecord(home: Home, record: BootRecord): Promise<void> {
   const path = bootPaths(home, record.machineId).record;
   await writeFile(`${path}.new`, JSON.stringify(record), { mode: 0o600 });

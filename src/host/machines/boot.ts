@@ -21,6 +21,8 @@ const FREEZE_DEADLINE_MS = 30_000;
 export interface Boot extends Writer {
   record: BootRecord;
   cgroup: Cgroup;
+  /** Its subvolume. */
+  disk: string;
   agent: AgentLine;
   instance: Instance;
   asleep: boolean;
@@ -70,6 +72,7 @@ export async function holdBoot(options: {
         machineId,
         files: network.files,
         waitForBoot: record.waitForBoot,
+        commandIds: record.resuming?.commandIds,
         ...instance.settings?.(spec.limits),
       }),
       connection.setServices(spec.services.map((service) => ({ ...service, env: { ...network.env, ...service.env } }))),
@@ -97,6 +100,7 @@ export async function holdBoot(options: {
   const boot: Boot = {
     record,
     cgroup,
+    disk: accountOf(site.pool, spec).disk,
     instance,
     asleep: options.asleep,
     stopping: new AbortController(),
@@ -104,7 +108,7 @@ export async function holdBoot(options: {
     agent: openAgentLine({
       connect: () => instance.connect(),
       patience: instance.patience ?? 1,
-      isFrozen: () => frozen,
+      isFrozen: () => frozen || record.paused,
       isAlive: () => cgroup.populated(),
       greet,
       onLost: () => options.onLost(),
@@ -146,6 +150,7 @@ export async function holdBoot(options: {
     },
     async holdStill() {
       await using held = new AsyncDisposableStack();
+      if (record.paused) return held.move();
       if (instance.quiesce) {
         // A guest with a cache of its own must run in order to write it out.
         if (frozen) held.adopt(await boot.thaw(), () => boot.freeze());
@@ -154,9 +159,9 @@ export async function holdBoot(options: {
       if (!frozen) held.adopt(await boot.freeze(), () => boot.thaw());
       return held.move();
     },
-    dirtyBytes: async () => (frozen ? 0 : (await cgroup.memory()).dirty),
+    dirtyBytes: async () => (frozen || record.paused ? 0 : (await cgroup.memory()).dirty),
 
-    refresh: async () => (frozen ? undefined : instance.refresh?.(spec.limits)),
+    refresh: async () => (frozen || record.paused ? undefined : instance.refresh?.(spec.limits)),
     oomKills: async () =>
       instance.oomKills
         ? boot.agent

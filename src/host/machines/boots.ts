@@ -1,6 +1,6 @@
 // The boots on this host: starting, adopting and stopping them.
 import { readdir } from "node:fs/promises";
-import { BerthError } from "../../contract/errors.ts";
+import { BerthError, hasCode } from "../../contract/errors.ts";
 import { messageOf, unless } from "../../lib/system-errors.ts";
 import { createTurns } from "../../lib/turns.ts";
 import { allEnded, repeat, within } from "../../lib/waiting.ts";
@@ -8,16 +8,20 @@ import type { BootRef, BootSpec, BootStatus, HostMachines, StopManner } from "..
 import { cgroupAt } from "../linux/cgroups.ts";
 import { allowanceOf } from "../runtimes/index.ts";
 import { commit } from "../storage/btrfs.ts";
-import { accountOf } from "../storage/disks.ts";
+import { accountOf, diskPath } from "../storage/disks.ts";
 import { bootOver } from "./agent-line.ts";
 import { type Boot, holdBoot } from "./boot.ts";
 import { type BootRecord, bootPaths, bootsDirectory, readBootRecord, writeBootRecord } from "./boot-record.ts";
 import { chooseCores } from "./cores.ts";
 import { dismantle, launch } from "./launch.ts";
+import { carryOn, finishResuming, save, seal } from "./pause.ts";
+import { savedStateOn } from "./saved-state.ts";
 import { askToStop } from "./shut-down.ts";
 import type { Site } from "./site.ts";
 
 const LOST = "the machine stopped by itself: it was shut down or rebooted from inside, or its first process was killed";
+
+type StartOptions = Parameters<HostMachines["start"]>[1];
 
 export interface Boots extends HostMachines {
   find(machineId: string): Boot | undefined;
@@ -48,7 +52,12 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
     if (record && (await cgroup.populated())) {
       unadopted.set(machineId, { record, asleep: await cgroup.frozen() });
       coresOf.set(machineId, record.cores);
-    } else await clear(machineId);
+      continue;
+    }
+    // A start from saved state that was cut off before anything ran can be made again.
+    if (record?.resuming && (await unless("ENOENT", cgroup.cpuSeconds())) === 0)
+      await savedStateOn(diskPath(site.pool, record.resuming.diskId)).putBack();
+    await clear(machineId);
   }
 
   function assignCores({ machineId, limits }: BootSpec): number[] {
@@ -87,7 +96,9 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
 
   function status(machineId: string): BootStatus | undefined {
     const found = boots.get(machineId) ?? unadopted.get(machineId);
-    return found && { machineId, generation: found.record.generation, asleep: found.asleep };
+    if (!found) return undefined;
+    const { generation, paused, fellBack } = found.record;
+    return { machineId, generation, asleep: found.asleep, paused, fellBack };
   }
 
   function get({ machineId, generation }: BootRef): Boot {
@@ -96,29 +107,54 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
     return boot;
   }
 
-  async function start(spec: BootSpec, signal?: AbortSignal): Promise<void> {
-    if (status(spec.machineId)) throw new Error(`machine ${spec.machineId} is already running on this host`);
+  async function bringUp(spec: BootSpec, options: StartOptions & { fellBack?: string }): Promise<void> {
+    const { signal, fellBack } = options;
     try {
       // A new disk is made durable while the machine boots.
       const [record] = await allEnded([
-        launch(site, spec, { cores: assignCores(spec), signal }),
+        launch(site, spec, { ...options, cores: assignCores(spec) }),
         spec.generation === 1 && commit(site.pool.root),
       ]);
+      record.fellBack = fellBack;
       const boot = await hold(spec, { record, asleep: false });
       await within(boot.greet(), undefined, signal);
       signal?.throwIfAborted();
+      if (record.resuming) await finishResuming(site, boot);
       await allEnded([
         site.pool.quotas.limit(accountOf(site.pool, spec), allowanceOf(spec).disk),
         writeBootRecord(site.home, record),
       ]);
-    } catch (cause) {
+    } catch (error) {
       await clear(spec.machineId);
-      if (signal?.aborted || (cause instanceof BerthError && cause.code === "no_capacity")) throw cause;
+      throw error;
+    }
+  }
+
+  async function start(spec: BootSpec, { resume, signal }: StartOptions): Promise<void> {
+    if (status(spec.machineId)) throw new Error(`machine ${spec.machineId} is already running on this host`);
+    const mayRetry = (error: unknown): boolean => signal?.aborted || hasCode(error, "no_capacity");
+    try {
+      await bringUp(spec, { resume, signal }).catch((error: unknown) => {
+        if (!resume || mayRetry(error)) throw error;
+        return bringUp(spec, { signal, fellBack: messageOf(error) });
+      });
+    } catch (cause) {
+      if (mayRetry(cause)) throw cause;
       throw new BerthError("machine_failed", `machine "${spec.hostname}" did not start: ${messageOf(cause)}`, {
         hint: "`berth doctor` checks the host; if the machine's own files are at fault, roll it back to a snapshot",
         cause,
       });
     }
+  }
+
+  /** `work` gets the boot, unless that is over by then. */
+  const inTurn = (ref: BootRef, work: (boot: Boot) => Promise<void>): Promise<void> =>
+    turns.take(ref.machineId, async () => work(get(ref)));
+
+  async function finishAdoptedStart(boot: Boot): Promise<void> {
+    // Once it is paused, the state on its disk is a later one.
+    if (!boot.record.paused) await finishResuming(site, boot);
+    await writeBootRecord(site.home, boot.record);
   }
 
   async function apply(spec: BootSpec): Promise<void> {
@@ -129,6 +165,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
       // Not awaited: a frozen or stuck agent must not hold up the server's start.
       boot
         .greet()
+        .then(() => boot.record.resuming && inTurn(spec, finishAdoptedStart))
         .catch((err: unknown) => site.log.warn({ err, machine: spec.machineId }, "cannot configure the agent"));
     }
     await get(spec).change(spec, assignCores(spec));
@@ -140,6 +177,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
       const boot = boots.get(ref.machineId);
       boot?.stopping.abort(options.reason);
       if (boot && options.manner !== "discard") {
+        await carryOn(site, boot);
         await boot.thaw();
         await askToStop({
           ...options,
@@ -156,8 +194,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
   }
 
   const setAsleep = (ref: BootRef, asleep: boolean): Promise<void> =>
-    turns.take(ref.machineId, async () => {
-      const boot = get(ref);
+    inTurn(ref, async (boot) => {
       await (asleep ? boot.freeze() : boot.thaw());
       boot.asleep = asleep;
       if (!asleep) await boot.instance.woke?.(await boot.agent.connection());
@@ -179,11 +216,14 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
     get,
     list: async () => [...boots.keys(), ...unadopted.keys()].flatMap((machineId) => status(machineId) ?? []),
     status: async (machineId) => status(machineId),
-    start: (spec, signal) => turns.take(spec.machineId, () => start(spec, signal)),
+    start: (spec, options) => turns.take(spec.machineId, () => start(spec, options)),
     apply: (spec) => turns.take(spec.machineId, () => apply(spec)),
     stop,
     sleep: (ref) => setAsleep(ref, true),
     wake: (ref) => setAsleep(ref, false),
+    save: (ref, stateId) => inTurn(ref, (boot) => save(site, boot, stateId)),
+    seal: (ref, commandIds) => inTurn(ref, (boot) => seal(site, boot, commandIds)),
+    carryOn: (ref) => inTurn(ref, (boot) => carryOn(site, boot)),
     async usage(ref) {
       const { cgroup } = get(ref);
       const read = await whileItRuns(Promise.all([cgroup.cpuSeconds(), cgroup.memory(), cgroup.pids()]));

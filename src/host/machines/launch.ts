@@ -1,25 +1,41 @@
 import { chmod, chown, mkdir, rm, stat } from "node:fs/promises";
+import { basename, join } from "node:path";
 import { MiB } from "../../contract/units.ts";
 import type { Home } from "../../lib/home.ts";
 import { unless } from "../../lib/system-errors.ts";
 import { allEnded } from "../../lib/waiting.ts";
-import type { BootSpec } from "../interface/machines.ts";
+import type { BootSpec, Resumption } from "../interface/machines.ts";
 import { type CgroupLayout, cgroupAt } from "../linux/cgroups.ts";
 import { leaseIdRange, releaseIdRange } from "../linux/id-ranges.ts";
 import { detach } from "../linux/mounts.ts";
 import { allowanceOf, runtimeOf } from "../runtimes/index.ts";
 import { accountOf, hasOwnDaemons } from "../storage/disks.ts";
-import { type BootRecord, bootPaths, readBootRecord } from "./boot-record.ts";
+import { type BootRecord, bootPaths, readBootRecord, writeBootRecord } from "./boot-record.ts";
+import { objectionTo, type Stamp, savedStateOn } from "./saved-state.ts";
 import type { Site } from "./site.ts";
 
 /** A disk at its limit would mount read-only in silence, so a boot may go this far past it. */
 const BOOT_ALLOWANCE = 16 * MiB;
 
+/** Throws if saved state with this stamp cannot be loaded. */
+async function toolsToResumeWith(
+  home: Home,
+  stamp: Stamp | undefined,
+  wanted: Parameters<typeof objectionTo>[1],
+): Promise<string> {
+  if (!stamp) throw new Error("it is no longer on its disk, or an earlier start was cut off after it had used it");
+  const objection = objectionTo(stamp, wanted);
+  if (objection) throw new Error(objection);
+  const tools = join(home.guestTools, stamp.tools);
+  if (!(await unless("ENOENT", stat(tools)))) throw new Error("this host lacks the version of the agent that is in it");
+  return tools;
+}
+
 /** Starts a machine's first process. If this fails, the caller runs `dismantle`. */
 export async function launch(
   site: Site,
   spec: BootSpec,
-  { cores, signal }: { cores: number[]; signal?: AbortSignal | undefined },
+  { cores, resume, signal }: { cores: number[]; resume?: Resumption | undefined; signal?: AbortSignal | undefined },
 ): Promise<BootRecord> {
   const { machineId, generation, isolation } = spec;
   const limits = allowanceOf(spec);
@@ -30,8 +46,13 @@ export async function launch(
     if (!(await unless("ENOENT", stat(path)))) throw new Error(`its ${what} is missing from the storage pool`);
   }
   const runtime = runtimeOf(isolation);
-  if (!(await runtime.installed(site.home)))
-    throw new Error(`its tier is not installed: sudo berth setup --with ${isolation}`);
+  const { home } = site;
+  const installed = await runtime.installed(home);
+  if (!installed) throw new Error(`its tier is not installed: sudo berth setup --with ${isolation}`);
+  const state = savedStateOn(account.disk);
+  const tools = resume
+    ? await toolsToResumeWith(home, await state.stamp(), { id: resume.stateId, isolation, runtime: installed.version })
+    : site.tools;
 
   await mkdir(directory, { recursive: true, mode: 0o700 });
   const idBase = await leaseIdRange(directory);
@@ -46,8 +67,25 @@ export async function launch(
       .used(account)
       .then((used) => site.pool.quotas.limit(account, Math.max(limits.disk, used + BOOT_ALLOWANCE))),
     cgroup.create().then(() => cgroup.limit({ ...limits, cores })),
+    resume && state.handOutLogs(home.commandLogs, resume.commandIds),
   ]);
-  const { home, tools } = site;
+  const record: BootRecord = {
+    version: 1,
+    machineId,
+    generation,
+    isolation,
+    idBase,
+    cores,
+    waitForBoot,
+    tools: basename(tools),
+    runtime: installed.version,
+    paused: false,
+  };
+  if (resume) {
+    record.resuming = { diskId: spec.diskId, commandIds: resume.commandIds };
+    if (runtime.launchesAlone) await writeBootRecord(home, record);
+    await state.take();
+  } else await state.remove();
   await runtime.launch(site, {
     spec,
     home,
@@ -58,9 +96,10 @@ export async function launch(
     disk: account.disk,
     image,
     tools,
+    saved: resume && state.runtime,
     signal,
   });
-  return { version: 1, machineId, generation, isolation, idBase, cores, waitForBoot };
+  return record;
 }
 
 /** Kills a boot and releases all that it held, however far it had got. Its network is the caller's to detach. */

@@ -76,5 +76,7 @@ export interface Runtime {
    * If this throws, the caller kills the cgroup, detaches the network and removes the place.
    */
   launch(site: Site, launch: Launch): Promise<void>;
+  /** Once `launch` has a process in the cgroup, that finishes it alone. A restore then survives the server's death. */
+  launchesAlone?: boolean;
   instanceAt(place: BootPlace): Instance;
 }

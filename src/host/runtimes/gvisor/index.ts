@@ -57,5 +57,6 @@ export const gvisor: Runtime = {
     pids: Math.min(limits.pids * 4 + 512, 4_000_000),
   }),
   launch,
+  launchesAlone: true,
   instanceAt,
 };

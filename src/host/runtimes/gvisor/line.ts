@@ -4,9 +4,14 @@ import { closeSync, constants, openSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
 import { Duplex } from "node:stream";
+import { MiB } from "../../../contract/units.ts";
 import { run } from "../../../lib/programs.ts";
+import { unless } from "../../../lib/system-errors.ts";
 import { overSerialLine } from "../../guest/serial-line.ts";
+import { bindAsync } from "../../linux/libc.ts";
 
+const fcntl = bindAsync("int fcntl(int fd, int command, int value)");
+const F_SETPIPE_SZ = 1031;
 const { O_RDONLY, O_WRONLY, O_RDWR, O_NONBLOCK } = constants;
 
 const pipesIn = (directory: string) => ({
@@ -25,6 +30,8 @@ export async function makeLine(directory: string): Promise<{ stdin: number; stdo
   // A pipe opens for writing only while it has a reader. The sandbox must be none: runsc empties those that it saves.
   open(fromGuest, O_RDONLY);
   const stdout = open(fromGuest, O_WRONLY);
+  // The agent can only poll for room, so the more the better. A host that refuses costs it only speed.
+  await unless("EPERM", fcntl("enlarging a pipe", stdout, F_SETPIPE_SZ, MiB));
   const held = ends.move();
   return { stdin, stdout, [Symbol.dispose]: () => held.dispose() };
 }

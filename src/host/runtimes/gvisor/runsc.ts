@@ -47,10 +47,18 @@ export async function startSandbox(options: {
   signal: AbortSignal | undefined;
 }): Promise<void> {
   const { directory, cgroups, line, saved, signal } = options;
-  const log = join(directory, "runsc.log");
+  const [log, panicLog] = [join(directory, "runsc.log"), join(directory, "panic.log")];
   await Promise.all([join(directory, "proc"), ...cgroups].map((path) => mkdir(path, { recursive: true })));
   const verb = saved ? ["restore", "--direct", `--image-path=${saved}`] : ["run"];
-  const command = [...runsc(directory), `--log=${log}`, ...verb, "--detach", `--bundle=${directory}`, SANDBOX];
+  const command = [
+    ...runsc(directory),
+    `--log=${log}`,
+    `--panic-log=${panicLog}`,
+    ...verb,
+    "--detach",
+    `--bundle=${directory}`,
+    SANDBOX,
+  ];
   const joins = cgroups.map((cgroup) => join(cgroup, "cgroup.procs"));
   const child = spawn("unshare", ["--mount", "sh", "-c", WRAPPER, "runsc", ...joins, "--", ...command], {
     cwd: directory,
@@ -63,8 +71,13 @@ export async function startSandbox(options: {
   });
   const [code] = await once(child, "exit");
   if (code === 0) return;
-  const said = (await unless("ENOENT", readFile(log, "utf8"))) ?? "";
-  throw new Error(/"msg":"(.{1,500}?)(?:\\n|")/.exec(said)?.[1] ?? `runsc ended with ${code ?? "a timeout"}`);
+  const [said = "", panic = ""] = await Promise.all(
+    [log, panicLog].map((path) => unless("ENOENT", readFile(path, "utf8"))),
+  );
+  const complaint =
+    /^(?:panic|fatal error): .*/m.exec(panic)?.[0] ??
+    /"msg":"((?:[^"\\]|\\[^n])+)/.exec(said)?.[1]?.replaceAll('\\"', '"');
+  throw new Error(complaint?.slice(0, 500) ?? `runsc ended with ${code ?? "a timeout"}`);
 }
 
 export async function control(directory: string, ...verb: string[]): Promise<void> {
