@@ -46,6 +46,10 @@ async function carryOn(core: Core, machine: MachineRow): Promise<void> {
   });
 }
 
+/** A command that was started with `once`, if there is one. */
+export const runsOnce = (state: SavedState): string | undefined =>
+  state.commands.find(({ request }) => fromJson(request).once !== undefined)?.id;
+
 /** `at` is a moment at which the machine stood still. */
 export async function snapshotWithMemory(
   core: Core,
@@ -55,6 +59,12 @@ export async function snapshotWithMemory(
   await using _paused = { [Symbol.asyncDispose]: () => carryOn(core, machine) };
   // One that was archived with its memory has that on its disk already.
   const state = machine.savedState ? fromJson(machine.savedState) : await pauseAndSave(core, machine);
+  const once = runsOnce(state);
+  if (once) {
+    throw new BerthError("conflict", `command ${once} is to run once in its task, and would carry on in every copy`, {
+      hint: `\`berth wait ${once}\` first, or leave out --live`,
+    });
+  }
   const at = Date.now();
   await core.host.storage.createSnapshot(diskOf(machine), snapshotId);
   return { savedState: toJson({ ...state, own: false }), at };

@@ -1,7 +1,9 @@
 import type { Rollback, RollbackResult } from "../../contract/api/snapshots.ts";
+import { fromJson } from "../../store/json.ts";
 import { type Caller, idFor } from "../access/caller.ts";
 import { copyKeys } from "../commands/keys.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
+import { runsOnce } from "../live/save.ts";
 import { converge, halt } from "../machines/converge.ts";
 import {
   change,
@@ -73,7 +75,7 @@ export async function rollbackMachine(
         if (input.snapshotFirst)
           undo = await takeSnapshot(core, undo ? { ...caller, requestId: undefined } : caller, before, {
             cause: "rollback",
-            live: before.savedState !== null,
+            live: before.savedState !== null && !runsOnce(fromJson(before.savedState)),
           });
         await swapDisk(core, caller, before, diskId, target, undo?.id);
       } catch (error) {
