@@ -78,7 +78,7 @@ export async function openLocalHost(options: {
   await allMachines.limitMemory(memory);
   const cores = await allMachines.cores();
 
-  await removeOldGuestTools(home, tools);
+  await removeOldGuestTools(home, pool.root, tools);
 
   const network = await openNetwork({
     home,

@@ -127,7 +127,8 @@ export async function openDiskGuard(options: { home: Home; settings: PoolSetting
       capacity: async () => ({ ...(await host.capacity()), ...(trouble && { diskRoom: 0, diskTrouble: true }) }),
       machines: {
         ...host.machines,
-        start: refusing((spec, signal?: AbortSignal) => host.machines.start(spec, signal)),
+        start: refusing((spec, how) => host.machines.start(spec, how)),
+        save: refusing((boot, id) => host.machines.save(boot, id)),
         wake: refusing((boot) => host.machines.wake(boot)),
         guest: refusing((boot) => host.machines.guest(boot)),
       },

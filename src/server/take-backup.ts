@@ -115,7 +115,11 @@ export async function takeBackup(options: BackupOptions): Promise<{ backup: Back
   // The home's files come first, while its logs are still close to what the database says of them.
   options.onProgress("the database, keys and logs");
   const entries: Entry[] = [];
-  const except = new Set([...leftOut(home), pool.root, ...(options.withVaultKey ? [] : [home.vaultKey])]);
+  const except = new Set([
+    ...(await leftOut(home, pool.root)),
+    pool.root,
+    ...(options.withVaultKey ? [] : [home.vaultKey]),
+  ]);
   const database = await describeFile(copy, relative(home.root, home.database));
   if (database) entries.push({ ...database, chunks: await chunks.store(readInChunks(copy), trusted) });
   for await (const entry of walkHome(home, except)) {

@@ -7,6 +7,7 @@ import type { Isolation, MachineSettings, MachineState } from "../contract/api/m
 import type { SnapshotCause } from "../contract/api/snapshots.ts";
 import type { Json } from "./json.ts";
 import type { EnvironmentTables } from "./tables/environments.ts";
+import type { SavedState } from "./tables/live.ts";
 import type { NetworkTables } from "./tables/network.ts";
 import type { PackagesColumn, RebuildTables } from "./tables/rebuild.ts";
 import type { ServiceTables } from "./tables/services.ts";
@@ -49,6 +50,7 @@ interface Bootable {
   imageDigest: string;
   isolation: Isolation;
   settings: Json<MachineSettings>;
+  savedState: Json<SavedState> | null;
 }
 
 interface MachineTable extends ObjectTable, Bootable, PackagesColumn {

@@ -57,6 +57,7 @@ export const Machine = z
     ...MachineSettings.shape,
     labels: z.record(z.string(), z.string()),
     packages: PackageReport,
+    live: z.boolean().describe("It is archived with its memory, and carries on from there when it is resumed."),
     snapshotId: z.string().nullable().describe("The snapshot that its disk was last saved as, or started from."),
     forkedFrom: z.string().nullable().describe("The id of the machine that it is a fork of."),
     taskId: z.string().describe("Its current task."),

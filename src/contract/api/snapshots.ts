@@ -40,6 +40,7 @@ export const Snapshot = z
     machineName: z.string(),
     parentId: z.string().nullable().describe("Its nearest ancestor that still exists."),
     cause: SnapshotCause,
+    live: z.boolean().describe("It holds memory and running processes too."),
     labels: z.record(z.string(), z.string()),
     image: z.string(),
     bytes: z.int().nullable().describe("Written since its parent. Null only in the answer that creates it."),

@@ -14,6 +14,8 @@ export interface GuestSettings {
   files: { path: string; content: string; mode?: number; append?: boolean }[];
   /** Start systemd at once, and hold commands until the boot has finished. */
   waitForBoot: boolean;
+  /** In a copy of a machine, the new id of each command that was running. One that is not there is passed over. */
+  commandIds?: Record<string, string>;
   /** False on a kernel that systemd does not run on. */
   systemd?: boolean;
   /** For the agent to enforce, on a kernel that would sooner die whole. `memory` is bytes. */

@@ -6,11 +6,12 @@ import type { BootRef } from "../../host/interface/machines.ts";
 import { fromJson, toJson } from "../../store/json.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { keepsCommand } from "../live/kept-commands.ts";
 import { visit } from "../machines/reach.ts";
 import { lookUpMachine } from "../machines/rows.ts";
 import { record } from "../timeline/record.ts";
 import { awaitEnd } from "./output.ts";
-import { type CommandRow, findCommand, presentCommand } from "./rows.ts";
+import { type CommandRow, findCommand, lookUpCommand, presentCommand } from "./rows.ts";
 
 /** Wakes the command's machine for `work`. Undefined if the command is over, which can happen at any moment. */
 async function inItsBoot<T>(
@@ -20,11 +21,13 @@ async function inItsBoot<T>(
   work: (boot: BootRef) => Promise<T>,
 ): Promise<T | undefined> {
   const machine = await lookUpMachine(core.db, row.projectId, row.machineId);
-  if (machine?.generation !== row.generation || (machine.state !== "running" && machine.state !== "asleep"))
+  if (!machine || (machine.state !== "running" && machine.state !== "asleep" && !keepsCommand(machine, row.id)))
     return undefined;
   try {
     using here = await visit(core, caller, machine);
-    return here.boot.generation === row.generation ? await work(here.boot) : undefined;
+    // It may have been carried into a later boot.
+    const now = here.boot.generation === row.generation ? row : await lookUpCommand(core, row.projectId, row.id);
+    return here.boot.generation === now?.generation ? await work(here.boot) : undefined;
   } catch (error) {
     if (hasCode(error, "not_found")) return undefined;
     throw error;

@@ -6,6 +6,7 @@ import type { CommandEnd } from "../../host/interface/commands.ts";
 import { fromJson } from "../../store/json.ts";
 import { system } from "../access/caller.ts";
 import { type Core, inBackground } from "../core.ts";
+import { followToEnd } from "../live/kept-commands.ts";
 import { destroy } from "../machines/delete.ts";
 import { diskFullAdvice } from "../machines/disk-full.ts";
 import { lookUpMachine } from "../machines/rows.ts";
@@ -65,8 +66,6 @@ export function watchCommand(
   row: CommandRow,
   options: { started?: Promise<unknown>; ephemeral?: boolean } = {},
 ): Promise<void> {
-  const boot = { machineId: row.machineId, generation: row.generation };
-  const { attach } = fromJson(row.request);
   const foreground = isForeground(row);
 
   async function follow(): Promise<void> {
@@ -75,7 +74,7 @@ export function watchCommand(
       await core.db.deleteFrom("commands").where("id", "=", row.id).execute();
       return recordFailedStart(core, row, start.reason);
     }
-    const end = await core.host.commands.ended(boot, row.id, { attached: attach });
+    const { end, boot } = await followToEnd(core, row);
     // The result exists nowhere else, so a full disk is waited out.
     for (;;) {
       const [attempt] = await Promise.allSettled([recordEnd(core, row, end)]);
@@ -101,6 +100,6 @@ export function watchCommand(
 /** Picks up the commands that were running when the server stopped. */
 export async function adoptCommands(core: Core): Promise<void> {
   for (const row of await core.db.selectFrom("commands").selectAll().where("endedAt", "is", null).execute()) {
-    void watchCommand(core, row);
+    if (!core.commands.recorded(row.id)) void watchCommand(core, row);
   }
 }

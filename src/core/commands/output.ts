@@ -62,8 +62,12 @@ async function* events(
     }
   }
   if (row.state === "running") {
-    yield* read(options.follow);
-    if (!options.follow) return;
+    if (!options.follow) return yield* read(false);
+    for (let again: boolean | undefined = true; again; ) {
+      const moved = core.commands.moved(row.id);
+      yield* read(true);
+      again = await within(moved, undefined, options.signal);
+    }
     row = await awaitEnd(core, row, undefined, options.signal);
     if (row.state === "running") return;
   }

@@ -176,9 +176,10 @@ export async function startCommand(
       const earlier = await earlierRun(core, found, input, fingerprint);
       if (earlier) return { row: earlier, created: false };
       using here = await visit(core, caller, found);
-      // A rollback on the way may have brought the key back.
+      // A rollback on the way, or saved memory, may have brought the key back.
       const restored =
-        here.machine.diskId !== found.diskId && (await earlierRun(core, here.machine, input, fingerprint));
+        (here.machine.diskId !== found.diskId || found.savedState) &&
+        (await earlierRun(core, here.machine, input, fingerprint));
       if (restored) return { row: restored, created: false };
       return { row: await launch(core, caller, here, { id, input, request, fingerprint }), created: true };
     };

@@ -69,6 +69,7 @@ function insert(core: Core, caller: Caller, plan: Blueprint, diskId: string): Pr
         ephemeral: plan.ephemeral ? 1 : 0,
         snapshotId,
         originId: snapshotId,
+        savedState: db.selectFrom("snapshots").select("savedState").where("id", "=", snapshotId),
         forkedFrom,
         taskId: plan.taskId ?? (await insertTask(db, caller.projectId)),
         createdAt: Date.now(),

@@ -95,6 +95,7 @@ export function presentMachine(row: MachineRow): Machine {
     ...fromJson(row.settings),
     labels: fromJson(row.labels),
     packages: packageReport(row),
+    live: row.savedState !== null,
     snapshotId,
     forkedFrom,
     taskId: row.taskId,

@@ -83,15 +83,7 @@ export function checkSize(settings: Partial<Pick<MachineSettings, "cpus" | "memo
 export function checkTier(isolation: Isolation, capacity: HostCapacity): void {
   if (capacity.tiers.includes(isolation)) return;
   throw new BerthError("unsupported", `isolation ${isolation} is not available on this host`, {
-    hint: `use ${capacity.tiers.join(" or ")}`,
+    hint: `use ${capacity.tiers.join(" or ")}, or install it: sudo berth setup --with ${isolation}`,
     field: "isolation",
-  });
-}
-
-export function refuseLive(request: { live?: boolean | undefined }): void {
-  if (!request.live) return;
-  throw new BerthError("unsupported", "the container tier cannot save memory and running processes", {
-    hint: "leave out --live to keep the disk alone; live state needs the gvisor or microvm tier, which this version lacks",
-    field: "live",
   });
 }

@@ -13,7 +13,7 @@ import { STATE_DIRECTORY } from "../state.ts";
 import { type Command, createCommand, treeOf } from "./command.ts";
 import type { OutputBudget } from "./output.ts";
 
-/** An empty file for each id, so that the next agent runs none of them again. */
+/** A file for each id, so that the next agent runs none of them again. It is empty, unless the id was another at first. */
 const KNOWN = `${STATE_DIRECTORY}/commands`;
 const MACHINE_OUTPUT_BYTES = 32 * MiB;
 
@@ -67,13 +67,17 @@ async function stream(command: Command, from: number, channel: Channel): Promise
 
 export function createCommands(boot: Boot) {
   const commands = new Map<string, Command>();
+  /** A tree keeps the name that it was started under. */
+  const firstIds = new Map<string, string>();
+  const firstId = (id: string): string => firstIds.get(id) ?? id;
   const budget = createBudget();
   let shutdownReason: string | undefined;
 
   attempt("recovering commands", () => {
     mkdirSync(KNOWN, { recursive: true, mode: 0o700 });
     for (const id of readdirSync(KNOWN)) {
-      const lost = createCommand(id, budget);
+      firstIds.set(id, readSmallFile(`${KNOWN}/${id}`) || id);
+      const lost = createCommand(firstId(id), budget);
       commands.set(id, lost);
       void lost.interrupt("the machine's agent was restarted", 0);
     }
@@ -133,7 +137,7 @@ export function createCommands(boot: Boot) {
     hangUp: ({ id }) => find(id).hangUp(),
     async kill({ id }) {
       checkId(id);
-      await (commands.get(id)?.kill() ?? endTree(treeOf(id)));
+      await (commands.get(id)?.kill() ?? endTree(treeOf(firstId(id))));
     },
     forget({ id }) {
       const command = commands.get(id);
@@ -145,10 +149,22 @@ export function createCommands(boot: Boot) {
 
   return {
     handlers,
+    rename(ids: Record<string, string>): void {
+      for (const [from, to] of Object.entries(ids)) {
+        const command = commands.get(from);
+        if (!command) continue;
+        commands.set(to, command).delete(from);
+        firstIds.set(to, firstId(from));
+        attempt("renaming a command", () => {
+          writeFileSync(`${KNOWN}/${to}`, firstId(to));
+          rmSync(`${KNOWN}/${from}`, { force: true });
+        });
+      }
+    },
     /** Returns the trees that it stops. */
     interruptAll(reason: string, graceMs: number): Map<string, Promise<void>> {
       shutdownReason ??= reason;
-      return new Map([...commands].map(([id, command]) => [treeOf(id), command.interrupt(reason, graceMs)]));
+      return new Map([...commands].map(([id, command]) => [treeOf(firstId(id)), command.interrupt(reason, graceMs)]));
     },
   };
 }

@@ -6,6 +6,7 @@ import { pipeline } from "node:stream/promises";
 import { KiB } from "../../contract/units.ts";
 import type { Home } from "../../lib/home.ts";
 import { unless } from "../../lib/system-errors.ts";
+import { toolsOfSavedState } from "../machines/saved-state.ts";
 import { networkLayout } from "../network/layout.ts";
 import type { Chunks } from "./chunks.ts";
 import type { FileEntry } from "./manifest.ts";
@@ -13,15 +14,22 @@ import type { FileEntry } from "./manifest.ts";
 /** The database and the logs change in place or at their end, so pieces of one size serve. */
 const CHUNK_BYTES = 128 * KiB;
 
+/** Saved memory loads only beside the very tools that it was saved with. */
+async function spareTools(home: Home, poolRoot: string): Promise<string[]> {
+  const needed = await toolsOfSavedState(poolRoot);
+  if (needed.size === 0) return [home.guestTools];
+  return (await readdir(home.guestTools)).flatMap((name) => (needed.has(name) ? [] : join(home.guestTools, name)));
+}
+
 /** What is stored another way, is made again by itself, or describes this host alone. */
-export function leftOut(home: Home): string[] {
+export async function leftOut(home: Home, poolRoot: string): Promise<string[]> {
   const named = ["pool.lock", "image-build", "image-build.log", "programs", "berth-home", "made-command-link"];
   return [
     ...["", "-wal", "-shm", ".before-upgrade"].map((suffix) => home.database + suffix),
     home.poolFile,
     home.poolMount,
-    home.guestTools,
     home.fileLists,
+    ...(await spareTools(home, poolRoot)),
     home.pidFile,
     home.serverLog,
     networkLayout(home).log,

@@ -15,10 +15,7 @@ import type { Boots } from "../machines/boots.ts";
 import { readLog } from "./log-reader.ts";
 import { createLogWriter, type LogWriter, recoverLog } from "./log-writer.ts";
 import { drawScreen } from "./screen.ts";
-import { listSegments } from "./segments.ts";
-
-/** The version of the format in segments.ts. */
-const FORMAT = "v1";
+import { listSegments, logsIn } from "./segments.ts";
 
 interface Tracked {
   writer: Promise<LogWriter>;
@@ -87,7 +84,7 @@ async function shortage(
 
 export function openCommands(options: { boots: Boots; logs: string; log: Logger }): HostCommands {
   const { boots } = options;
-  const logs = join(options.logs, FORMAT);
+  const logs = logsIn(options.logs);
   const tracked = new Map<string, Tracked>();
   const agentOf = async (ref: BootRef): Promise<GuestConnection> => boots.get(ref).agent.connection();
 

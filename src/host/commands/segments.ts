@@ -1,8 +1,12 @@
 // A command's log is a directory of segments, each named for the offset of its first byte of output.
 // A segment is a run of records: one byte for the stream, four for the length, then the data.
 import { readdir } from "node:fs/promises";
+import { join } from "node:path";
 import { unless } from "../../lib/system-errors.ts";
 import type { OutputChunk } from "../interface/guest.ts";
+
+/** "v1" is the version of this format. */
+export const logsIn = (directory: string): string => join(directory, "v1");
 
 export const RECORD_HEADER = 5;
 

@@ -2,6 +2,7 @@ import type { Kysely, SchemaModule } from "kysely";
 import type { Tables } from "../tables.ts";
 import { access } from "./access.ts";
 import { environments } from "./environments.ts";
+import { live } from "./live.ts";
 import { machines } from "./machines.ts";
 import { network } from "./network.ts";
 import { rebuild } from "./rebuild.ts";
@@ -21,4 +22,5 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables
   "007-timeline": timeline,
   "008-environments": environments,
   "010-rebuild": rebuild,
+  "013-live": live,
 };

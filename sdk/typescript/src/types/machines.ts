@@ -18,6 +18,8 @@ export interface MachineInfo {
   image: string;
   imageDigest: string;
   isolation: Isolation;
+  /** It is archived with its memory, and carries on from there when it is resumed. */
+  live: boolean;
   cpus: number;
   /** Bytes. */
   memory: number;

@@ -12,6 +12,8 @@ export interface Snapshot {
   /** Its nearest ancestor that still exists. */
   parentId: string | null;
   cause: SnapshotCause;
+  /** It holds memory and running processes too. */
+  live: boolean;
   labels: Labels;
   image: string;
   /** Written since its parent. Null only in the answer that creates it. */
