@@ -17,6 +17,7 @@ import { deleteSnapshot } from "../snapshots/delete.ts";
 import { markUsed } from "../snapshots/rows.ts";
 import { takeSnapshot } from "../snapshots/take.ts";
 import { record } from "../timeline/record.ts";
+import { readMeter } from "../usage/meter.ts";
 import { keysToForget, makeNewDisk, type Plan } from "./new-disk.ts";
 
 const lastRebuild = (core: Core, machineId: string) =>
@@ -131,8 +132,10 @@ export async function rebuildMachine(
 
   return await operate(core, machine, async (before, signal) => {
     // An archived machine stays so. Any other comes back running, on one disk or the other.
-    const finish = async (): Promise<MachineRow> =>
-      converge(core, await reload(core.db, before), { by: caller, signal });
+    async function finish(): Promise<MachineRow> {
+      await readMeter(core, before.id);
+      return converge(core, await reload(core.db, before), { by: caller, signal });
+    }
     const report = await replaceDisk(core, caller, before, { ...plan, signal }).catch(async (error: unknown) => {
       await finish();
       throw error;

@@ -1,0 +1,15 @@
+import { printable } from "./printable.ts";
+
+const PLAIN = new Intl.NumberFormat("en-US", { useGrouping: false, maximumFractionDigits: 9 });
+
+function cell(value: string | number): string {
+  if (typeof value === "number") return PLAIN.format(value);
+  // A spreadsheet runs text that starts like a formula, quoted or not. So it does after a semicolon, in some countries.
+  const text = printable(value).replace(/(^|;)(?=[\s"]*[=+\-@＝＋－＠])/g, "$1'");
+  return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
+
+/** RFC 4180, with one line for each row. Numbers have no exponent. */
+export function csv(rows: (string | number)[][]): string {
+  return rows.map((row) => `${row.map(cell).join(",")}\r\n`).join("");
+}
