@@ -16,6 +16,7 @@ import { registerMemory } from "./nouns/memory.ts";
 import { registerNetwork } from "./nouns/network.ts";
 import { registerOnce } from "./nouns/once.ts";
 import { registerPorts } from "./nouns/ports.ts";
+import { registerQuotas } from "./nouns/quotas.ts";
 import { registerRebuild } from "./nouns/rebuild.ts";
 import { registerSecrets } from "./nouns/secrets.ts";
 import { registerServices } from "./nouns/services.ts";
@@ -24,6 +25,7 @@ import { registerSsh } from "./nouns/ssh.ts";
 import { registerStorage } from "./nouns/storage.ts";
 import { registerTasks } from "./nouns/tasks.ts";
 import { registerTimeline } from "./nouns/timeline.ts";
+import { registerUsage } from "./nouns/usage.ts";
 import { print } from "./text/print.ts";
 import { printableLines } from "./text/printable.ts";
 
@@ -50,6 +52,8 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["Images and space:", registerEnvironments],
   ["Images and space:", registerImages],
   ["Images and space:", registerStorage],
+  ["Usage and cost:", registerUsage],
+  ["Usage and cost:", registerQuotas],
   ["Access:", registerLogin],
   ["Access:", registerAccess],
 ];

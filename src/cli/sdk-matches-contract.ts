@@ -28,6 +28,7 @@ import type * as Ssh from "../contract/api/ssh.ts";
 import type * as Storage from "../contract/api/storage.ts";
 import type * as Tasks from "../contract/api/tasks.ts";
 import type * as Timeline from "../contract/api/timeline.ts";
+import type * as Usage from "../contract/api/usage.ts";
 import type { ErrorCode } from "../contract/errors.ts";
 
 /** Keys are compared too, since assignability alone overlooks an optional field. */
@@ -70,6 +71,11 @@ export type Answers = [
   Holds<Same<Sdk.Image, Storage.Image>>,
   Holds<Same<Sdk.StorageReport, Storage.StorageReport>>,
   Holds<Same<Sdk.PruneResult, Storage.PruneResult>>,
+  Holds<Same<Sdk.UsageReport, Omit<Usage.UsageReport, "nextCursor">>>,
+  Holds<Same<Sdk.UsageSeries, Usage.UsageSeries>>,
+  Holds<Same<Sdk.LiveUsage, Usage.LiveUsage>>,
+  Holds<Same<Sdk.Prices, Usage.Prices>>,
+  Holds<Same<Sdk.Quota, Usage.Quota>>,
   Holds<Same<Sdk.Project, Access.Project>>,
   Holds<Same<Sdk.ApiKey, Access.ApiKey>>,
   Holds<Same<Sdk.Identity, Access.Identity>>,
@@ -101,6 +107,7 @@ export type Requests = [
   Holds<Same<Sdk.ImportImageSettings, z.input<typeof Images.ImportImage>>>,
   Holds<Same<Sdk.AgentName, Agents.AgentName>>,
   Holds<Same<keyof Sdk.AgentSettings, keyof Omit<Agents.StartAgent, "agent" | "prompt">>>,
+  Holds<Same<Sdk.QuotaChanges, z.input<typeof Usage.SetQuota>>>,
   Holds<Same<Sdk.NewKey, z.input<typeof Access.CreateKey>>>,
   Holds<Same<Sdk.NewSshKey, Ssh.AddSshKey>>,
   Holds<Same<RouteName, { [Group in keyof Groups]: keyof Groups[Group] }[keyof Groups]>>,

@@ -4,6 +4,7 @@ export const ERROR_STATUS = {
   unauthenticated: 401,
   forbidden: 403,
   permission_denied: 403,
+  quota_exceeded: 403,
   not_found: 404,
   file_not_found: 404,
   method_not_allowed: 405,

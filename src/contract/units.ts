@@ -42,3 +42,7 @@ export function formatDuration(seconds: number): string {
   }
   return parts.slice(0, 2).join("");
 }
+
+export function formatCost(cost: number, currency: string): string {
+  return `${cost.toFixed(cost >= 1 ? 2 : 4)} ${currency}`;
+}

@@ -7,11 +7,8 @@ import { expireSpareSteps } from "./environments/cache.ts";
 import { removeUnusedImports } from "./exports/images.ts";
 import { deleteExpiredMachines, tendStartedMachines } from "./machines/clocks.ts";
 import { recoverMachines, restartMachinesThatExit } from "./machines/recover.ts";
-
 import { recordDecisions } from "./network/decisions.ts";
-
 import { applyManifest, resumeManifests } from "./packages/manifest.ts";
-
 import { withdrawLapsedPasses } from "./ports/pass.ts";
 import { forgetExpiredLinks } from "./previews/links.ts";
 import { expiredSnapshots, removeUnwanted } from "./snapshots/delete.ts";
@@ -20,6 +17,7 @@ import { fileAttempts } from "./tasks/attempts.ts";
 import { forgetOldAttempts } from "./tasks/retention.ts";
 import { maskSecretsOf } from "./timeline/secrets.ts";
 import { tendTimeline } from "./timeline/upkeep.ts";
+import { tendUsage } from "./usage/upkeep.ts";
 
 const SECOND = 1000;
 
@@ -56,6 +54,7 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
   every(600 * SECOND, "forget expired links", forgetExpiredLinks);
   every(SECOND, "record the gateway's decisions", recordDecisions);
   tendTimeline(core, every);
+  tendUsage(core, every);
   every(often(core.settings.snapshotRetention), "expire snapshots", async () =>
     removeUnwanted(core, await expiredSnapshots(core)),
   );

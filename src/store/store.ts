@@ -38,10 +38,15 @@ export async function openStore(path: string): Promise<Store> {
   };
 }
 
+/** The value of `key` in the `labels` column, or null. */
+export function labelValue(key: string): Expression<string | null> {
+  return sql`labels ->> ${`$."${key}"`}`;
+}
+
 /** Whether the `labels` column satisfies `KEY=VALUE`, or has `KEY`. */
 export function hasLabel(filter: string): Expression<SqlBool> {
-  const [key, ...value] = filter.split("=");
-  const found = sql`labels ->> ${`$."${key}"`}`;
+  const [key = "", ...value] = filter.split("=");
+  const found = labelValue(key);
   return value.length === 0 ? sql<SqlBool>`${found} is not null` : sql<SqlBool>`${found} = ${value.join("=")}`;
 }
 

@@ -14,6 +14,7 @@ import type { ServiceTables } from "./tables/services.ts";
 import type { SshTables } from "./tables/ssh.ts";
 import type { TaskTables } from "./tables/tasks.ts";
 import type { TimelineTables } from "./tables/timeline.ts";
+import type { UsageTables } from "./tables/usage.ts";
 
 export type Bit = 0 | 1;
 
@@ -140,6 +141,7 @@ export interface Tables
     TimelineTables,
     NetworkTables,
     RebuildTables,
+    UsageTables,
     ServiceTables,
     SshTables,
     TaskTables {

@@ -17,6 +17,7 @@ import type { Identity } from "./types/access.ts";
 import type { EvalCode, EvalResult, EvalSettings } from "./types/eval.ts";
 import type { TimelineScope } from "./types/timeline.ts";
 import type { CallOptions } from "./types/values.ts";
+import { type Usage, usageOf } from "./usage.ts";
 import { type Api, createApi } from "./wire/api.ts";
 import type { RetryOptions } from "./wire/backoff.ts";
 import { nodeTransport } from "./wire/node-transport.ts";
@@ -49,6 +50,7 @@ export class Berth {
   readonly secrets: Secrets;
   readonly images: Images;
   readonly storage: Storage;
+  readonly usage: Usage;
   readonly keys: Keys;
   readonly projects: Projects;
   readonly sshKeys: SshKeys;
@@ -73,6 +75,7 @@ export class Berth {
     this.secrets = secretsOf(this.#api);
     this.images = imagesOf(this.#api);
     this.storage = storageOf(this.#api);
+    this.usage = usageOf(this.#api);
     this.keys = keysOf(this.#api);
     this.projects = projectsOf(this.#api);
     this.sshKeys = sshKeysOf(this.#api);

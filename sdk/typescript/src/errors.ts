@@ -4,6 +4,7 @@ export type ServerErrorCode =
   | "unauthenticated"
   | "forbidden"
   | "permission_denied"
+  | "quota_exceeded"
   | "not_found"
   | "file_not_found"
   | "method_not_allowed"

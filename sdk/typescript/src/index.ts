@@ -40,6 +40,8 @@ export type * from "./types/ssh.ts";
 export type * from "./types/storage.ts";
 export type * from "./types/tasks.ts";
 export type * from "./types/timeline.ts";
+export type * from "./types/usage.ts";
 export type * from "./types/values.ts";
+export type { Usage } from "./usage.ts";
 export type { RetryOptions } from "./wire/backoff.ts";
 export type { Transport, TransportRequest, TransportResponse } from "./wire/transport.ts";

@@ -19,6 +19,7 @@ import { sshRoutes } from "./ssh.ts";
 import { storageRoutes } from "./storage.ts";
 import { taskRoutes } from "./tasks.ts";
 import { timelineRoutes } from "./timeline.ts";
+import { usageRoutes } from "./usage.ts";
 
 /** The whole REST API, by the tags of its OpenAPI document. */
 export const routeGroups = {
@@ -41,6 +42,7 @@ export const routeGroups = {
   images: imageRoutes,
   agents: agentRoutes,
   storage: storageRoutes,
+  usage: usageRoutes,
   access: accessRoutes,
   ssh: sshRoutes,
 } as const;

@@ -25,7 +25,7 @@ export const TimelineEvent = z
 export type TimelineEvent = z.output<typeof TimelineEvent>;
 
 /** Comes out as milliseconds since the epoch. */
-const Moment = z
+export const Moment = z
   .string()
   .transform((value, context) => {
     const ago = parseDuration(value);

@@ -1,4 +1,5 @@
 // What time does to machines: ttl, idleness, deleteAfter and scheduled snapshots.
+
 import type { MachineSettings } from "../../contract/api/machines.ts";
 import { unlessGone } from "../../contract/errors.ts";
 import { formatDuration } from "../../contract/units.ts";
@@ -7,6 +8,7 @@ import { system } from "../access/caller.ts";
 import { OWN_COMMAND } from "../commands/own.ts";
 import { type Core, inBackground } from "../core.ts";
 import { takeSnapshot } from "../snapshots/take.ts";
+import { isSpent, quotaOf } from "../usage/quota-checks.ts";
 import { destroy } from "./delete.ts";
 import { moveTo } from "./lifecycle.ts";
 import { liveMachines, type MachineRow, operate } from "./rows.ts";
@@ -38,7 +40,7 @@ async function settle(core: Core, row: MachineRow, signal: AbortSignal): Promise
   const by = system(row.projectId);
   // A transfer was under way when somebody put it to sleep.
   if (row.state === "asleep" && core.activity.inUse(row.id) && fromJson(row.settings).autoResume) {
-    await moveTo(core, row, "running", { by, signal });
+    if (!isSpent(await quotaOf(core.db, row.projectId))) await moveTo(core, row, "running", { by, signal });
     return;
   }
   const idle = idleSeconds(core, row.id);

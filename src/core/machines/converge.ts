@@ -1,5 +1,6 @@
 // The reconciler's one step: bring a machine from what the host has to what the database wants.
 // It can be cut off anywhere and run again. The caller holds the machine's turn.
+
 import { hasCode } from "../../contract/errors.ts";
 import type { StopManner } from "../../host/interface/machines.ts";
 import { messageOf } from "../../lib/system-errors.ts";
@@ -9,6 +10,8 @@ import type { Core } from "../core.ts";
 import { noteResumed, resumptionOf } from "../live/resume.ts";
 import { observeBoot, observeStop } from "../timeline/observe.ts";
 import { record } from "../timeline/record.ts";
+import { readMeter } from "../usage/meter.ts";
+import { checkQuota } from "../usage/quota-checks.ts";
 import { admit } from "./admission.ts";
 import { bootSpec } from "./boot-spec.ts";
 import { bootOf, change, type MachineRow } from "./rows.ts";
@@ -48,7 +51,9 @@ async function start(core: Core, machine: MachineRow, { by, signal, cold }: Erra
   // A machine that is already counted keeps its place.
   const parked = machine.state === "archived" || machine.state === "failed";
   const row = await (parked
-    ? admit(core, { id: machine.id, wanted: fromJson(machine.settings).memory }, claim)
+    ? admit(core, { id: machine.id, wanted: fromJson(machine.settings).memory }, () =>
+        checkQuota(core.db, machine, { starts: true }).then(claim),
+      )
     : claim());
   try {
     await observeBoot(core, row);
@@ -113,6 +118,8 @@ async function arrive(
     data: { generation: row.generation, reason: row.reason },
   });
   if (state === "running" && row.state === "starting") for (const tell of core.afterBoot) tell(arrived);
+  const metered = readMeter(core, row.id);
+  if (state !== "running") await metered;
   // Sleep does not outlast a power cut, so it need not be durable.
   if (state !== "asleep" && row.state !== "asleep") await core.store.flush();
   return arrived;

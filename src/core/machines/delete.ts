@@ -2,6 +2,7 @@ import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { removeAbandonedSnapshots } from "../snapshots/delete.ts";
 import { record } from "../timeline/record.ts";
+import { readMeter } from "../usage/meter.ts";
 import { halt } from "./converge.ts";
 import { findMachine, type MachineRow, noSuchMachine } from "./rows.ts";
 
@@ -29,6 +30,7 @@ export function finishDeletion(core: Core, machineId: string, reason?: string): 
     const row = await core.db.selectFrom("machines").selectAll().where("id", "=", machineId).executeTakeFirst();
     if (!row) return;
     await halt(core, machineId, { manner: "discard", reason: `the machine was deleted${reason ? `: ${reason}` : ""}` });
+    await readMeter(core, machineId);
     // Otherwise a power cut could bring back the row of a disk that is gone.
     await core.store.flush();
     await core.host.storage.removeDisk(row.diskId);
@@ -39,5 +41,6 @@ export function finishDeletion(core: Core, machineId: string, reason?: string): 
     });
     core.activity.forget(machineId);
     await removeAbandonedSnapshots(core, row.projectId);
+    await readMeter(core, machineId);
   });
 }

@@ -1,4 +1,5 @@
 // Brings a new machine into being, for create, fork and import alike.
+
 import type { Isolation, MachineSettings } from "../../contract/api/machines.ts";
 import { BerthError } from "../../contract/errors.ts";
 import { toJson } from "../../store/json.ts";
@@ -12,6 +13,8 @@ import { inheritServices } from "../services/definitions.ts";
 import { markUsed } from "../snapshots/rows.ts";
 import { insertTask } from "../tasks/rows.ts";
 import { record } from "../timeline/record.ts";
+import { readMeter } from "../usage/meter.ts";
+import { checkQuota } from "../usage/quota-checks.ts";
 import { admit } from "./admission.ts";
 import { converge } from "./converge.ts";
 import { destroy } from "./delete.ts";
@@ -78,6 +81,7 @@ function insert(core: Core, caller: Caller, plan: Blueprint, diskId: string): Pr
       })
       .returningAll()
       .executeTakeFirstOrThrow();
+    await checkQuota(db, row, { isNew: true, starts: !plan.archived });
     if (snapshotId) {
       await markUsed(db, snapshotId);
       await copyKeys(db, { from: snapshotId, to: id });
@@ -114,7 +118,7 @@ export async function establish(core: Core, caller: Caller, plan: Blueprint): Pr
   const earlier = await lookUpMachine(core.db, caller.projectId, plan.id);
   const made = earlier ?? (await makeDiskAndRow(core, caller, plan));
   try {
-    if (plan.archived) await core.store.flush();
+    if (plan.archived) await readMeter(core, made.id).then(() => core.store.flush());
     return await operate(core, made, (row, signal) => converge(core, row, { by: caller, signal }));
   } catch (error) {
     if (!earlier) await destroy(core, caller, made, "it did not start");

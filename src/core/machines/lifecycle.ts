@@ -3,6 +3,7 @@ import { BerthError } from "../../contract/errors.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { checkLive, saveToArchive } from "../live/save.ts";
+import { checkBudget } from "../usage/quota-checks.ts";
 import { converge, type Errand } from "./converge.ts";
 import { change, findMachine, type MachineRow, operate, presentMachine } from "./rows.ts";
 
@@ -14,6 +15,7 @@ export async function moveTo(
   errand: Errand & { reason?: string },
 ): Promise<MachineRow> {
   const reason = row.state === desired ? row.reason : (errand.reason ?? null);
+  if (desired === "running" && row.state === "asleep") await checkBudget(core.db, row.projectId);
   // A start from rest is noted only once the host has admitted it, so a refusal changes nothing.
   if (desired === "running" && (row.state === "archived" || row.state === "failed")) {
     const started = await converge(core, { ...row, desired }, errand);

@@ -5,6 +5,8 @@ import type { Core } from "../core.ts";
 import { commitNetwork } from "../network/enforce.ts";
 import { planNetwork } from "../network/plan.ts";
 import { record } from "../timeline/record.ts";
+import { readMeter } from "../usage/meter.ts";
+import { checkQuota } from "../usage/quota-checks.ts";
 import { admit } from "./admission.ts";
 import { applyToBoot } from "./boot-spec.ts";
 import { change, findMachine, type MachineRow, operate, presentMachine } from "./rows.ts";
@@ -25,11 +27,11 @@ export async function updateMachine(
     const expiresAt = input.ttl === undefined ? before.expiresAt : expiryOf(input.ttl);
     const network = await planNetwork(core, caller, { ...before, env: settings.env }, input);
     const save = (): Promise<MachineRow> =>
-      change(core.db, before, {
-        settings: toJson(settings),
-        labels,
-        expiresAt,
-        ...archiveClock(before.archivedAt, settings),
+      core.db.transaction().execute(async (db) => {
+        const clock = archiveClock(before.archivedAt, settings);
+        const saved = await change(db, before, { settings: toJson(settings), labels, expiresAt, ...clock });
+        await checkQuota(db, saved, { starts: saved.state !== "archived", before: fromJson(before.settings) });
+        return saved;
       });
     const grows = before.state !== "archived" && settings.memory > fromJson(before.settings).memory;
     const row = await (grows ? admit(core, { id: before.id, wanted: settings.memory }, save) : save());
@@ -41,6 +43,7 @@ export async function updateMachine(
       throw error;
     }
     await commitNetwork(core, caller, row, network);
+    if (labels !== before.labels) await readMeter(core, row.id);
     // The idle clock starts again, so that a new, shorter limit does not strike at once.
     core.activity.touch(row.id);
     const data = { ...input, env: input.env && Object.keys(input.env) };

@@ -4,6 +4,7 @@ import { BerthError } from "../../contract/errors.ts";
 import { type Caller, requireScope, system } from "../access/caller.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
 import { record } from "../timeline/record.ts";
+import { readMeterSoon } from "../usage/meter.ts";
 import { findSnapshot, IN_USE, type SnapshotRow } from "./rows.ts";
 
 const ALWAYS = sql<SqlBool>`true`;
@@ -33,6 +34,7 @@ async function remove(core: Core, by: Caller, { id }: SnapshotRow, still: Expres
     await db.updateTable("machines").set({ snapshotId: row.parentId }).where("snapshotId", "=", id).execute();
     await db.updateTable("machines").set({ originId: row.parentId }).where("originId", "=", id).execute();
     await db.deleteFrom("commandKeys").where("holderId", "=", id).execute();
+    await readMeterSoon(db, row.machineId);
     await record(db, by, {
       kind: "snapshot.deleted",
       machineId: row.machineId,

@@ -16,6 +16,7 @@ import {
 } from "../machines/rows.ts";
 import { rewindBranch } from "../tasks/branches.ts";
 import { record } from "../timeline/record.ts";
+import { readMeterSoon } from "../usage/meter.ts";
 import { findSnapshot, markUsed, presentSnapshot, type SnapshotRow, snapshotsOf } from "./rows.ts";
 import { takeSnapshot } from "./take.ts";
 
@@ -36,6 +37,7 @@ async function swapDisk(
     const { id: snapshotId, image, imageDigest, savedState } = target;
     await change(db, row, { diskId, snapshotId, image, imageDigest, savedState });
     await rewindBranch(db, row, target.id, undoId);
+    await readMeterSoon(db, row.id);
     await copyKeys(db, { from: target.id, to: row.id });
     await record(db, caller, { kind: "machine.rolledBack", machineId: row.id, data: { snapshotId: target.id } });
   });

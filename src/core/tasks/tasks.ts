@@ -6,6 +6,7 @@ import { type Caller, idFor } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { change, findMachine, liveMachines, operate } from "../machines/rows.ts";
 import { cursorOf, timeOf, toPage } from "../pages.ts";
+import { readMeter } from "../usage/meter.ts";
 import { redacted } from "./redact.ts";
 import { findTask, insertTask, recordInTask, type TaskRow, type TaskView, tasksOf } from "./rows.ts";
 
@@ -59,6 +60,7 @@ export async function startTask(
       });
     }),
   );
+  await readMeter(core, found.id);
   await core.store.flush();
   return getTask(core, caller, id);
 }

@@ -62,6 +62,12 @@ export interface BootActivity extends BootRef {
   trafficBytes: number;
 }
 
+/** `trafficBytes` is null if the gateway does not say. */
+export interface BootCounters extends BootRef, BootUsage {
+  state: "awake" | "asleep" | "ended";
+  trafficBytes: number | null;
+}
+
 /** The inside of a running machine. Whatever comes back from it is untrusted. */
 export interface Guest extends GuestSockets, Omit<GuestServices, "setServices"> {
   files: GuestFiles;
@@ -91,6 +97,8 @@ export interface HostMachines {
   carryOn(boot: BootRef): Promise<void>;
   usage(boot: BootRef): Promise<BootUsage>;
   activity(machineIds: readonly string[]): Promise<BootActivity[]>;
+  /** With `takeEnded`, first the last counters of each of their boots that has ended since that was last asked. */
+  counters(machineIds: readonly string[], options: { takeEnded: boolean }): Promise<BootCounters[]>;
   guest(boot: BootRef): Promise<Guest>;
   /** Called when a boot ends with no `stop`, after the host has cleaned up. */
   onExit(listener: (boot: BootRef) => void): void;

@@ -1,4 +1,5 @@
 // The boots on this host: starting, adopting and stopping them.
+
 import { readdir } from "node:fs/promises";
 import { BerthError, hasCode } from "../../contract/errors.ts";
 import { messageOf, unless } from "../../lib/system-errors.ts";
@@ -13,6 +14,7 @@ import { bootOver } from "./agent-line.ts";
 import { type Boot, holdBoot } from "./boot.ts";
 import { type BootRecord, bootPaths, bootsDirectory, readBootRecord, writeBootRecord } from "./boot-record.ts";
 import { chooseCores } from "./cores.ts";
+import { createCounters } from "./counters.ts";
 import { dismantle, launch } from "./launch.ts";
 import { carryOn, finishResuming, save, seal } from "./pause.ts";
 import { savedStateOn } from "./saved-state.ts";
@@ -38,6 +40,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
   const listeners: ((boot: BootRef) => void)[] = [];
   // Core takes turns too, but a boot can also end by itself at any moment.
   const turns = createTurns();
+  const { counters, noteEnd } = createCounters(site, status);
 
   async function clear(machineId: string): Promise<void> {
     boots.get(machineId)?.agent.close();
@@ -57,6 +60,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
     // A start from saved state that was cut off before anything ran can be made again.
     if (record?.resuming && (await unless("ENOENT", cgroup.cpuSeconds())) === 0)
       await savedStateOn(diskPath(site.pool, record.resuming.diskId)).putBack();
+    await noteEnd(record);
     await clear(machineId);
   }
 
@@ -188,6 +192,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
           halt: options.manner === "clean",
         });
       }
+      await noteEnd(ref);
       // The last process to die unmounts the overlay, which flushes the disk.
       await clear(ref.machineId);
     });
@@ -241,6 +246,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
       });
       return (await Promise.all(read)).flat();
     },
+    counters,
     guest: async (ref) => get(ref).agent.connection(),
     onExit: (listener) => void listeners.push(listener),
   };

@@ -10,6 +10,7 @@ import { services } from "./services.ts";
 import { ssh } from "./ssh.ts";
 import { tasks } from "./tasks.ts";
 import { timeline } from "./timeline.ts";
+import { usage } from "./usage.ts";
 
 /** In order. A released migration never changes: add another. */
 export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables>) => Promise<void>> = {
@@ -23,4 +24,5 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables
   "008-environments": environments,
   "010-rebuild": rebuild,
   "013-live": live,
+  "011-usage": usage,
 };

@@ -106,6 +106,14 @@ export const ROUTES = {
   getStorage: "GET /v1/storage",
   pruneStorage: "POST /v1/storage/prune",
 
+  getUsage: "GET /v1/usage",
+  getUsageSeries: "GET /v1/usage/series",
+  getLiveUsage: "GET /v1/usage/live",
+  getPrices: "GET /v1/prices",
+  setPrices: "PATCH /v1/prices",
+  getQuota: "GET /v1/quota",
+  setQuota: "PATCH /v1/quota",
+
   whoAmI: "GET /v1/me",
   createProject: "POST /v1/projects",
   listProjects: "GET /v1/projects",

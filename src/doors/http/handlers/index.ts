@@ -19,6 +19,7 @@ import { ssh } from "./ssh.ts";
 import { storage } from "./storage.ts";
 import { tasks } from "./tasks.ts";
 import { timeline } from "./timeline.ts";
+import { usage } from "./usage.ts";
 
 export const ENDPOINTS: Endpoint[] = [
   ...machines,
@@ -39,6 +40,7 @@ export const ENDPOINTS: Endpoint[] = [
   ...images,
   ...agents,
   ...storage,
+  ...usage,
   ...access,
   ...ssh,
 ];
