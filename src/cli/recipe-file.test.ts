@@ -1,7 +1,10 @@
+import { readFileSync } from "node:fs";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { stringify } from "yaml";
+import { parse, stringify } from "yaml";
+import { z } from "zod";
 import { BerthError } from "../contract/errors.ts";
+import { recipeSchema } from "../contract/recipe-schema.ts";
 import { parseRecipe } from "./recipe-file.ts";
 
 const read = (text: string | Uint8Array) => parseRecipe(Buffer.from(text), "berth.yaml").recipe;
@@ -49,6 +52,7 @@ test.each([
     "env: { PORT: 3000, VERSION: 1.10, ZIP: 01234, DEBUG: true, EMPTY: }",
     { env: { PORT: "3000", VERSION: "1.10", ZIP: "01234", DEBUG: "true", EMPTY: "" } },
   ],
+  ["setup: |\n  cat <<E\n  \u00a0é\n  E", { setup: ["cat <<E\n\u00a0é\nE\n"] }],
   ["env: [A=1, B=x=y]", { env: { A: "1", B: "x=y" } }],
   ["setup: true\npackages: git\nallow:", { setup: ["true"], packages: ["git"] }],
   ["secret: TOKEN\nlabel: { team: web }", { secrets: ["TOKEN"], labels: { team: "web" } }],
@@ -83,9 +87,21 @@ test.each([
   ["name: a\nrepo: https://git.example.test/a#--upload-pack=x", "berth.yaml:2: repo must have a branch"],
   ["name: a\nfrom: dev@ready", "berth.yaml:2: from is not known here"],
   ["name: a\nenv: &e { A: *e }", "berth.yaml:2: its aliases repeat without end"],
+  ["name: a\nsetup:\n  -\u00a0make", "berth.yaml:3: this line has a no-break space"],
+  ["```yaml\nname: a\n```", "berth.yaml:1: this line is a Markdown fence"],
   ["", "berth.yaml: name is required"],
   [Buffer.from("\uFEFFname: a", "utf16le"), "berth.yaml is not UTF-8 text"],
 ])("%j is refused with its line", (text, message) => {
   expect(() => read(text)).toThrow(BerthError);
   expect(() => read(text)).toThrow(message);
+});
+
+test("an editor that follows the schema takes what the reader takes, and marks a misspelt key", () => {
+  const editor = z.fromJSONSchema(recipeSchema());
+  const example = (name: string) => readFileSync(new URL(`../../examples/${name}/berth.yaml`, import.meta.url), "utf8");
+  const loose = "name: a\nenv: { PORT: 3000 }\nsecret: TOKEN\nsetup: make\nfiles: [{ path: a, content: b, mode: 644 }]";
+  for (const text of [SHOP, example("notes"), example("counter"), loose]) {
+    expect([read(text).name, editor.safeParse(parse(text)).error]).toEqual([parse(text).name, undefined]);
+  }
+  expect(editor.safeParse(parse(SHOP.replace("cwd", "cdw"))).success).toBe(false);
 });

@@ -9,6 +9,7 @@ import {
   isSeq,
   LineCounter,
   parseDocument,
+  visit,
   type YAMLError,
 } from "yaml";
 import { z } from "zod";
@@ -50,6 +51,21 @@ function decode(bytes: Uint8Array, name: string): string {
   }
 }
 
+/** What text from a web page or a chat brings along. The parser's own message would not name it. */
+const PASTED = [
+  { pattern: /^[ -]*([\w.-]+:)?\u00a0/gm, message: "this line has a no-break space", hint: "type a plain space there" },
+  { pattern: /^```/gm, message: "this line is a Markdown fence", hint: "remove the lines that start with ```" },
+];
+
+function findPasted(text: string, document: Document): { offset: number; message: string; hint: string } | undefined {
+  // In a block of text, both are the text's own.
+  const blocks: [number, number, number][] = [];
+  visit(document, { Scalar: (_, { type, range }) => void (type?.startsWith("BLOCK") && range && blocks.push(range)) });
+  return PASTED.flatMap(({ pattern, ...said }) =>
+    [...text.matchAll(pattern)].map(({ index }) => ({ offset: index, ...said })),
+  ).find(({ offset }) => !blocks.some(([from, to]) => offset >= from && offset < to));
+}
+
 /** `spellings` are other names for keys at the top. */
 export function readYaml(
   bytes: Uint8Array,
@@ -63,6 +79,8 @@ export function readYaml(
   const at = (offset = 0): string => `${name}:${lineCounter.linePos(offset).line}`;
   const mistake = (offset: number | undefined, message: string, hint: string): BerthError =>
     new BerthError("invalid_argument", `${at(offset)}: ${message}`, { hint });
+  const pasted = findPasted(text, document);
+  if (pasted) throw mistake(pasted.offset, pasted.message, pasted.hint);
   // A warning is a tag or a directive that would be dropped in silence.
   const [error] = [...document.errors, ...document.warnings];
   if (error) throw mistake(error.pos[0], error.message, ADVICE[error.code] ?? QUOTE);

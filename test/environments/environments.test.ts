@@ -205,8 +205,9 @@ test("a private repository is cloned through the vault, and stays at its commit 
     "HEAD",
   );
   expect(head).toBe(first);
-  const plain = await berth.machines.create({ repo, secrets: ["TOKEN"] });
-  expect(await sh(plain, "git -C store status -sb")).toBe("## main...origin/main");
+  await berth.environments.build({ name: "tools", files: [{ path: "tool", content: "here\n" }], secrets: ["TOKEN"] });
+  const plain = await berth.machines.create({ repo, environment: "tools" });
+  expect(await sh(plain, "cat tool; git -C store status -sb")).toBe("here\n## main...origin/main");
   await expect(berth.machines.create({ repo: `${repo}#gone`, secrets: ["TOKEN"] })).rejects.toThrow(
     'no branch or tag "gone"',
   );
@@ -217,7 +218,7 @@ test("a private repository is cloned through the vault, and stays at its commit 
   await expect(berth.machines.create({ repo })).rejects.toThrow("could not read Username");
   await plain.delete();
   await berth.storage.prune();
-  await expectNothingLeft(server, "store");
+  await expectNothingLeft(server, "store", "tools");
 });
 
 test("machines and their forks follow an environment's rules live, beside their own", async ({ server, berth }) => {

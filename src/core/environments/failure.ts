@@ -24,7 +24,9 @@ export async function stepFailure(core: Core, step: Step, command: Command, outp
     why: command.reason ?? `it exited with code ${command.exitCode}`,
     hint: refusals
       ? `the gateway refused ${refusals}; add what the step needs to allow`
-      : `mend that and try again, which repeats no earlier step; \`berth logs ${command.id}\` has all of its output`,
+      : step.work.kind === "clone"
+        ? "check the URL; for a private repository, bind a secret to its host and grant it"
+        : `mend that and try again, which repeats no earlier step; \`berth logs ${command.id}\` has all of its output`,
   };
   const tail = output.trim() === "" ? [] : ["its output ends:", ...output.trimEnd().split("\n").slice(-TAIL_LINES)];
   const message = [`the step "${step.title}" failed: ${why}`, tail.join("\n  ")].join("\n").trimEnd();
