@@ -7,6 +7,10 @@ const redis = await createClient()
   .on("error", (error) => console.error(`redis: ${error.code ?? error.message}`))
   .connect();
 
-createServer(async (request, response) => {
-  response.end(request.url === "/healthz" ? await redis.ping() : `visit ${await redis.incr("visits")}\n`);
+createServer((request, response) => {
+  const answer = request.url === "/healthz" ? redis.ping() : redis.incr("visits").then((count) => `visit ${count}\n`);
+  answer.then(
+    (text) => response.end(text),
+    () => response.writeHead(503).end(),
+  );
 }).listen(3000, "127.0.0.1");

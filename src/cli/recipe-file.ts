@@ -13,7 +13,7 @@ export interface RecipeFile {
   /** Where its sources are looked for. */
   directory: string;
   /** Puts the line before the message of an error that names a field of the recipe. */
-  locate(error: unknown): unknown;
+  locate: (error: unknown) => unknown;
 }
 
 export function parseRecipe(bytes: Uint8Array, path: string): RecipeFile {

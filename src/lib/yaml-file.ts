@@ -23,7 +23,7 @@ export interface YamlFile {
   /** Shaped for the schema, and not yet checked against it. */
   values: unknown;
   /** `FILE:LINE` of a field such as `setup.2`, or of the nearest thing above it that the file has. */
-  placeOf(field: string | undefined): string;
+  placeOf: (field: string | undefined) => string;
 }
 
 /** Aliases of aliases grow exponentially. */
@@ -60,7 +60,11 @@ const PASTED = [
 function findPasted(text: string, document: Document): { offset: number; message: string; hint: string } | undefined {
   // In a block of text, both are the text's own.
   const blocks: [number, number, number][] = [];
-  visit(document, { Scalar: (_, { type, range }) => void (type?.startsWith("BLOCK") && range && blocks.push(range)) });
+  visit(document, {
+    Scalar(_, { type, range }) {
+      if (type?.startsWith("BLOCK") && range) blocks.push(range);
+    },
+  });
   return PASTED.flatMap(({ pattern, ...said }) =>
     [...text.matchAll(pattern)].map(({ index }) => ({ offset: index, ...said })),
   ).find(({ offset }) => !blocks.some(([from, to]) => offset >= from && offset < to));
@@ -134,7 +138,7 @@ export function readYaml(
     }
     if (list) return [shape(node, list.items, [...path, "0"])];
     if (isMap(node)) {
-      const [{ key: first = "" } = {}] = entriesOf(node);
+      const first = entriesOf(node)[0]?.key ?? "";
       if (form("string") && /\s/.test(first))
         throw mistake(offset, `the ": " in this line makes a key of what is before it`, QUOTE);
       const entries = entriesOf(node).map(({ key, value, offset: keyOffset }) => {

@@ -77,7 +77,7 @@ function createLog() {
   return {
     endLine,
     hasOutput: () => hasOutput,
-    show(event: BuildEvent): void {
+    show: (event: BuildEvent): void => {
       if (event.type === "step") {
         endLine();
         hasOutput = false;

@@ -72,7 +72,9 @@ export async function spareStepsAsGarbage(core: Core): Promise<(Garbage & { remo
       kind: "snapshot",
       name: `${rows.length} cached build ${rows.length === 1 ? "step" : "steps"} that no environment uses`,
       bytes: rows.reduce((sum, row) => sum + row.bytes, 0),
-      remove: async () => void (await dropSpareSteps(core, (step) => ids.has(step.snapshotId))),
+      async remove() {
+        await dropSpareSteps(core, (step) => ids.has(step.snapshotId));
+      },
     },
   ];
 }

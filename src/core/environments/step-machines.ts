@@ -76,8 +76,8 @@ export function saveStep(core: Core, caller: Caller, place: Workplace, machine: 
 export async function removeUnwantedStepMachines(core: Core, key?: string): Promise<void> {
   const unwanted = liveMachines(core.db)
     .where("stepKey", "is not", null)
-    .where(({ not, exists, selectFrom }) =>
-      not(exists(selectFrom("builds").select("id").whereRef("currentKey", "=", "machines.stepKey"))),
+    .where((where) =>
+      where.not(where.exists(where.selectFrom("builds").select("id").whereRef("currentKey", "=", "machines.stepKey"))),
     );
   const keys = key === undefined ? (await unwanted.execute()).flatMap((row) => row.stepKey ?? []) : [key];
   for (const each of new Set(keys)) {
