@@ -1,10 +1,12 @@
 // Prints a Markdown table. scripts/bench runs this, in namespaces with no uplink.
+
 import { cpus, release, totalmem } from "node:os";
 import { formatSize } from "../src/contract/units.ts";
 import { BASE_IMAGE, openImages } from "../src/host/images/store.ts";
 import { run } from "../src/lib/programs.ts";
 import { startServer, type TestServer } from "../test/harness/server.ts";
 import { type Docker, startDocker } from "./docker.ts";
+import { environments } from "./environments.ts";
 import { evals } from "./eval.ts";
 import { gateway } from "./gateway.ts";
 import { type Measure, TABLE_HEAD, tableRow } from "./samples.ts";
@@ -21,6 +23,7 @@ const SUITES: Record<string, Suite> = {
   eval: async (server) => evals(server),
   tasks: async (server) => tasks(server),
   starts: async (server, docker) => starts(server, await docker()),
+  environments: async (server) => environments(server),
   snapshots: async (server, docker) => snapshots(server, await docker()),
   timeline: async () => timelineReads(),
   recording: async () => timelineRecording(),

@@ -11,7 +11,7 @@ export function suggest(word: string, known: readonly string[]): string | undefi
 
 function distance(a: string, b: string): number {
   // Two neighbours that changed places are one slip.
-  const at = [...a].findIndex((letter, index) => letter !== b[index]);
+  const at = a.split("").findIndex((letter, index) => letter !== b[index]);
   if (at >= 0 && b === a.slice(0, at) + a.charAt(at + 1) + a.charAt(at) + a.slice(at + 2)) return 1;
   let row = Array.from({ length: b.length + 1 }, (_, index) => index);
   for (let i = 0; i < a.length; i++) {

@@ -91,7 +91,8 @@ function begin(core: Core, by: Caller, machine: MachineRow): void {
 
 /** For a machine that has just started. */
 export function applyManifest(core: Core, machine: MachineRow): void {
-  begin(core, system(machine.projectId), machine);
+  // A build's step would be saved with an install half done.
+  if (machine.stepKey === null) begin(core, system(machine.projectId), machine);
 }
 
 /** At start-up: finishes what the last server had begun in boots that still run. */
