@@ -1,24 +1,15 @@
-import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Machine } from "@berth/sdk";
 import { expect } from "vitest";
-import { PATIENCE, ROOT, sh, type TestServer, testWith } from "../harness/index.ts";
+import { cliWith } from "../clients/cli.ts";
+import { PATIENCE, sh, type TestServer, testWith } from "../harness/index.ts";
 
 // Commands and their logs are forgotten almost at once, and the task must not notice.
 const test = testWith({ config: { commandRetention: "3s" } });
 
-function cli(
-  { url, adminKey }: TestServer,
-  ...args: string[]
-): Promise<{ code: unknown; stdout: string; stderr: string }> {
-  const env = { ...process.env, BERTH_URL: url, BERTH_API_KEY: adminKey };
-  return new Promise((resolve) =>
-    execFile(process.execPath, [join(ROOT, "dist/cli.js"), ...args], { env }, (error, stdout, stderr) =>
-      resolve({ code: error?.code ?? 0, stdout, stderr }),
-    ),
-  );
-}
+const cli = ({ url, adminKey }: TestServer, ...args: string[]) =>
+  cliWith({ BERTH_URL: url, BERTH_API_KEY: adminKey }).run(...args);
 
 const last = async (machine: Pick<Machine, "task">) => (await machine.task.checkpoints.get())?.data;
 
