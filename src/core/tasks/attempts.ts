@@ -157,8 +157,10 @@ export async function fileAttempts(core: Core, taskId?: string): Promise<void> {
   const ended = core.db
     .selectFrom("unfiledCommands")
     .selectAll()
-    .where(({ exists, selectFrom }) =>
-      exists(selectFrom("commands").select("id").whereRef("id", "=", "commandId").where("endedAt", "is not", null)),
+    .where((where) =>
+      where.exists(
+        where.selectFrom("commands").select("id").whereRef("id", "=", "commandId").where("endedAt", "is not", null),
+      ),
     );
   for (const unfiled of await (taskId ? ended.where("taskId", "=", taskId) : ended).execute()) {
     const command = await core.db

@@ -112,8 +112,12 @@ async function arrive(db: Database, machine: Member, branch: Branch, snapshotId:
       .where("snapshots.id", "=", snapshotId)
       .where("checkpoints.taskId", "=", taskId)
       .where("version", "=", branch.version)
-      .where(({ eb, ref }) =>
-        eb("snapshots.machineId", "=", machine.id).or("snapshots.machineId", "=", ref("checkpoints.machineId")),
+      .where((where) =>
+        where("snapshots.machineId", "=", machine.id).or(
+          "snapshots.machineId",
+          "=",
+          where.ref("checkpoints.machineId"),
+        ),
       )
       .executeTakeFirst();
     await place(db, machine.id, branch.id, takenSince ? 0 : branch.version);

@@ -67,15 +67,18 @@ export const failures: SectionMaker = async (core, { task }) => {
   const all = core.db.selectFrom("attempts").where("taskId", "=", task.id).where("outcome", "!=", "succeeded");
   const rows = await all
     .selectAll()
-    .select(({ exists, selectFrom }) =>
-      exists(
-        selectFrom("attempts as later")
-          .select("later.seq")
-          .where("later.taskId", "=", task.id)
-          .where("later.outcome", "=", "succeeded")
-          .whereRef("later.commandHash", "=", "attempts.commandHash")
-          .whereRef("later.lastAt", ">=", "attempts.lastAt"),
-      ).as("mended"),
+    .select((row) =>
+      row
+        .exists(
+          row
+            .selectFrom("attempts as later")
+            .select("later.seq")
+            .where("later.taskId", "=", task.id)
+            .where("later.outcome", "=", "succeeded")
+            .whereRef("later.commandHash", "=", "attempts.commandHash")
+            .whereRef("later.lastAt", ">=", "attempts.lastAt"),
+        )
+        .as("mended"),
     )
     .orderBy("mended")
     .orderBy("lastAt", "desc")
@@ -108,8 +111,8 @@ async function keys(
   done: boolean,
   show: (run: OnceRun) => string,
 ): Promise<Pick<Section, "items" | "total">> {
-  const all = runsOf(core.db, taskId).where(({ eb, fn, lit }) => {
-    const isDone = eb.or([eb("onceRuns.state", "=", "done"), eb(fn.coalesce("exitCode", lit(1)), "=", 0)]);
+  const all = runsOf(core.db, taskId).where((eb) => {
+    const isDone = eb.or([eb("onceRuns.state", "=", "done"), eb(eb.fn.coalesce("exitCode", eb.lit(1)), "=", 0)]);
     return done ? isDone : eb.not(isDone);
   });
   const rows = await all.orderBy("onceRuns.seq", "desc").limit(MOST_ITEMS).execute();

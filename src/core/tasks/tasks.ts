@@ -95,7 +95,7 @@ export async function listTasks(core: Core, caller: Caller, query: TaskQuery): P
   const rows = await matching
     .clearSelect()
     .select(["seq", "id", "outcome", "createdAt", "endedAt"])
-    .select(({ fn, lit }) => fn<string | null>("substr", ["prompt", lit(1), lit(LISTED_PROMPT)]).as("prompt"))
+    .select((row) => row.fn<string | null>("substr", ["prompt", row.lit(1), row.lit(LISTED_PROMPT)]).as("prompt"))
     .where("seq", "<", cursorOf(query) ?? Number.MAX_SAFE_INTEGER)
     .orderBy("seq", "desc")
     .limit(query.limit + 1)
