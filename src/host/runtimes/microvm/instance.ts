@@ -1,0 +1,104 @@
+import { randomBytes } from "node:crypto";
+import { lstat } from "node:fs/promises";
+import { connect, type Socket } from "node:net";
+import type { KernelSettings } from "../../../contract/guest/calls.ts";
+import { MiB } from "../../../contract/units.ts";
+import { overSerialLine } from "../../guest/serial-line.ts";
+import type { MachineLimits } from "../../interface/machines.ts";
+import type { BootPlace, Holder, Instance } from "../runtime.ts";
+import { PATIENCE } from "./launch.ts";
+import { runState, tellQemu } from "./monitor.ts";
+import { diskSizeFor } from "./own-disk.ts";
+import { saveState } from "./saved-state.ts";
+import { freezeDisk } from "./steward.ts";
+import { readVmRecord, vmPaths } from "./vm-record.ts";
+
+const FREEZE_DEADLINE_MS = 30_000;
+const LOOK_EVERY_MS = 5000;
+/** The guest is not troubled with a smaller change in its room. */
+const ROOM_STEP = 8 * MiB;
+
+export function instanceAt({ directory }: BootPlace, holder?: Holder): Instance {
+  const record = readVmRecord(directory);
+  if (!record) throw new Error(`${vmPaths(directory).record} is missing`);
+  const patience = PATIENCE[record.hardware.accelerator];
+  let line: Socket | undefined;
+  let limits: Pick<KernelSettings, "pids" | "diskSize" | "diskRoom"> = {
+    pids: record.pids,
+    diskSize: 0,
+    diskRoom: record.diskLimit,
+  };
+  /** They differ if the limits were changed while it slept. */
+  let latest: MachineLimits | undefined;
+  let applied: MachineLimits | undefined;
+  let lookedAt = 0;
+  let looking = false;
+
+  /** The guest's own file system enforces the limit, so that programs hear of a full disk when they write. */
+  const measure = async ({ disk, pids }: MachineLimits): Promise<typeof limits> => {
+    const { size, blocks } = await lstat(record.disk);
+    const diskSize = Math.max(size, diskSizeFor(disk));
+    if (diskSize > size) await tellQemu(directory, "block_resize", { device: "disk", size: diskSize });
+    const heldBySnapshots = Math.max(0, ((await holder?.diskUsed()) ?? 0) - blocks * 512);
+    return { pids, diskSize, diskRoom: Math.max(0, disk - Math.floor(heldBySnapshots / ROOM_STEP) * ROOM_STEP) };
+  };
+
+  async function applyLimits(wanted: MachineLimits): Promise<void> {
+    // It pauses when the pool refuses a write, and pauses again if there is still no room.
+    if ((await runState(directory)) === "io-error") await tellQemu(directory, "cont");
+    const next = await measure(wanted);
+    applied = wanted;
+    if (JSON.stringify(next) === JSON.stringify(limits)) return;
+    const before = limits;
+    limits = next;
+    await holder?.greet().catch((error: unknown) => {
+      limits = before;
+      throw error;
+    });
+  }
+
+  return {
+    patience,
+    connect() {
+      line = connect(vmPaths(directory).agent);
+      return overSerialLine(line, line);
+    },
+    settings(wanted) {
+      latest = wanted;
+      const kernel = { ...limits, patience, now: Date.now(), seed: randomBytes(32).toString("hex") };
+      return { waitForBoot: record.waitForBoot, kernel };
+    },
+    applyLimits,
+    woke: async () => (latest && latest !== applied ? applyLimits(latest) : undefined),
+    async refresh(wanted) {
+      if (looking || performance.now() - lookedAt < LOOK_EVERY_MS) return;
+      looking = true;
+      // Not awaited, as a stuck guest must not hold up the other machines. What fails is tried again at the next look.
+      void Promise.allSettled([applyLimits(wanted)]).then(() => {
+        [looking, lookedAt] = [false, performance.now()];
+      });
+    },
+    quiesce: () => freezeDisk(directory, FREEZE_DEADLINE_MS * patience),
+    oomKills: async (agent) => (await agent.vitals()).oomKills,
+    // It only explains a command's end, which must not be lost because the guest is going.
+    diskIsFull: (agent) =>
+      agent.vitals().then(
+        ({ diskFree }) => diskFree < 4 * MiB,
+        () => false,
+      ),
+    live: {
+      pause: async () => void (await tellQemu(directory, "stop")),
+      async save(into) {
+        const held = line;
+        held?.cork();
+        await saveState(directory, record, into).finally(() => held?.uncork());
+      },
+      async unpause() {
+        if ((await runState(directory)) === "running") return;
+        await tellQemu(directory, "cont");
+        // Its clock stood still. This is not awaited, since the disk may still be frozen, and goes ahead of any command.
+        void Promise.allSettled([holder?.greet()]);
+      },
+    },
+  };
+}
