@@ -10,7 +10,7 @@ export const QEMU = "/usr/bin/qemu-system-x86_64";
 export const KVM = "/dev/kvm";
 
 /** Each host package, with what is needed of it. */
-export const MICROVM_PACKAGES = { "qemu-system-x86": [QEMU], e2fsprogs: ["mke2fs", "debugfs", "e2fsck"] };
+export const MICROVM_PACKAGES = { "qemu-system-x86": [QEMU], e2fsprogs: ["mke2fs", "debugfs"] };
 
 export const Accelerator = z.enum(["kvm", "emulation"]);
 export type Accelerator = z.output<typeof Accelerator>;

@@ -31,6 +31,7 @@ export function instanceAt({ directory }: BootPlace, holder?: Holder): Instance 
   /** They differ if the limits were changed while it slept. */
   let latest: MachineLimits | undefined;
   let applied: MachineLimits | undefined;
+  let frozen: AsyncDisposable | undefined;
   let lookedAt = 0;
   let looking = false;
 
@@ -87,17 +88,20 @@ export function instanceAt({ directory }: BootPlace, holder?: Holder): Instance 
         () => false,
       ),
     live: {
-      pause: async () => void (await tellQemu(directory, "stop")),
+      async pause() {
+        // So that the disk is whole without the memory, for a diff, or if that cannot be loaded.
+        frozen ??= await freezeDisk(directory, FREEZE_DEADLINE_MS * patience);
+        await tellQemu(directory, "stop");
+      },
       async save(into) {
         const held = line;
         held?.cork();
         await saveState(directory, record, into).finally(() => held?.uncork());
       },
       async unpause() {
-        if ((await runState(directory)) === "running") return;
+        await using _frozen = frozen;
+        frozen = undefined;
         await tellQemu(directory, "cont");
-        // Its clock stood still. This is not awaited, since the disk may still be frozen, and goes ahead of any command.
-        void Promise.allSettled([holder?.greet()]);
       },
     },
   };
