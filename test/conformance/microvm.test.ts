@@ -1,3 +1,4 @@
+import { ownDisk, ownKernel } from "../microvm/promises.ts";
 import { conformance } from "./suite.ts";
 
-await conformance("microvm");
+await conformance("microvm", { runtimes: true }, { afterCommands: [ownKernel], last: [ownDisk] });

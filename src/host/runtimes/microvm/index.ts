@@ -22,5 +22,6 @@ export const microvm: Runtime = {
     pids: QEMU_ITSELF.threads,
   }),
   launch,
+  launchesAlone: true,
   instanceAt,
 };

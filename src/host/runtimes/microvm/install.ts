@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { mkdir, open, readFile, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
+import type { Accelerator } from "../../../contract/api/machines.ts";
 import { BerthError } from "../../../contract/errors.ts";
 import { MiB } from "../../../contract/units.ts";
 import { writeAtomically } from "../../../lib/atomic-file.ts";
@@ -13,7 +14,7 @@ import { BASE_IMAGE, openImages } from "../../images/store.ts";
 import { cgroupAt, findCgroupLayout } from "../../linux/cgroups.ts";
 import { homeCgroup } from "../../machines/boot-record.ts";
 import { trialInitramfs } from "./initramfs.ts";
-import { type Accelerator, type Installation, installationPaths, KVM, QEMU } from "./installation.ts";
+import { type Installation, installationPaths, KVM, QEMU } from "./installation.ts";
 import { startQemu } from "./jail.ts";
 import { buildKernel } from "./kernel.ts";
 import { openAsFile } from "./launch.ts";

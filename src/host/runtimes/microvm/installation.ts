@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
+import type { Accelerator } from "../../../contract/api/machines.ts";
 import type { Home } from "../../../lib/home.ts";
 import { unless } from "../../../lib/system-errors.ts";
 
@@ -12,8 +13,8 @@ export const KVM = "/dev/kvm";
 /** Each host package, with what is needed of it. */
 export const MICROVM_PACKAGES = { "qemu-system-x86": [QEMU], e2fsprogs: ["mke2fs", "debugfs"] };
 
-export const Accelerator = z.enum(["kvm", "emulation"]);
-export type Accelerator = z.output<typeof Accelerator>;
+/** How many times longer a guest may take. Emulation is slower still, but most deadlines have room to begin with. */
+export const PATIENCE: Record<Accelerator, number> = { kvm: 1, emulation: 8 };
 
 const Installation = z.object({
   version: z.literal(1),

@@ -1,19 +1,20 @@
 import { randomBytes } from "node:crypto";
 import { lstat } from "node:fs/promises";
 import { connect, type Socket } from "node:net";
+import { isDeepStrictEqual } from "node:util";
 import type { KernelSettings } from "../../../contract/guest/calls.ts";
 import { MiB } from "../../../contract/units.ts";
+import { createTurns } from "../../../lib/turns.ts";
 import { overSerialLine } from "../../guest/serial-line.ts";
 import type { MachineLimits } from "../../interface/machines.ts";
 import type { BootPlace, Holder, Instance } from "../runtime.ts";
-import { PATIENCE } from "./launch.ts";
+import { PATIENCE } from "./installation.ts";
 import { runState, tellQemu } from "./monitor.ts";
 import { diskSizeFor } from "./own-disk.ts";
 import { saveState } from "./saved-state.ts";
 import { freezeDisk } from "./steward.ts";
 import { readVmRecord, vmPaths } from "./vm-record.ts";
 
-const FREEZE_DEADLINE_MS = 30_000;
 const LOOK_EVERY_MS = 5000;
 /** The guest is not troubled with a smaller change in its room. */
 const ROOM_STEP = 8 * MiB;
@@ -32,8 +33,9 @@ export function instanceAt({ directory }: BootPlace, holder?: Holder): Instance 
   let latest: MachineLimits | undefined;
   let applied: MachineLimits | undefined;
   let frozen: AsyncDisposable | undefined;
+  let told: typeof limits | undefined;
   let lookedAt = 0;
-  let looking = false;
+  const turns = createTurns();
 
   /** The guest's own file system enforces the limit, so that programs hear of a full disk when they write. */
   const measure = async ({ disk, pids }: MachineLimits): Promise<typeof limits> => {
@@ -44,22 +46,22 @@ export function instanceAt({ directory }: BootPlace, holder?: Holder): Instance 
     return { pids, diskSize, diskRoom: Math.max(0, disk - Math.floor(heldBySnapshots / ROOM_STEP) * ROOM_STEP) };
   };
 
-  async function applyLimits(wanted: MachineLimits): Promise<void> {
-    // It pauses when the pool refuses a write, and pauses again if there is still no room.
+  /** It pauses when the pool refuses a write, and pauses again if there is still no room. */
+  async function revive(): Promise<void> {
     if ((await runState(directory)) === "io-error") await tellQemu(directory, "cont");
-    const next = await measure(wanted);
-    applied = wanted;
-    if (JSON.stringify(next) === JSON.stringify(limits)) return;
-    const before = limits;
-    limits = next;
-    await holder?.greet().catch((error: unknown) => {
-      limits = before;
-      throw error;
-    });
   }
+
+  /** In turn, so that older limits never land on newer ones. */
+  const applyLimits = (wanted: MachineLimits): Promise<void> =>
+    turns.take("limits", async () => {
+      limits = await measure(wanted);
+      if (!isDeepStrictEqual(limits, told)) await holder?.greet();
+      [told, applied] = [limits, wanted];
+    });
 
   return {
     patience,
+    accelerator: record.hardware.accelerator,
     connect() {
       line = connect(vmPaths(directory).agent);
       return overSerialLine(line, line);
@@ -69,17 +71,15 @@ export function instanceAt({ directory }: BootPlace, holder?: Holder): Instance 
       const kernel = { ...limits, patience, now: Date.now(), seed: randomBytes(32).toString("hex") };
       return { waitForBoot: record.waitForBoot, kernel };
     },
-    applyLimits,
+    applyLimits: (wanted) => revive().then(() => applyLimits(wanted)),
     woke: async () => (latest && latest !== applied ? applyLimits(latest) : undefined),
     async refresh(wanted) {
-      if (looking || performance.now() - lookedAt < LOOK_EVERY_MS) return;
-      looking = true;
+      if (performance.now() - lookedAt < LOOK_EVERY_MS) return;
+      lookedAt = performance.now();
       // Not awaited, as a stuck guest must not hold up the other machines. What fails is tried again at the next look.
-      void Promise.allSettled([applyLimits(wanted)]).then(() => {
-        [looking, lookedAt] = [false, performance.now()];
-      });
+      void Promise.allSettled([revive(), turns.busy("limits") ? undefined : applyLimits(wanted)]);
     },
-    quiesce: () => freezeDisk(directory, FREEZE_DEADLINE_MS * patience),
+    quiesce: () => freezeDisk(directory, record.hardware),
     oomKills: async (agent) => (await agent.vitals()).oomKills,
     // It only explains a command's end, which must not be lost because the guest is going.
     diskIsFull: (agent) =>
@@ -90,7 +90,7 @@ export function instanceAt({ directory }: BootPlace, holder?: Holder): Instance 
     live: {
       async pause() {
         // So that the disk is whole without the memory, for a diff, or if that cannot be loaded.
-        frozen ??= await freezeDisk(directory, FREEZE_DEADLINE_MS * patience);
+        frozen ??= await freezeDisk(directory, record.hardware);
         await tellQemu(directory, "stop");
       },
       async save(into) {

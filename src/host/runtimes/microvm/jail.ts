@@ -2,8 +2,9 @@
 import { existsSync } from "node:fs";
 import { mkdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
+import type { Accelerator } from "../../../contract/api/machines.ts";
 import { startRunc } from "../container/runc.ts";
-import { type Accelerator, KVM } from "./installation.ts";
+import { KVM } from "./installation.ts";
 
 /** The one place that it can write. */
 export const OUTBOX = "/out";

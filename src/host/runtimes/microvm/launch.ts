@@ -10,7 +10,7 @@ import { VM_DISK } from "../../storage/disk-layout.ts";
 import type { Launch } from "../runtime.ts";
 import { uuidOf } from "./format.ts";
 import { machineInitramfs } from "./initramfs.ts";
-import { type Accelerator, acceleratorOf, installationPaths, readInstallation } from "./installation.ts";
+import { acceleratorOf, installationPaths, PATIENCE, readInstallation } from "./installation.ts";
 import { startQemu } from "./jail.ts";
 import { bridgeToGuest } from "./link.ts";
 import { diskSizeFor, openOwnDisk } from "./own-disk.ts";
@@ -22,9 +22,6 @@ import { type Hardware, type VmRecord, vmPaths, writeVmRecord } from "./vm-recor
 
 const BOOT_DEADLINE_MS = 60_000;
 const LEAST_RAM = 192 * MiB;
-
-/** How many times longer a guest may take. Emulation is slower still, but most deadlines have room to begin with. */
-export const PATIENCE: Record<Accelerator, number> = { kvm: 1, emulation: 8 };
 
 /** With what the kernel keeps for itself, so that programs get about what was asked for. */
 export const ramFor = (memory: number): number =>

@@ -2,9 +2,12 @@
 // a server that dies in the middle of a snapshot leaves nothing stuck.
 import { randomUUID } from "node:crypto";
 import { BerthError } from "../../../contract/errors.ts";
+import { PATIENCE } from "./installation.ts";
 import { connectLines, type LineSocket } from "./line-socket.ts";
 import { runState } from "./monitor.ts";
-import { vmPaths } from "./vm-record.ts";
+import { type Hardware, vmPaths } from "./vm-record.ts";
+
+const FREEZE_DEADLINE_MS = 30_000;
 
 /** Whether it succeeded. Any request thaws the disk first. */
 function ask(steward: LineSocket, request: "freeze" | "thaw" | "daemons", signal: AbortSignal): Promise<boolean> {
@@ -19,7 +22,8 @@ export async function hasOwnDaemons(directory: string, signal: AbortSignal): Pro
   return await ask(steward, "daemons", signal);
 }
 
-export async function freezeDisk(directory: string, deadlineMs: number): Promise<AsyncDisposable> {
+export async function freezeDisk(directory: string, { accelerator }: Hardware): Promise<AsyncDisposable> {
+  const deadlineMs = FREEZE_DEADLINE_MS * PATIENCE[accelerator];
   if ((await runState(directory)) === "io-error") {
     throw new BerthError("disk_full", "the machine is paused, as its snapshots leave no room for what it writes", {
       hint: "delete some of its snapshots, or raise its limit with `berth update --disk`",

@@ -2,8 +2,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
+import { Accelerator } from "../../../contract/api/machines.ts";
 import { writeAtomically } from "../../../lib/atomic-file.ts";
-import { Accelerator } from "./installation.ts";
 
 export const Hardware = z.object({
   accelerator: Accelerator,
