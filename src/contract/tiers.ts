@@ -14,8 +14,10 @@ export interface Capabilities {
   jobSignals: boolean;
   /** Memory and running processes can be saved. */
   live: boolean;
-  /** `diff` can read its disk. */
-  diff: boolean;
+  /** Its snapshots can start machines of the other tiers. */
+  portable: boolean;
+  /** The host sees which files a command changed, for the timeline. */
+  changedFiles: boolean;
   /** The host sees which programs start, for the timeline. */
   programs: boolean;
   /** A running machine takes a new `cpus`, `memory` and `pids` at once. Otherwise they hold from its next start. */
@@ -29,7 +31,8 @@ const ALL: Capabilities = {
   xattrs: true,
   jobSignals: true,
   live: true,
-  diff: true,
+  portable: true,
+  changedFiles: true,
   programs: true,
   resize: true,
 };
@@ -37,7 +40,7 @@ const ALL: Capabilities = {
 export const TIERS: Record<Isolation, Capabilities> = {
   container: { ...ALL, live: false },
   gvisor: { ...ALL, systemd: false, docker: false, setuid: false, xattrs: false, jobSignals: false, programs: false },
-  microvm: { ...ALL, diff: false, programs: false, resize: false },
+  microvm: { ...ALL, portable: false, changedFiles: false, programs: false, resize: false },
 };
 
 export function tiersWith(capability: keyof Capabilities): string[] {

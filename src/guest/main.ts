@@ -15,6 +15,7 @@ import { type Handlers, serve } from "./serve.ts";
 import { createServices } from "./services/services.ts";
 import { socketHandlers } from "./sockets/sockets.ts";
 import { STATE_DIRECTORY } from "./state.ts";
+import { applyKernelSettings, vitals } from "./vm/kernel.ts";
 
 const SHUTDOWN_GRACE_MS = 1500;
 /** For a process that SIGKILL does not end, such as one stuck on a dead mount. */
@@ -48,12 +49,15 @@ async function shutdown(reason: string): Promise<void> {
 }
 
 const handlers: Handlers = {
-  configure(settings) {
+  async configure(settings) {
     commands.rename(settings.commandIds ?? {});
     limits.apply(settings.limits);
+    const applied = settings.kernel && applyKernelSettings(settings.kernel);
     boot.configure(settings);
+    await applied;
   },
   memoryKills: () => limits.kills(),
+  vitals,
   shutdown: ({ reason }) => shutdown(reason),
   powerOff: () => boot.powerOff(),
   ...commands.handlers,

@@ -3,7 +3,7 @@ import { constants, fstatSync, writeSync } from "node:fs";
 import { LINE_OUT_FD, LISTENER_FD } from "../contract/guest/layout.ts";
 import { CLOSED_MARK, escapeData, openMark, readLine } from "../contract/guest/serial-line.ts";
 import { report, unless } from "./failures.ts";
-import { Descriptor } from "./linux/descriptor.ts";
+import { Descriptor, wakeReady } from "./linux/descriptor.ts";
 import { libc } from "./linux/libc.ts";
 import { attend, type Handlers } from "./serve.ts";
 
@@ -27,8 +27,20 @@ function pipesOfHost(): Line {
   };
 }
 
+function serialPort(): Line {
+  const port = new Descriptor(LISTENER_FD);
+  return {
+    [Symbol.asyncIterator]: () => port[Symbol.asyncIterator](),
+    write(data) {
+      // It raises no signal when it has room again.
+      const retry = setInterval(wakeReady, 20);
+      return port.write(data).finally(() => clearInterval(retry));
+    },
+  };
+}
+
 export async function serveSerialLine(handlers: Handlers): Promise<never> {
-  const line: Line = fstatSync(LISTENER_FD).isFIFO() ? pipesOfHost() : new Descriptor(LISTENER_FD);
+  const line: Line = fstatSync(LISTENER_FD).isFIFO() ? pipesOfHost() : serialPort();
   let current: ReturnType<typeof attend> | undefined;
   let written: Promise<unknown> = Promise.resolve();
 

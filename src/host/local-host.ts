@@ -24,6 +24,8 @@ import { openObserver } from "./observer/index.ts";
 import { openPrograms } from "./observer/programs.ts";
 import { openRebuild } from "./rebuild/index.ts";
 import { installedTiers } from "./runtimes/index.ts";
+import { removeUnusedVmFiles } from "./runtimes/microvm/shared-files.ts";
+import { createUnfolder } from "./runtimes/microvm/unfold.ts";
 import { openDisks } from "./storage/disks.ts";
 import { openPool, type PoolSettings } from "./storage/pool.ts";
 
@@ -95,8 +97,10 @@ export async function openLocalHost(options: {
     log,
     home,
     writerOf: (machineId) => boots.find(machineId),
+    removeUnused: () => removeUnusedVmFiles(home, pool.root),
   });
   const walker = createWalker(join(programs, "walker.js"));
+  const readers = { pool, images, walker, unfolder: createUnfolder({ pool, walker, log }) };
 
   return {
     capacity: async () => ({
@@ -110,8 +114,8 @@ export async function openLocalHost(options: {
     storage,
     machines: boots,
     sftpServer: SFTP_SERVER,
-    rebuild: openRebuild({ pool, images, walker }),
-    diff: openDiff({ pool, images, walker }),
+    rebuild: openRebuild(readers),
+    diff: openDiff(readers),
     observer: await openObserver({ home, pool, images, programs: started, walker: join(programs, "walker.js") }),
     exports: openExports({ pool, images, walker }),
     eval: await openEval({ home, log, network, cgroups }, { programs, cores }),

@@ -3,7 +3,7 @@
 import type { Generated, Selectable } from "kysely";
 import type { Scope } from "../contract/api/access.ts";
 import type { Command, CommandState, TerminalSize } from "../contract/api/commands.ts";
-import type { Isolation, MachineSettings, MachineState } from "../contract/api/machines.ts";
+import type { Accelerator, Isolation, MachineSettings, MachineState } from "../contract/api/machines.ts";
 import type { SnapshotCause } from "../contract/api/snapshots.ts";
 import type { Json } from "./json.ts";
 import type { EnvironmentTables } from "./tables/environments.ts";
@@ -55,6 +55,7 @@ interface Bootable {
 }
 
 interface MachineTable extends ObjectTable, Bootable, PackagesColumn {
+  accelerator: Accelerator | null;
   projectId: string;
   name: string;
   /** What was last seen. `stopping` also asks that the present boot end, whatever is desired. */

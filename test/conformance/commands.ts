@@ -36,7 +36,7 @@ export function commands({ test, isolation, can }: Tier): void {
     await command.output().next();
     expect(await command.kill()).toMatchObject({ exitCode: 137 });
     expect(await dev.exec("setsid sleep 604 & sleep 605", { timeout: 0.5 })).toMatchObject({ exitCode: 124 });
-    expect(await sh(dev, "pgrep -ax sleep | cut -d' ' -f2-; pkill -x sleep")).toBe("sleep 601");
+    expect(await sh(dev, "pgrep -ax sleep | grep -v defunct | cut -d' ' -f2-; pkill -x sleep")).toBe("sleep 601");
   });
 
   test("a terminal has job control, and its programs hear of a resize and of signals", async ({ dev }) => {

@@ -3,13 +3,15 @@ import { sh } from "../harness/index.ts";
 import type { Tier } from "./fixtures.ts";
 
 export function disks({ test, can }: Tier): void {
-  test("a snapshot has what was not synced, and its forks and rollbacks go their own ways", async ({ dev }) => {
+  test("a snapshot has what was not synced, and its forks and rollbacks go their own ways", async ({ server, dev }) => {
     await sh(dev, "echo one > /tmp/mine; chown user /tmp/mine; rm /etc/issue; cat /etc/machine-id > id");
     await dev.snapshot("one");
     await sh(dev, "echo two >> /tmp/mine");
-    const changes = dev.diff({ path: "/tmp" }).toArray();
-    if (can.diff) expect(await changes).toMatchObject([{ path: "/tmp/mine" }]);
-    else await expect(changes).rejects.toMatchObject({ code: "unsupported" });
+    expect(await dev.diff({ path: "/tmp" }).toArray()).toMatchObject([{ path: "/tmp/mine" }]);
+    const elsewhere = server.berth.machines.create({ from: "dev@one", isolation: "container" });
+    if (can.portable)
+      await elsewhere.then(async (other) => sh(other, "grep -qx one /tmp/mine").then(() => other.delete()));
+    else await expect(elsewhere).rejects.toMatchObject({ code: "unsupported", field: "isolation" });
 
     const [fork = dev] = await dev.fork({ name: "cold" });
     const look = "echo $(hostname) $(cat /tmp/mine) $(stat -c %U /tmp/mine); test ! -e /etc/issue";

@@ -110,7 +110,7 @@ export function live({ test, can, host, lastAuthorization }: Tier): void {
   });
 
   test("a rollback brings back memory and disk together, and diff sees nothing of the memory", async ({ dev }) => {
-    if (can.diff) expect(await dev.diff({ from: "warm", path: "/root" }).toArray()).toEqual([]);
+    expect(await dev.diff({ from: "warm", path: "/root" }).toArray()).toEqual([]);
     await sh(dev, "touch later");
     expect(await add(dev, 1000)).toBe(1101);
     await dev.rollback("warm");

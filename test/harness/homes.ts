@@ -5,6 +5,7 @@ import { mkdir, mkdtemp, readdir, rm, stat, symlink, writeFile } from "node:fs/p
 import { basename, join } from "node:path";
 import { GiB } from "../../src/contract/units.ts";
 import { BASE_IMAGE, openImages } from "../../src/host/images/store.ts";
+import { SHARED_FILES } from "../../src/host/runtimes/microvm/shared-files.ts";
 import { deleteSubvolume, snapshotSubvolume } from "../../src/host/storage/btrfs.ts";
 import { deviceAt, growLoopFile } from "../../src/host/storage/loop-file.ts";
 import { openPool } from "../../src/host/storage/pool.ts";
@@ -69,6 +70,9 @@ export async function makeHome({ config, poolSize, images = [], runtimes }: Home
   const { root: pool } = await openPool({ home, settings });
 
   if (runtimes) await symlink(join(CACHE.root, "runtimes"), join(home.root, "runtimes"));
+  // The base image as a VM's disk, which would take seconds to make.
+  if (runtimes && existsSync(join(cache, SHARED_FILES)))
+    await run("cp", ["--archive", "--reflink=auto", join(cache, SHARED_FILES), pool]);
 
   const to = openImages(pool);
   await mkdir(join(pool, "images"), { recursive: true });

@@ -11,6 +11,7 @@ import { unless } from "../../lib/system-errors.ts";
 import { readConfig } from "../../server/config.ts";
 import { currentTrouble } from "../../server/disk-trouble.ts";
 import { classifyHome, notAHome } from "./home-directory.ts";
+import { examineMicrovm } from "./microvm.ts";
 import { requireLinux } from "./privilege.ts";
 import { findServer, isHealthy } from "./server-process.ts";
 import { hasSystemd, installedUnits, unitProperty } from "./systemd.ts";
@@ -51,6 +52,7 @@ async function examineHome(home: Home): Promise<{ findings: Finding[]; poolDirec
     if (kind === "unused") return { findings: [fail("home", `${home.root} has not been set up`, RUN_SETUP)] };
     const poolDirectory = (await readConfig(home)).pool.directory;
     const findings = [ok("home", home.root), ...(await examinePool(home, poolDirectory)), await examineServer(home)];
+    findings.push(...(await examineMicrovm(home)));
     if (await hasSystemd()) findings.push(await examineUnits(home));
     return { findings, poolDirectory };
   } catch (error) {

@@ -6,6 +6,7 @@ import { installRunsc } from "../../host/runtimes/gvisor/install.ts";
 import type { Pool } from "../../host/storage/pool.ts";
 import type { Home } from "../../lib/home.ts";
 import { inClone } from "./installation.ts";
+import { MICROVM_PART } from "./microvm.ts";
 import { note, step } from "./terminal.ts";
 
 export interface Part {
@@ -27,6 +28,7 @@ const PARTS: Record<string, Part> = {
     },
   },
   agents: { images: ["agents"] },
+  microvm: MICROVM_PART,
 };
 
 export function chooseParts(list = ""): Part[] {

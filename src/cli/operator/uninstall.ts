@@ -15,7 +15,7 @@ import { removeUnits } from "./systemd.ts";
 import { note, requireConsent, step, warning } from "./terminal.ts";
 
 /** All that Berth puts at the top of a pool. `format` goes last, so that an interrupted uninstall can be repeated. */
-const POOL_ENTRIES = ["disks", "snapshots", "scratch", "retired-quotas", "images", "format"];
+const POOL_ENTRIES = ["disks", "snapshots", "scratch", "vm-files", "retired-quotas", "images", "format"];
 const SUBVOLUME_INODE = 256;
 
 export async function uninstall(options: { yes?: boolean }): Promise<void> {

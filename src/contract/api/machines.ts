@@ -23,6 +23,9 @@ import {
 export const MachineState = z.enum(["starting", "running", "asleep", "stopping", "archived", "failed"]);
 export type MachineState = z.output<typeof MachineState>;
 
+export const Accelerator = z.enum(["kvm", "emulation"]);
+export type Accelerator = z.output<typeof Accelerator>;
+
 export const Isolation = z.enum(["container", "gvisor", "microvm"]);
 export type Isolation = z.output<typeof Isolation>;
 
@@ -54,6 +57,7 @@ export const Machine = z
     image: z.string(),
     imageDigest: z.string(),
     isolation: Isolation,
+    accelerator: Accelerator.nullable().describe("For a microVM, what ran it at its latest start."),
     ...MachineSettings.shape,
     labels: z.record(z.string(), z.string()),
     packages: PackageReport,

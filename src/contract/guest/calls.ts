@@ -3,7 +3,26 @@ import type { TerminalSize } from "../api/commands.ts";
 import type { FileInfo } from "../api/files.ts";
 import type { Page } from "../api/values.ts";
 
+/** For a machine whose kernel is its own. Sizes are bytes. */
+export interface KernelSettings {
+  /** The host's time, in milliseconds. */
+  now: number;
+  seed: string;
+  /** How many times longer than usual things may take. */
+  patience: number;
+  pids: number;
+  /** The size that its disk has at least, and how much of that it may fill. */
+  diskSize: number;
+  diskRoom: number;
+}
+
+export interface Vitals {
+  oomKills: number;
+  diskFree: number;
+}
+
 export interface GuestSettings {
+  kernel?: KernelSettings;
   hostname: string;
   /** 32 hexadecimal digits. */
   machineId: string;
@@ -95,6 +114,7 @@ export interface Fault {
 /** Each call's parameters, and the last message of its channel. docs/guest-agent.md has what flows in between. */
 export interface Calls {
   configure(params: GuestSettings): void;
+  vitals(params: object): Vitals;
   shutdown(params: { reason: string }): void;
   powerOff(params: object): void;
   memoryKills(params: object): number;

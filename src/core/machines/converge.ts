@@ -65,8 +65,9 @@ async function start(core: Core, machine: MachineRow, { by, signal, cold }: Erra
   }
   core.activity.touch(row.id);
   if (cold) core.commands.nudge(row.id);
-  const boot = row.savedState && (await core.host.machines.status(row.id));
-  return boot ? noteResumed(core, by, row, boot) : row;
+  const boot = await core.host.machines.status(row.id);
+  const noted = boot?.accelerator ? await change(core.db, row, { accelerator: boot.accelerator }) : row;
+  return boot && row.savedState ? noteResumed(core, by, noted, boot) : noted;
 }
 
 export async function converge(core: Core, machine: MachineRow, errand: Errand): Promise<MachineRow> {

@@ -1,5 +1,6 @@
 import type { CreateMachine, Machine, MachineSettings } from "../../contract/api/machines.ts";
 import { BerthError } from "../../contract/errors.ts";
+import { requireCapability } from "../../contract/tiers.ts";
 import type { HostCapacity } from "../../host/interface/host.ts";
 import { fromJson } from "../../store/json.ts";
 import { type Caller, idFor, requireScope } from "../access/caller.ts";
@@ -76,6 +77,8 @@ export async function createMachine(
     const input = { ...origin.input, ...(await continuing(core, caller, request)) };
     const basis = await basisOf(core, caller, input, capacity);
     const isolation = input.isolation ?? basis.isolation;
+    if (isolation !== basis.isolation)
+      requireCapability(basis.isolation, "portable", { doing: "hand a snapshot to another tier", field: "isolation" });
     const settings = withChanges(basis.settings, input);
     checkTier(isolation, capacity);
     checkSize(settings, capacity);

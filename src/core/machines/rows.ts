@@ -92,6 +92,7 @@ export function presentMachine(row: MachineRow): Machine {
     image,
     imageDigest,
     isolation,
+    accelerator: row.accelerator,
     ...fromJson(row.settings),
     labels: fromJson(row.labels),
     packages: packageReport(row),

@@ -2,7 +2,6 @@
 
 import type { Rebuild, RebuildReport, RebuildResult } from "../../contract/api/rebuild.ts";
 import { BerthError, unlessGone } from "../../contract/errors.ts";
-import { TIERS, tiersWith } from "../../contract/tiers.ts";
 import type { HostImage } from "../../host/interface/host.ts";
 import { fromJson, toJson } from "../../store/json.ts";
 import type { Caller } from "../access/caller.ts";
@@ -24,12 +23,6 @@ const lastRebuild = (core: Core, machineId: string) =>
   core.db.selectFrom("rebuilds").selectAll().where("machineId", "=", machineId).executeTakeFirst();
 
 async function findTarget(core: Core, machine: MachineRow, wanted = machine.image): Promise<HostImage> {
-  if (!TIERS[machine.isolation].diff) {
-    const message = `machine "${machine.name}" is a ${machine.isolation}, whose disk the host never reads, so it cannot be rebuilt`;
-    throw new BerthError("unsupported", message, {
-      hint: `${tiersWith("diff").join(" and ")} machines can; for this one, create a machine on the new image and use \`berth cp\``,
-    });
-  }
   const image = await core.host.images.find(wanted);
   if (image) return image;
   throw new BerthError("not_found", `there is no image ${JSON.stringify(wanted)}`, {

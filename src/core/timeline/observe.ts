@@ -72,7 +72,7 @@ export function observe(core: Core, machineId: string): Promise<void> {
 
 /** Call it before a boot. Until a survey finds the disk still, changes to it are owed to the timeline. */
 export async function observeBoot(core: Core, machine: MachineRow): Promise<void> {
-  if (!TIERS[machine.isolation].diff || !core.settings.timelineWatch.includes("files")) return;
+  if (!TIERS[machine.isolation].changedFiles || !core.settings.timelineWatch.includes("files")) return;
   const { id: machineId, diskId, projectId, imageDigest, snapshotId, generation } = machine;
   await core.db
     .insertInto("surveys")

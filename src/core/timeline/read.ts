@@ -67,7 +67,7 @@ async function checkTierShows(db: Database, { id }: Scope, { kind }: TimelineFil
   const [only = "", ...more] = kind ?? [];
   const [capability, doing] =
     only === "file.changed"
-      ? (["diff", "show which files changed"] as const)
+      ? (["changedFiles", "show which files changed"] as const)
       : (["programs", "show which programs started"] as const);
   if (more.length > 0 || !/^(file\.changed$|program\b)/.test(only)) return;
   const machine = await db.selectFrom("machines").select("isolation").where("id", "=", id).executeTakeFirst();

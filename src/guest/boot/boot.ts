@@ -6,6 +6,7 @@ import { attempt, causeOf, report } from "../failures.ts";
 import { libc } from "../linux/libc.ts";
 import { readSmallFile } from "../linux/small-files.ts";
 import { outputOf } from "../tools.ts";
+import { patience } from "../vm/kernel.ts";
 import { applyIdentity } from "./identity.ts";
 import { type StandIn, standIn } from "./stand-ins.ts";
 import { UNIT_DIRECTORY, writeSystemdSettings } from "./systemd-settings.ts";
@@ -38,7 +39,10 @@ function startsDocker(): boolean {
 
 /** systemd exits, and the machine with it, if it cannot fork as it starts. A first command may have taken every pid. */
 async function hasRoomForProcesses(): Promise<boolean> {
-  const said = await outputOf([BUSYBOX, "sh", "-c", ": | : | : | : | : | : | : | : && echo room"], 5000).catch(causeOf);
+  const said = await outputOf(
+    [BUSYBOX, "sh", "-c", ": | : | : | : | : | : | : | : && echo room"],
+    5000 * patience(),
+  ).catch(causeOf);
   return said === "room\n";
 }
 
@@ -53,7 +57,7 @@ export function createBoot(): Boot {
   let timer: Timer | undefined;
 
   async function untilBooted(): Promise<void> {
-    const deadline = performance.now() + BOOT_DEADLINE_MS;
+    const deadline = performance.now() + BOOT_DEADLINE_MS * patience();
     for (; phase === "booting" && performance.now() < deadline; await Bun.sleep(10)) {
       if (control && !control.isReplaced()) continue;
       const state = await outputOf(["systemctl", "is-system-running", "--wait"], deadline - performance.now());
@@ -87,7 +91,8 @@ export function createBoot(): Boot {
     standIns.push(standIn({ path: "/run/docker.sock", mode: 0o660, gid, boot }));
   }
 
-  function bootIn(delayMs: number): void {
+  function bootIn(usualMs: number): void {
+    const delayMs = usualMs * patience();
     if (phase !== "deferred" || performance.now() + delayMs >= bootAt) return;
     bootAt = performance.now() + delayMs;
     clearTimeout(timer);

@@ -17,6 +17,7 @@ export const libc = dlopen("libc.so.6", {
   kill: { args: ["i32", "i32"], returns: "i32" },
   waitpid: { args: ["i32", "ptr", "i32"], returns: "i32" },
   linkat: { args: ["i32", "ptr", "i32", "ptr", "i32"], returns: "i32" },
+  clock_settime: { args: ["i32", "ptr"], returns: "i32" },
   sethostname: { args: ["ptr", "u64"], returns: "i32" },
   inotify_init1: { args: ["i32"], returns: "i32" },
   inotify_add_watch: { args: ["i32", "ptr", "u32"], returns: "i32" },

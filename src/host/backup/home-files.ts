@@ -8,6 +8,7 @@ import type { Home } from "../../lib/home.ts";
 import { unless } from "../../lib/system-errors.ts";
 import { toolsOfSavedState } from "../machines/saved-state.ts";
 import { networkLayout } from "../network/layout.ts";
+import { installationPaths } from "../runtimes/microvm/installation.ts";
 import type { Chunks } from "./chunks.ts";
 import type { FileEntry } from "./manifest.ts";
 
@@ -34,6 +35,7 @@ export async function leftOut(home: Home, poolRoot: string): Promise<string[]> {
     home.serverLog,
     networkLayout(home).log,
     home.ballast,
+    installationPaths(home).root,
     ...[...named, "lost+found"].map((name) => join(home.root, name)),
   ];
 }

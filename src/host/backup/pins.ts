@@ -11,6 +11,7 @@ import { eventually } from "../../lib/waiting.ts";
 import { cgroupAt, findCgroupLayout } from "../linux/cgroups.ts";
 import { lockFile, tryLockFile } from "../linux/file-lock.ts";
 import { bootPaths } from "../machines/boot-record.ts";
+import { freezeVmDisk } from "../runtimes/microvm/backup.ts";
 import { request, snapshotSubvolume, struct } from "../storage/btrfs.ts";
 import { removeSubvolume } from "../storage/disks.ts";
 import type { Pool } from "../storage/pool.ts";
@@ -87,6 +88,7 @@ export async function openPins(home: Home, pool: Pool): Promise<Pins> {
       await removeSubvolume(pool, pathOf(path));
     }
     {
+      await using _written = await freezeVmDisk(home, machineId);
       await using _still = await holdStill(home, machineId);
       await pin(path);
     }

@@ -3,19 +3,13 @@ import { StringDecoder } from "node:string_decoder";
 import type { Change } from "../../contract/api/diff.ts";
 import { BerthError } from "../../contract/errors.ts";
 import { unless } from "../../lib/system-errors.ts";
-import type { Images } from "../images/store.ts";
 import type { HostDiff, Tree } from "../interface/diff.ts";
 import { describeSubvolume } from "../storage/btrfs.ts";
 import { snapshotPath } from "../storage/disks.ts";
-import type { Pool } from "../storage/pool.ts";
-import type { Layers } from "./walker/jobs.ts";
-import type { Walker } from "./walker/run.ts";
+import { openLayers, type Readers } from "./layers.ts";
 
-export function openDiff({ pool, images, walker }: { pool: Pool; images: Images; walker: Walker }): HostDiff {
-  const layersOf = ({ imageDigest, snapshotId }: Tree): Layers => ({
-    image: images.rootOf(imageDigest),
-    disk: snapshotId && snapshotPath(pool, snapshotId),
-  });
+export function openDiff(readers: Readers): HostDiff {
+  const { pool, walker } = readers;
 
   /** A snapshot that is deleted half-way reads as empty, so what was read from it must not pass for complete. */
   async function* whileTheyLast(trees: Tree[], output: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
@@ -39,11 +33,11 @@ export function openDiff({ pool, images, walker }: { pool: Pool; images: Images;
       const ancestor = ancestorId
         ? await unless("ENOENT", describeSubvolume(snapshotPath(pool, ancestorId)))
         : undefined;
+      using before = await openLayers(readers, from);
+      using after = await openLayers(readers, to);
+      // The copy of a microVM's files is new throughout, so there all of it is looked at.
       const sharedUntil = ancestor ? String(ancestor.createdIn) : null;
-      const output = walker(
-        { job: "diff", from: layersOf(from), to: layersOf(to), sharedUntil, ...options },
-        { signal },
-      );
+      const output = walker({ job: "diff", from: before, to: after, sharedUntil, ...options }, { signal });
       const decoder = new StringDecoder();
       let rest = "";
       for await (const piece of whileTheyLast([from, to], output)) {
@@ -52,7 +46,9 @@ export function openDiff({ pool, images, walker }: { pool: Pool; images: Images;
         for (const line of lines) yield JSON.parse(line) as Change;
       }
     },
-    readFile: (tree, path, signal) =>
-      whileTheyLast([tree], walker({ job: "read", ...layersOf(tree), path }, { signal })),
+    async *readFile(tree, path, signal) {
+      using layers = await openLayers(readers, tree);
+      yield* whileTheyLast([tree], walker({ job: "read", ...layers, path }, { signal }));
+    },
   };
 }

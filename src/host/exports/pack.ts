@@ -14,6 +14,7 @@ import {
   type Root,
   rootsOf,
   type TreeRecord,
+  vmRootOf,
 } from "./records.ts";
 
 const BILLION = 1_000_000_000n;
@@ -103,27 +104,34 @@ function walk(source: Packable, sink: Sink): void {
     else throw cannotCarry(path, "it is a device");
   }
 
-  for (const { layer, path, name } of rootsOf(source)) visit(layer, files.fromUnicode(path), name, name, 0);
+  const vm = vmRootOf(source);
+  const roots = [...(vm && files.look(files.fromUnicode(vm.path)) ? [vm] : []), ...rootsOf(source)];
+  for (const { layer, path, name } of roots) visit(layer, files.fromUnicode(path), name, name, 0);
+}
+
+const header = Buffer.alloc(16);
+
+export function writeRecord(output: Output, json: Buffer): void {
+  output.write(header.subarray(0, header.writeUInt32BE(json.length)));
+  output.write(json);
+}
+
+/** Its bytes follow. An empty run ends a file. */
+export function announceRun(output: Output, start: number, length: number): void {
+  header.writeBigUInt64BE(BigInt(start), 0);
+  header.writeBigUInt64BE(BigInt(length), 8);
+  output.write(header);
 }
 
 export function packTrees(source: Packable, output: Output): void {
-  const header = Buffer.alloc(16);
-  const announce = (start: number, length: number): void => {
-    header.writeBigUInt64BE(BigInt(start), 0);
-    header.writeBigUInt64BE(BigInt(length), 8);
-    output.write(header);
-  };
   walk(source, {
-    record(json) {
-      output.write(header.subarray(0, header.writeUInt32BE(json.length)));
-      output.write(json);
-    },
+    record: (json) => writeRecord(output, json),
     data(fd, runs) {
       for (const { start, end } of runs) {
-        announce(start, end - start);
+        announceRun(output, start, end - start);
         for (const piece of files.piecesOf(fd, start, end)) output.write(piece);
       }
-      announce(0, 0);
+      announceRun(output, 0, 0);
     },
   });
 }

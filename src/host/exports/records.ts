@@ -2,13 +2,14 @@
 //
 // A record holds one name and never a path. Its place comes from the directories that were entered before it, so there
 // is no way to write down a place outside the tree.
+import { dirname } from "node:path";
 import { z } from "zod";
 import { BerthError } from "../../contract/errors.ts";
 import { MiB } from "../../contract/units.ts";
 import { isName, isRedirect, OPAQUE, REDIRECT } from "../diff/view.ts";
 import type { Packable } from "../diff/walker/jobs.ts";
 import { RANGE_SIZE } from "../linux/id-ranges.ts";
-import { DISK_LAYOUT, OFF_OVERLAY } from "../storage/disk-layout.ts";
+import { DISK_LAYOUT, OFF_OVERLAY, VM_DISK } from "../storage/disk-layout.ts";
 
 export const MAX_RECORD_BYTES = 4 * MiB;
 
@@ -73,6 +74,12 @@ export function rootsOf({ kind, directory }: Packable): Root[] {
   return [root(DISK_LAYOUT.upper, "upper"), ...OFF_OVERLAY.map((entry) => root(entry.directory, "direct"))];
 }
 
+/** A microVM's disk goes as the one file that it is, ahead of the other roots, which are then empty. */
+export function vmRootOf({ kind, directory }: Packable): Root | undefined {
+  const name = dirname(VM_DISK);
+  return kind === "disk" ? { name, path: `${directory}/${name}`, layer: "direct" } : undefined;
+}
+
 const ACL_USER = 2;
 const ACL_GROUP = 8;
 
@@ -92,9 +99,10 @@ export function mayCarry(name: string, value: Buffer, on: { layer: Root["layer"]
   // The longer form ends with the id of the root that it holds for.
   if (name === "security.capability")
     return value.length === 20 || (value.length === 24 && value.readUInt32LE(20) < RANGE_SIZE);
-  if (on.layer !== "upper" || !on.directory) return false;
+  if (on.layer === "image" || !on.directory) return false;
+  // Off the overlay it is the mark of Docker in a microVM, and only a guest's kernel acts on it.
   if (name === OPAQUE) return value.toString("latin1") === "y";
-  return name === REDIRECT && isRedirect(value.toString("latin1"));
+  return on.layer === "upper" && name === REDIRECT && isRedirect(value.toString("latin1"));
 }
 
 const BLOCK = 4096;

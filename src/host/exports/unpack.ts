@@ -20,6 +20,7 @@ import {
   type Root,
   rootsOf,
   TreeRecord,
+  vmRootOf,
 } from "./records.ts";
 
 const lsetxattr = bindSync(
@@ -157,8 +158,11 @@ export function unpackTrees(job: UnpackJob, input: Input): void {
   }
 
   try {
-    const roots = rootsOf(job).map(({ name, path, layer }) => {
-      const record = nextRecord();
+    const [first, vm] = [nextRecord(), vmRootOf(job)];
+    const ahead = vm && first.type === "directory" && first.name === vm.name ? [vm] : [];
+    for (const { path } of ahead) fs.mkdirSync(path, 0o700);
+    const roots = [...ahead, ...rootsOf(job)].map(({ name, path, layer }, index) => {
+      const record = index === 0 ? first : nextRecord();
       if (record.type !== "directory" || record.name !== name) throw invalidArchive(`it lacks the directory "${name}"`);
       fill(fromUnicode(path), name, layer, 0);
       return { path, layer, record };

@@ -14,6 +14,7 @@ const Signal = z.int().min(1).max(64).nullable();
 export const Count = z.int().min(0);
 
 export const Nothing = z.null().transform(() => undefined);
+export const Vitals = z.object({ oomKills: Count, diskFree: Count });
 export const Opened = z.literal("opened");
 
 export const ProcessMessage = z.discriminatedUnion("type", [

@@ -1,6 +1,6 @@
 import { hasCode } from "../../contract/errors.ts";
 import type { GuestFiles, GuestServices, GuestSettings, GuestSockets } from "../interface/guest.ts";
-import { Count, Nothing } from "./answers.ts";
+import { Count, Nothing, Vitals } from "./answers.ts";
 import { type GuestCommands, guestCommands } from "./commands.ts";
 import { guestFiles } from "./files.ts";
 import { type LinkOptions, openLink } from "./link.ts";
@@ -11,6 +11,8 @@ export interface GuestConnection extends GuestCommands, GuestSockets, GuestServi
   /** Idempotent. The first one releases the boot, and commands wait for it. */
   configure(settings: GuestSettings): Promise<void>;
   files: GuestFiles;
+  /** What only a kernel of the machine's own knows. */
+  vitals(): Promise<{ oomKills: number; diskFree: number }>;
   /** Stops commands and services within about 2 s. Commands, and any that come later, end `interrupted`. */
   shutdown(reason: string): Promise<void>;
   /** Asks PID 1 to halt. It resolves when the agent has heard, or is gone; PID 1 exits afterwards. */
@@ -36,6 +38,7 @@ export function connectGuest(options: LinkOptions): GuestConnection {
     ...guestSockets(link),
     ...guestServices(link),
     files: guestFiles(link),
+    vitals: () => link.ask("vitals", {}, Vitals),
     configure: (settings) => link.ask("configure", settings, Nothing),
     shutdown: (reason) => link.ask("shutdown", { reason }, Nothing),
     powerOff: () =>

@@ -1,4 +1,4 @@
-import type { Isolation } from "../../contract/api/machines.ts";
+import type { Accelerator, Isolation } from "../../contract/api/machines.ts";
 import type { Policy } from "../../contract/network/policy.ts";
 import type { GuestFiles, GuestServices, GuestSockets, ServiceSpec } from "./guest.ts";
 import type { DiskRef } from "./storage.ts";
@@ -17,6 +17,7 @@ export interface BootStatus extends BootRef {
   paused: boolean;
   /** Why it did not carry on from the state that it was to. */
   fellBack?: string | undefined;
+  accelerator?: Accelerator | undefined;
 }
 
 /** The saved state on a machine's disk, for a boot to carry on from. */

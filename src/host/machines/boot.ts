@@ -53,12 +53,15 @@ export async function holdBoot(options: {
   const { site, record } = options;
   const paths = bootPaths(site.home, record.machineId);
   const cgroup = cgroupAt(site.cgroups, paths.cgroup);
-  const instance = runtimeOf(record.isolation).instanceAt({
-    home: site.home,
-    directory: paths.directory,
-    cgroup,
-    idBase: record.idBase,
-  });
+  const instance = runtimeOf(record.isolation).instanceAt(
+    {
+      home: site.home,
+      directory: paths.directory,
+      cgroup,
+      idBase: record.idBase,
+    },
+    { greet: () => boot.greet(), diskUsed: () => site.pool.quotas.used(accountOf(site.pool, spec)) },
+  );
   let { spec } = options;
   const image = site.images.rootOf(spec.imageDigest);
   let network = await site.network.guestSetup(spec.policy, image);
@@ -119,10 +122,12 @@ export async function holdBoot(options: {
     async change(next, cores) {
       if (TIERS[record.isolation].resize) await resize(next.limits, cores);
       await site.pool.quotas.limit(accountOf(site.pool, spec), allowanceOf(next).disk);
+      const resized = !isDeepStrictEqual(spec.limits, next.limits);
       const known = () => [network, spec.services, instance.settings?.(spec.limits)];
       const before = known();
       await site.network.setPolicy(record.machineId, next.policy);
       spec = next;
+      if (resized && !frozen && !record.paused) await instance.applyLimits?.(next.limits);
       network = await site.network.guestSetup(next.policy, image);
       if (isDeepStrictEqual(before, known())) return;
       // The gateway already enforces the change. A frozen or stuck agent hears of it later, ahead of any command.

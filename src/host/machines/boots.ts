@@ -18,7 +18,7 @@ import { createCounters } from "./counters.ts";
 import { dismantle, launch } from "./launch.ts";
 import { carryOn, finishResuming, save, seal } from "./pause.ts";
 import { savedStateOn } from "./saved-state.ts";
-import { askToStop } from "./shut-down.ts";
+import { askToStop, writeOut } from "./shut-down.ts";
 import type { Site } from "./site.ts";
 
 const LOST = "the machine stopped by itself: it was shut down or rebooted from inside, or its first process was killed";
@@ -102,7 +102,8 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
     const found = boots.get(machineId) ?? unadopted.get(machineId);
     if (!found) return undefined;
     const { generation, paused, fellBack } = found.record;
-    return { machineId, generation, asleep: found.asleep, paused, fellBack };
+    const accelerator = boots.get(machineId)?.instance.accelerator;
+    return { machineId, generation, asleep: found.asleep, paused, fellBack, accelerator };
   }
 
   function get({ machineId, generation }: BootRef): Boot {
@@ -200,6 +201,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
 
   const setAsleep = (ref: BootRef, asleep: boolean): Promise<void> =>
     inTurn(ref, async (boot) => {
+      if (asleep && !boot.asleep) await writeOut(boot.instance, () => boot.agent.connection());
       await (asleep ? boot.freeze() : boot.thaw());
       boot.asleep = asleep;
       if (!asleep) await boot.instance.woke?.(await boot.agent.connection());

@@ -1,4 +1,4 @@
-import { chmod, chown, mkdir, rm, stat } from "node:fs/promises";
+import { chmod, chown, lstat, mkdir, rm, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { MiB } from "../../contract/units.ts";
 import type { Home } from "../../lib/home.ts";
@@ -9,6 +9,7 @@ import { type CgroupLayout, cgroupAt } from "../linux/cgroups.ts";
 import { leaseIdRange, releaseIdRange } from "../linux/id-ranges.ts";
 import { detach } from "../linux/mounts.ts";
 import { allowanceOf, runtimeOf } from "../runtimes/index.ts";
+import { VM_DISK } from "../storage/disk-layout.ts";
 import { accountOf, hasOwnDaemons } from "../storage/disks.ts";
 import { type BootRecord, bootPaths, readBootRecord, writeBootRecord } from "./boot-record.ts";
 import { objectionTo, type Stamp, savedStateOn } from "./saved-state.ts";
@@ -45,6 +46,8 @@ export async function launch(
   for (const [what, path] of Object.entries({ disk: account.disk, image })) {
     if (!(await unless("ENOENT", stat(path)))) throw new Error(`its ${what} is missing from the storage pool`);
   }
+  if (isolation !== "microvm" && (await unless("ENOENT", lstat(join(account.disk, VM_DISK)))))
+    throw new Error("its disk is a microVM's, and only that tier can start from it");
   const runtime = runtimeOf(isolation);
   const { home } = site;
   const installed = await runtime.installed(home);

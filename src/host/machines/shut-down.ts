@@ -30,7 +30,22 @@ export async function askToStop(options: {
     return (await within(answer, COMMANDS_DEADLINE_MS * patience, signal)) ?? false;
   };
   await heard((agent) => agent.shutdown(options.reason).then(() => options.drained()));
-  if (!options.halt) await heard(async (agent) => instance.quiesce?.(agent));
-  if (!options.halt || !(await heard((agent) => agent.powerOff()))) return;
-  await eventually(async () => !(await cgroup.populated()), HALT_DEADLINE_MS * patience, signal);
+  const halted =
+    options.halt &&
+    (await heard((agent) => agent.powerOff())) &&
+    (await eventually(async () => !(await cgroup.populated()), HALT_DEADLINE_MS * patience, signal));
+  if (!halted) await writeOut(instance, () => connection, signal);
+}
+
+/** A guest with a cache of its own is given a while to empty it onto its disk, as the host would do for any other. */
+export async function writeOut(
+  instance: Instance,
+  connect: () => Promise<GuestConnection>,
+  signal?: AbortSignal,
+): Promise<void> {
+  if (!instance.quiesce) return;
+  const written = connect().then(async (agent) => {
+    await using _held = await instance.quiesce?.(agent);
+  });
+  await within(Promise.allSettled([written]), HALT_DEADLINE_MS * (instance.patience ?? 1), signal);
 }

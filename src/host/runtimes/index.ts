@@ -3,11 +3,13 @@ import type { Home } from "../../lib/home.ts";
 import type { BootSpec, MachineLimits } from "../interface/machines.ts";
 import { container } from "./container/index.ts";
 import { gvisor } from "./gvisor/index.ts";
+import { microvm } from "./microvm/index.ts";
 import type { Runtime } from "./runtime.ts";
 
 const RUNTIMES: Partial<Record<Isolation, Runtime>> = {
   container,
   gvisor,
+  microvm,
 };
 
 export function runtimeOf(isolation: Isolation): Runtime {

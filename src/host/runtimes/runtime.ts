@@ -1,6 +1,7 @@
 // What an isolation tier implements. All else is common to the tiers, in ../machines: the run directory, the range of
 // ids, the cgroup (which freezes, measures and kills a boot), the disk's quota, and talking to the agent.
 import type { Duplex } from "node:stream";
+import type { Accelerator } from "../../contract/api/machines.ts";
 import type { GuestSettings } from "../../contract/guest/calls.ts";
 import type { Home } from "../../lib/home.ts";
 import type { GuestConnection } from "../guest/connection.ts";
@@ -17,6 +18,14 @@ export interface BootPlace {
   cgroup: Cgroup;
   /** The first of the host ids that are this boot's alone. */
   idBase: number;
+}
+
+/** What a server offers the boots that it holds. There is none when a boot is only being stopped. */
+export interface Holder {
+  /** Tells the agent its settings again. */
+  greet(): Promise<void>;
+  /** What counts against the machine's quota. */
+  diskUsed(): Promise<number>;
 }
 
 export interface Launch extends BootPlace {
@@ -38,10 +47,13 @@ export interface Instance {
   connect(): Duplex;
   /** How many times longer than usual its guest may take over anything. */
   patience?: number;
+  accelerator?: Accelerator;
   /** Added to what the agent is told, each time that it is greeted. */
   settings?(limits: MachineLimits): Partial<GuestSettings>;
   /** The limits have changed, and the cgroup has them. A tier without the `resize` capability is not told. */
   resize?(limits: MachineLimits, cores: number[]): Promise<void>;
+  /** Takes what it can of changed limits, on a tier without the `resize` capability. Not called while it is frozen. */
+  applyLimits?(limits: MachineLimits): Promise<void>;
   /** About once a second while it is awake. */
   refresh?(limits: MachineLimits): Promise<void>;
   /** It has been thawed, and is about to take requests again. */
@@ -78,5 +90,5 @@ export interface Runtime {
   launch(site: Site, launch: Launch): Promise<void>;
   /** Once `launch` has a process in the cgroup, that finishes it alone. A restore then survives the server's death. */
   launchesAlone?: boolean;
-  instanceAt(place: BootPlace): Instance;
+  instanceAt(place: BootPlace, holder?: Holder): Instance;
 }

@@ -11,3 +11,6 @@ export const OFF_OVERLAY = [
   { directory: "docker", guestPath: "/var/lib/docker" },
   { directory: "containerd", guestPath: "/var/lib/containerd" },
 ] as const;
+
+/** Once a microVM has booted from a disk, the directories above are empty, and this ext4 file holds its own. */
+export const VM_DISK = "vm/disk.img";

@@ -57,6 +57,8 @@ export async function openDisks(options: {
   log: Logger;
   home: Home;
   writerOf(machineId: string): Writer | undefined;
+  /** Removes what the runtimes keep in the pool for things that are gone. */
+  removeUnused?(): Promise<void>;
 }): Promise<HostStorage> {
   const { pool, log } = options;
   const scratch = join(pool.root, "scratch");
@@ -67,6 +69,7 @@ export async function openDisks(options: {
   const reclaim = (): Promise<void> =>
     turns.take("reclaim", async () => {
       removedSinceReclaim = false;
+      await options.removeUnused?.();
       await pool.reclaim();
       await pool.quotas.sweep();
     });

@@ -4,6 +4,7 @@ import { access } from "./access.ts";
 import { environments } from "./environments.ts";
 import { live } from "./live.ts";
 import { machines } from "./machines.ts";
+import { microvm } from "./microvm.ts";
 import { network } from "./network.ts";
 import { rebuild } from "./rebuild.ts";
 import { services } from "./services.ts";
@@ -25,4 +26,5 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables
   "010-rebuild": rebuild,
   "013-live": live,
   "011-usage": usage,
+  "014-microvm": microvm,
 };

@@ -18,6 +18,8 @@ export interface MachineInfo {
   image: string;
   imageDigest: string;
   isolation: Isolation;
+  /** For a microVM, what ran it at its latest start. Emulation is many times slower. */
+  accelerator: "kvm" | "emulation" | null;
   /** It is archived with its memory, and carries on from there when it is resumed. */
   live: boolean;
   cpus: number;

@@ -33,4 +33,5 @@ export type Job =
   | ({ job: "read"; path: string } & Layers)
   | ({ job: "pack" | "measure" } & Packable)
   | { job: "vet"; directory: string }
+  | { job: "packVmDisk"; file: string }
   | ({ job: "unpack" } & UnpackJob);

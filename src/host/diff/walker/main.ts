@@ -8,6 +8,7 @@ import { unpackTrees } from "../../exports/unpack.ts";
 import { vetTree } from "../../images/foreign/vet.ts";
 import { serveSurveys } from "../../observer/survey.ts";
 import { performStep } from "../../rebuild/steps.ts";
+import { packVmDisk } from "../../runtimes/microvm/reader/pack.ts";
 import { listChanges } from "../changes.ts";
 import { copyFileOut } from "../read-file.ts";
 import type { Job } from "./jobs.ts";
@@ -19,6 +20,7 @@ function perform(job: Job): void {
   if (job.job === "read") copyFileOut(job, job.path, output);
   else if (job.job === "rebuild") output.write(Buffer.from(JSON.stringify(performStep(job))));
   else if (job.job === "survey") serveSurveys();
+  else if (job.job === "packVmDisk") packVmDisk(job.file, output);
   else if (job.job === "unpack") unpackTrees(job, openInput(0));
   else if (job.job === "vet") output.write(Buffer.from(String(vetTree(job.directory, readFileSync(0)))));
   else if (job.job === "diff") {

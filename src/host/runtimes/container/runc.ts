@@ -13,17 +13,34 @@ export async function runContainer(options: {
   plan: ContainerPlan;
   agentSocket: number;
 }): Promise<void> {
-  const { directory, plan, agentSocket } = options;
+  await startRunc({ directory: options.directory, spec: containerSpec(options.plan), fds: [options.agentSocket] });
+}
+
+/** Its first process gets `fds` from 3 up, and its id is in the file `pid`. `ended` means that its output has. */
+export async function startRunc(options: {
+  directory: string;
+  spec: object;
+  fds: number[];
+  /** For a program that carries on when its output has no reader. */
+  onOutput?: (text: string) => void;
+}): Promise<{ ended: Promise<void> }> {
+  const { directory, fds, onOutput } = options;
   const log = join(directory, "runc.log");
-  await writeFile(join(directory, "config.json"), JSON.stringify(containerSpec(plan)), { mode: 0o600 });
+  await writeFile(join(directory, "config.json"), JSON.stringify(options.spec), { mode: 0o600 });
   // No keyring: keys are a host-wide resource, and seccomp denies them to the guest.
-  const flags = ["--detach", "--no-new-keyring", "--preserve-fds", "1"];
+  const flags = [
+    "--detach",
+    "--no-new-keyring",
+    `--preserve-fds=${fds.length}`,
+    `--pid-file=${join(directory, "pid")}`,
+  ];
+  const output = onOutput ? "pipe" : "ignore";
   const runc = spawn(
     "runc",
     ["--root", join(directory, "runc"), "--log", log, "run", ...flags, "--bundle", directory, "machine"],
     {
-      // The container inherits these, so none may lead back to this process.
-      stdio: ["ignore", "ignore", "ignore", agentSocket],
+      // The container inherits these, so it must not need this process at the other end of any.
+      stdio: ["ignore", output, output, ...fds],
       // Without NOTIFY_SOCKET and LISTEN_FDS, which runc would pass on.
       env: { PATH: process.env.PATH },
       detached: true,
@@ -31,8 +48,10 @@ export async function runContainer(options: {
       killSignal: "SIGKILL",
     },
   );
+  for (const stream of [runc.stdout, runc.stderr]) stream?.on("data", (piece: Buffer) => onOutput?.(piece.toString()));
+  const ended = new Promise<void>((resolve) => runc.on("close", () => resolve()));
   const [code] = await once(runc, "exit");
-  if (code === 0) return;
+  if (code === 0) return { ended };
   const said = (await unless("ENOENT", readFile(log, "utf8"))) ?? "";
   throw new Error(/level=(?:error|fatal) msg="(.*)"/.exec(said)?.[1] ?? `runc ended with ${code ?? "a timeout"}`);
 }
