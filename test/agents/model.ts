@@ -1,6 +1,7 @@
 // A stand-in for three makers' model APIs. It asks for one shell command, and when it gets the output, says it back.
 import { once } from "node:events";
 import { appendFile } from "node:fs/promises";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer } from "node:https";
 import { text } from "node:stream/consumers";
 import type { Names } from "../gateway/world/names.ts";
@@ -71,7 +72,7 @@ export async function startModel(options: { directory: string; names: Names; key
   );
   const bodies: string[] = [];
 
-  const server = createServer({ key, cert }, async (request, response) => {
+  async function answer(request: IncomingMessage, response: ServerResponse) {
     const body = await text(request).catch(() => "");
     const { authorization, "x-api-key": a, "x-goog-api-key": b } = request.headers;
     if (![authorization?.replace("Bearer ", ""), a, b].includes(options.key)) return void response.writeHead(401).end();
@@ -86,7 +87,11 @@ export async function startModel(options: { directory: string; names: Names; key
     for (const event of api(turn))
       response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);
     response.end();
-  }).listen(443, address);
+  }
+  const server = createServer({ key, cert }, (request, response) => void answer(request, response)).listen(
+    443,
+    address,
+  );
   await once(server, "listening");
   return { address, caFile, bodies, close: () => server.close().closeAllConnections() };
 }

@@ -171,7 +171,7 @@ test("an upload that is cancelled, or whose server is killed, leaves nothing", a
     await new Promise(() => undefined);
   }
   const cancel = new AbortController();
-  for (const end of [() => cancel.abort(), () => server.crash()]) {
+  for (const end of [async () => cancel.abort(), () => server.crash()]) {
     const signal = cancel.signal.aborted ? undefined : cancel.signal;
     const failed = expect(berth.images.import(stalled(), { name: "half", signal })).rejects.toThrow();
     await expect.poll(() => drafts(server), PATIENCE).toHaveLength(2);
