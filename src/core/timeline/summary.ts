@@ -5,7 +5,7 @@ import { clip, type Data } from "./content.ts";
 
 const MAX_LENGTH = 240;
 /** Shown first and bare, in this order. */
-const LEADING = ["name", "prompt", "text", "title", "target", "path"];
+const LEADING = ["name", "prompt", "text", "note", "title", "target", "path"];
 
 /** Empty for what does not read well on a line. */
 function show(value: unknown, length = 120): string {
