@@ -23,7 +23,7 @@ const by = { projectId: "p-1", actor: "key:test" };
 const scopeOf = (view: Scope["view"], id: string): Scope => ({ view, id, projectId: "p-1" });
 const [project, machine, task] = [scopeOf("project", "p-1"), scopeOf("machine", "m-0"), scopeOf("task", "t-0")];
 const anyText = fc.string({
-  unit: fc.oneof(fc.string({ unit: "binary", maxLength: 1 }), fc.constantFrom(..."\"'*:^-()\0\x1b \ud800")),
+  unit: fc.oneof(fc.string({ unit: "binary", maxLength: 1 }), fc.constantFrom(..."\"'*:^-()\0\x1b \ud800".split(""))),
 });
 
 /** Twelve events, numbered from 1. Machine m-0 has the odd ones, and task t-0 every third. */

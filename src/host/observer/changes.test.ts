@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { type Found, fold } from "./changes.ts";
 
 const paths = fc
-  .array(fc.constantFrom(..."abcdef"), { minLength: 1, maxLength: 4 })
+  .array(fc.constantFrom(..."abcdef".split("")), { minLength: 1, maxLength: 4 })
   .map((names) => `/${names.join("/")}`);
 const changes = fc.uniqueArray(
   fc.record({

@@ -65,7 +65,9 @@ export async function openObserver(options: {
     reporting: () => programs.reporting(),
     takePrograms: (machineId) => programs.takePrograms(machineId),
     diskVersion: async (diskId) => (await identify(diskPath(pool, diskId)))?.version,
-    retain: async (diskId) => void (await retain(diskId)),
+    async retain(diskId) {
+      await retain(diskId);
+    },
     release,
     async survey({ diskId, imageDigest, snapshotId, mark, since }) {
       await using _retained = { [Symbol.asyncDispose]: () => release(diskId) };
