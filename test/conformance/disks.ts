@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { sh } from "../harness/index.ts";
+import { PATIENCE, sh } from "../harness/index.ts";
 import type { Tier } from "./fixtures.ts";
 
 export function disks({ test, can }: Tier): void {
@@ -21,6 +21,21 @@ export function disks({ test, can }: Tier): void {
     expect(await sh(fork, look)).toBe("cold one user");
     expect(await sh(dev, look)).toBe("dev one two user");
     await fork.delete();
+  });
+
+  test("the timeline has its commands, and the files and programs that the tier lets the host see", async ({ dev }) => {
+    await sh(dev, "tac </dev/null > /root/for-the-timeline");
+    const kinds = async () =>
+      (await dev.timeline().toArray())
+        .filter(({ data }) => /for-the-timeline|bin\/tac/.test(JSON.stringify(data)))
+        .map(({ kind }) => kind);
+    const expected = [
+      "command.started",
+      "command.ended",
+      ...(can.diff ? ["file.changed"] : []),
+      ...(can.programs ? ["program.started"] : []),
+    ];
+    await expect.poll(async () => new Set(await kinds()), PATIENCE).toEqual(new Set(expected));
   });
 
   test("an archive keeps the disk and interrupts commands", async ({ dev }) => {

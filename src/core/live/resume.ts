@@ -9,6 +9,7 @@ import type { CommandRow } from "../commands/rows.ts";
 import type { Core } from "../core.ts";
 import { newId } from "../ids.ts";
 import { bootOf, change, type MachineRow } from "../machines/rows.ts";
+import { expectAttempt } from "../tasks/attempts.ts";
 import { commandStarted } from "../timeline/commands.ts";
 import { record } from "../timeline/record.ts";
 
@@ -44,6 +45,7 @@ async function insertCopy(
     })
     .returningAll()
     .executeTakeFirstOrThrow();
+  await expectAttempt(db, machine, row);
   if (row.key !== null) {
     await db
       .insertInto("commandKeys")

@@ -22,7 +22,7 @@ export function openAgentLine(options: {
   isAlive(): Promise<boolean>;
   /** Tells an agent that may be new all that it should know. */
   greet(connection: GuestConnection): Promise<void>;
-  onLost(): void;
+  onLost(): Promise<void>;
 }): AgentLine {
   let closed = false;
   let failingSince: number | undefined;
@@ -46,7 +46,7 @@ export function openAgentLine(options: {
     const lost = performance.now() - failingSince > GIVE_UP_MS * options.patience || !(await options.isAlive());
     if (closed) return undefined;
     if (lost) {
-      options.onLost();
+      await options.onLost();
       return undefined;
     }
     const connection = connect();

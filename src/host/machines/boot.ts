@@ -17,6 +17,8 @@ import { type BootRecord, bootPaths, writeBootRecord } from "./boot-record.ts";
 import type { Site } from "./site.ts";
 
 const FREEZE_DEADLINE_MS = 30_000;
+const LOST = "the machine stopped by itself: it was shut down or rebooted from inside, or its first process was killed";
+const OUT_OF_MEMORY = "out of memory: the whole machine was killed; `berth update MACHINE --memory SIZE` gives it more";
 
 export interface Boot extends Writer {
   record: BootRecord;
@@ -48,7 +50,7 @@ export async function holdBoot(options: {
   record: BootRecord;
   spec: BootSpec;
   asleep: boolean;
-  onLost(): void;
+  onLost(reason: string): void;
 }): Promise<Boot> {
   const { site, record } = options;
   const paths = bootPaths(site.home, record.machineId);
@@ -114,7 +116,8 @@ export async function holdBoot(options: {
       isFrozen: () => frozen || record.paused,
       isAlive: () => cgroup.populated(),
       greet,
-      onLost: () => options.onLost(),
+      // A guest with a killer of its own loses no process to the host's, unless it loses them all.
+      onLost: async () => options.onLost(instance.oomKills && (await cgroup.oomKills()) > 0 ? OUT_OF_MEMORY : LOST),
     }),
     environment: () => network.env,
     greet: async () => greet(await boot.agent.connection()),

@@ -21,8 +21,6 @@ import { savedStateOn } from "./saved-state.ts";
 import { askToStop, writeOut } from "./shut-down.ts";
 import type { Site } from "./site.ts";
 
-const LOST = "the machine stopped by itself: it was shut down or rebooted from inside, or its first process was killed";
-
 type StartOptions = Parameters<HostMachines["start"]>[1];
 
 export interface Boots extends HostMachines {
@@ -83,10 +81,10 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
       site,
       spec,
       ...found,
-      onLost() {
+      onLost(reason) {
         if (boot.stopping.signal.aborted) return;
-        boot.stopping.abort(LOST);
-        stop(ref, { manner: "discard", reason: LOST }).then(
+        boot.stopping.abort(reason);
+        stop(ref, { manner: "discard", reason }).then(
           () => listeners.forEach((listener) => listener(ref)),
           (err: unknown) => site.log.error({ err, machine: ref.machineId }, "cannot clean up after a machine"),
         );

@@ -1,6 +1,7 @@
 // The gVisor tier: the container tier's disk and network, under a kernel that runs in user space.
 import { symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import type { Duplex } from "node:stream";
 import { MiB } from "../../../contract/units.ts";
 import { allEnded } from "../../../lib/waiting.ts";
 import { createMachineNamespaces } from "../../linux/namespaces.ts";
@@ -39,11 +40,12 @@ async function launch(site: Site, plan: Launch): Promise<void> {
 }
 
 function instanceAt({ directory }: BootPlace): Instance {
+  let line: Duplex | undefined;
   return {
-    connect: () => connectLine(directory),
+    connect: () => (line = connectLine(directory)),
     settings: ({ memory, pids }) => ({ systemd: false, limits: { memory, pids } }),
     oomKills: (agent) => agent.memoryKills(),
-    live: checkpoints(directory),
+    live: checkpoints(directory, () => line),
   };
 }
 

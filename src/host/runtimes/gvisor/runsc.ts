@@ -1,8 +1,7 @@
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { run } from "../../../lib/programs.ts";
 import { unless } from "../../../lib/system-errors.ts";
 
 /** Each boot has a state directory of its own, so one name does for all. */
@@ -32,7 +31,7 @@ mount -t tmpfs none /proc/sys/net
 mount --bind meminfo /proc/meminfo
 exec "$@"`;
 
-const runsc = (directory: string): [string, ...string[]] => [
+const runsc = (directory: string): string[] => [
   join(directory, "runsc"),
   `--root=${join(directory, "state")}`,
   ...FLAGS,
@@ -80,7 +79,12 @@ export async function startSandbox(options: {
   throw new Error(complaint?.slice(0, 500) ?? `runsc ended with ${code ?? "a timeout"}`);
 }
 
-export async function control(directory: string, ...verb: string[]): Promise<void> {
-  const [program, ...flags] = runsc(directory);
-  await run(program, [...flags, ...verb, SANDBOX], { env: { PATH: process.env.PATH } });
+/** `under` is a program that runs it. A failure is the first line of what runsc says: a stack trace follows that. */
+export function control(directory: string, verb: string[], under: string[] = []): Promise<void> {
+  const [program = "", ...args] = [...under, ...runsc(directory), ...verb, SANDBOX];
+  return new Promise((resolve, reject) => {
+    execFile(program, args, { cwd: directory, env: { PATH: process.env.PATH } }, (cause, _out, said) =>
+      cause ? reject(new Error(said.split("\n", 1)[0] || `runsc ${verb[0]} failed`, { cause })) : resolve(),
+    );
+  });
 }
