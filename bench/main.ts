@@ -13,6 +13,7 @@ import { type Measure, TABLE_HEAD, tableRow } from "./samples.ts";
 import { snapshots } from "./snapshots.ts";
 import { starts } from "./starts.ts";
 import { tasks } from "./tasks.ts";
+import { tiers } from "./tiers.ts";
 import { timelineReads, timelineRecording } from "./timeline.ts";
 
 type Suite = (server: TestServer, docker: () => Promise<Docker>) => Promise<AsyncIterable<Measure>>;
@@ -25,6 +26,7 @@ const SUITES: Record<string, Suite> = {
   starts: async (server, docker) => starts(server, await docker()),
   environments: async (server) => environments(server),
   snapshots: async (server, docker) => snapshots(server, await docker()),
+  tiers: async () => tiers(),
   timeline: async () => timelineReads(),
   recording: async () => timelineRecording(),
 };

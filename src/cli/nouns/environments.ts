@@ -12,6 +12,7 @@ interface BuildFlags extends JsonFlag {
   refresh?: boolean;
   cache: boolean;
   within?: string;
+  live?: boolean;
   check?: boolean;
   quiet?: boolean;
 }
@@ -27,6 +28,7 @@ export function registerEnvironments(program: Command): void {
     .argument("[file]", "the recipe, or the directory of its berth.yaml", ".")
     .option("--refresh", "move to the newest commit of the repository's branch or tag")
     .option("--no-cache", "refresh, and run every step again")
+    .option("--live", "start its services, and keep memory too, as `live: true` does")
     .option("--within <directory>", "let it copy files from anywhere in here (default: the recipe's directory)")
     .option("--check", "only read the recipe, and print it as JSON")
     .option("-q, --quiet", "show no log")
@@ -94,6 +96,7 @@ function createLog() {
 
 async function build(path: string, flags: BuildFlags): Promise<void> {
   const { recipe, directory, locate } = await (await import("../recipe-file.ts")).readRecipe(path);
+  if (flags.live) recipe.live = true;
   if (flags.check) return printJson(recipe);
   const log = createLog();
   const options = { directory, within: flags.within ?? directory, refresh: flags.refresh, noCache: !flags.cache };

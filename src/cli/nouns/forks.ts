@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import { connect } from "../client.ts";
 import { interruptible, UsageError } from "../failure.ts";
 import { addPair, durationOrNever, examples, JSON_FLAG, type JsonFlag, number } from "../flags.ts";
+import { noteFallBack } from "../text/fall-back.ts";
 import { note, pour, print, printJson, progress } from "../text/print.ts";
 
 interface ForkFlags extends JsonFlag {
@@ -49,7 +50,10 @@ export function registerForks(program: Command): void {
 }
 
 async function fork(machine: string, name: string | undefined, { count, newTask, label, ttl, live, json }: ForkFlags) {
-  const show = (forks: Machine[]) => (json ? printJson(forks) : print(forks.map((made) => made.name)));
+  function show(forks: Machine[]): Promise<void> {
+    forks.forEach(noteFallBack);
+    return json ? printJson(forks) : print(forks.map((made) => made.name));
+  }
   try {
     await show(
       await connect()

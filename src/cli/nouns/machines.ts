@@ -13,6 +13,7 @@ import {
   withUpdateFlags,
 } from "../machine-flags.ts";
 import { ago, labelsCell, until } from "../text/cells.ts";
+import { noteFallBack } from "../text/fall-back.ts";
 import { note, print, printJson, progress } from "../text/print.ts";
 import { printListing } from "../text/table.ts";
 
@@ -69,6 +70,7 @@ export function registerMachines(program: Command): void {
       .option(...JSON_FLAG)
       .action(async (reference: string, flags: JsonFlag & { live?: boolean }) => {
         const machine = await act(connect().machines.ref(reference), flags.live);
+        noteFallBack(machine);
         if (flags.json) await printJson(machine);
         else progress(`${machine.name} is ${machine.state}`);
       });
@@ -91,6 +93,7 @@ async function create(name: string | undefined, flags: CreateFlags & JsonFlag & 
     flags.ifMissing && name !== undefined
       ? await machines.getOrCreate({ ...settings, name })
       : { machine: await machines.create({ ...settings, name }), created: true };
+  if (created) noteFallBack(machine);
   if (flags.json) return printJson({ ...machine, created });
   await print(machine.name);
   progress(`${created ? "Created" : "It exists already"}. Enter it with: berth shell ${machine.name}`);
@@ -103,7 +106,7 @@ async function list(flags: JsonFlag & { label?: string[]; state?: MachineState; 
     columns: {
       NAME: (machine) => machine.name,
       ID: (machine) => machine.id,
-      STATE: (machine) => machine.state,
+      STATE: (machine) => (machine.live ? `${machine.state} (live)` : machine.state),
       CPUS: (machine) => machine.cpus,
       MEMORY: (machine) => formatSize(machine.memory),
       DISK: (machine) => formatSize(machine.disk),

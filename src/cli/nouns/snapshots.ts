@@ -5,6 +5,7 @@ import { connect } from "../client.ts";
 import { eachOf } from "../failure.ts";
 import { addItem, addPair, examples, JSON_FLAG, type JsonFlag } from "../flags.ts";
 import { ago, labelsCell, until } from "../text/cells.ts";
+import { noteFallBack } from "../text/fall-back.ts";
 import { drawLineage } from "../text/lineage.ts";
 import { note, print, printJson, progress, write } from "../text/print.ts";
 import { printableLines } from "../text/printable.ts";
@@ -88,7 +89,7 @@ async function list(machine: string | undefined, flags: JsonFlag & { label?: str
       ID: (snapshot) => snapshot.id,
       MACHINE: (snapshot) => snapshot.machineName,
       NAME: (snapshot) => snapshot.name,
-      CAUSE: (snapshot) => snapshot.cause,
+      CAUSE: ({ cause, live }) => (live ? `${cause} (live)` : cause),
       WRITTEN: ({ bytes }) => (bytes === null ? null : formatSize(bytes)),
       CREATED: (snapshot) => ago(snapshot.createdAt),
       EXPIRES: (snapshot) => until(snapshot.expiresAt),
@@ -100,6 +101,7 @@ async function list(machine: string | undefined, flags: JsonFlag & { label?: str
 
 async function rollback(machine: string, snapshot: string, flags: JsonFlag & { snapshot: boolean }) {
   const result = await connect().machines.ref(machine).rollback(snapshot, { snapshotFirst: flags.snapshot });
+  noteFallBack(result.machine);
   if (flags.json) return printJson(result);
   const { name } = result.machine;
   note(`Rolled ${name} back to ${snapshot}.${result.undo ? ` To undo: berth rollback ${name} ${result.undo.id}` : ""}`);

@@ -101,6 +101,7 @@ function recipeWith<File extends z.ZodType>(file: File) {
       .max(RECIPE_LIMITS.setup)
       .optional()
       .describe("Commands that run last, in order. Each is a step that is cached."),
+    live: z.boolean().optional().describe("Start the services last, and keep memory too: machines begin with them up."),
     stepTimeout: duration(1).optional().describe("How long one step may run, such as 90m. By default, an hour."),
   });
 }

@@ -16,6 +16,8 @@ export interface Repeatable {
   content: string;
   /** False if running it again finds the first try's result anyway. */
   storeAnswer: boolean;
+  /** Who shares the key, if it is not the caller's alone. */
+  owner?: string | undefined;
 }
 
 export async function idempotently<Answer>(
@@ -25,7 +27,7 @@ export async function idempotently<Answer>(
   work: (caller: Caller) => Promise<Answer>,
 ): Promise<Answer> {
   // For one credential alone, so that no other key can collect an answer that it may not see.
-  const secret = `${caller.projectId} ${caller.keyId ?? caller.actor} ${request.key}`;
+  const secret = `${caller.projectId} ${request.owner ?? caller.keyId ?? caller.actor} ${request.key}`;
   const id = hash("sha256", `id ${secret}`);
   const fingerprint = hash("sha256", `${secret} ${request.content}`);
   // Answers can hold a new API key.

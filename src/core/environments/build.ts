@@ -6,6 +6,7 @@ import { type Caller, requireScope } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { holdImage } from "../exports/images.ts";
 import { newId } from "../ids.ts";
+import { checkLive } from "../live/save.ts";
 import { basisOf } from "../machines/create.ts";
 import { checkSize, checkTier, withChanges } from "../machines/settings.ts";
 import { enforceOnAll } from "../network/enforce.ts";
@@ -28,12 +29,23 @@ interface Checked {
 
 /** Whatever `create` would refuse is refused before the first step, and for the same caller. */
 async function check(core: Core, caller: Caller, { recipe }: BuildEnvironment): Promise<Checked> {
-  const { name, image: wanted, repo = null, packages: _p, files: _f, setup: _s, stepTimeout: _t, ...settings } = recipe;
+  const {
+    name,
+    image: wanted,
+    repo = null,
+    packages: _p,
+    files: _f,
+    setup: _s,
+    stepTimeout: _t,
+    live,
+    ...settings
+  } = recipe;
   const capacity = await core.host.capacity();
   const { image, imageDigest, ...basis } = await basisOf(core, caller, { image: wanted }, capacity);
   const isolation = settings.isolation ?? basis.isolation;
   const machine = withChanges(basis.settings, settings);
   checkTier(isolation, capacity);
+  checkLive({ isolation }, { live });
   checkSize(machine, capacity);
   checkServices(name, settings.services);
   for (const field of ["allow", "deny", "secrets"] as const) {

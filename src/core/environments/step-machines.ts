@@ -1,5 +1,6 @@
 // Each step has a machine of its own, started from the step before and shut down cleanly after it. So a step finds the
 // same things whether the earlier ones ran or were cached: their files, and none of their processes.
+import type { EnvironmentSettings } from "../../contract/api/recipes.ts";
 import type { Workplace } from "../../store/tables/environments.ts";
 import { type Caller, system } from "../access/caller.ts";
 import type { Core } from "../core.ts";
@@ -11,6 +12,7 @@ import { moveTo } from "../machines/lifecycle.ts";
 import { change, liveMachines, type MachineRow, operate } from "../machines/rows.ts";
 import { defaultSettings, withChanges } from "../machines/settings.ts";
 import { planNetwork, saveNetwork } from "../network/plan.ts";
+import { defineServices } from "../services/definitions.ts";
 import { takeSnapshot } from "../snapshots/take.ts";
 import { type CachedStep, useCached } from "./cache.ts";
 
@@ -24,34 +26,47 @@ export async function makeStepMachine(
   core: Core,
   caller: Caller,
   { key, base, terms }: Workplace,
-  options: { name?: string; labels?: Record<string, string>; archived?: boolean } = {},
+  options: { name?: string; labels?: Record<string, string>; archived?: boolean } & Pick<
+    EnvironmentSettings,
+    "env" | "services"
+  > = {},
 ): Promise<MachineRow> {
   const id = newId("machine");
-  const { name = `build-${id}`, labels = {}, archived } = options;
+  const { name = `build-${id}`, labels = {}, archived, env = {}, services } = options;
   const capacity = await core.host.capacity();
   checkDiskRoom(capacity);
   const { cpus, memory, disk, pids } = terms;
-  const network = await planNetwork(core, caller, { id, name, env: {} }, terms);
+  const network = await planNetwork(core, caller, { id, name, env }, terms);
   return establish(core, caller, {
     ...base,
     id,
     name,
-    settings: withChanges(defaultSettings(capacity), { cpus, memory, disk, pids }),
+    settings: withChanges(defaultSettings(capacity), { cpus, memory, disk, pids, env }),
     labels,
     expiresAt: null,
     archived,
     async furnish(db, row) {
       await change(db, row, { stepKey: key });
+      await defineServices(db, row, services);
       await saveNetwork(db, caller, id, network);
     },
   });
 }
 
 /** Puts the machine's disk in the cache, unless another build was first, and deletes the machine. */
-export function saveStep(core: Core, caller: Caller, place: Workplace, machine: MachineRow): Promise<CachedStep> {
+export function saveStep(
+  core: Core,
+  caller: Caller,
+  place: Workplace,
+  machine: MachineRow,
+  { live = false } = {},
+): Promise<CachedStep> {
   async function save(): Promise<CachedStep> {
     const { id: snapshotId } = await operate(core, machine, async (row, signal) =>
-      takeSnapshot(core, caller, await moveTo(core, row, "archived", { by: caller, signal }), { cause: "build" }),
+      takeSnapshot(core, caller, live ? row : await moveTo(core, row, "archived", { by: caller, signal }), {
+        cause: "build",
+        live,
+      }),
     );
     const result = { snapshotId, environment: place.environment, createdAt: Date.now(), lastUsedAt: Date.now() };
     return core.db.transaction().execute(async (db) => {

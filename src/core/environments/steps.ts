@@ -9,6 +9,7 @@ export type Work =
   | { kind: "packages"; packages: NonNullable<Recipe["packages"]> }
   | { kind: "clone"; repo: string; commit?: string }
   | { kind: "file"; file: SentFile }
+  | ({ kind: "live" } & Pick<Recipe, "services" | "env" | "secrets" | "cpus" | "memory" | "disk" | "pids">)
   | { kind: "run"; script: string; cwd?: string; user?: string; env: Record<string, string> };
 
 export interface Step {
@@ -53,6 +54,11 @@ export function stepsOf(recipe: Recipe): Step[] {
     if (run === undefined) continue;
     const work: Work = { kind: "run", script: run.trim(), cwd, user, env: { ...recipe.env, ...env } };
     steps.push({ title: titled(`run ${run.trim()}`), field: `setup.${index}`, work });
+  }
+  if (recipe.live) {
+    const { services, env, secrets, cpus, memory, disk, pids } = recipe;
+    const work: Work = { kind: "live", services, env, secrets, cpus, memory, disk, pids };
+    steps.push({ title: "start the services, and save memory", field: "live", work });
   }
   // Every environment has a snapshot, which also keeps its image from being removed.
   return steps.length > 0 ? steps : [{ title: "start from the image", field: "image", work: { kind: "image" } }];

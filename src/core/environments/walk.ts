@@ -10,6 +10,7 @@ import type { Caller } from "../access/caller.ts";
 import { exec } from "../commands/exec.ts";
 import type { Launch } from "../commands/start.ts";
 import type { Core } from "../core.ts";
+import { warmUp } from "../live/environment.ts";
 import { destroy } from "../machines/delete.ts";
 import type { Build } from "./builds.ts";
 import { type CachedStep, useCached } from "./cache.ts";
@@ -78,6 +79,8 @@ async function* perform(core: Core, caller: Caller, job: Job): AsyncGenerator<Bu
   switch (work.kind) {
     case "image":
       return saveStep(core, caller, place, await makeStepMachine(core, caller, place, { archived: true }));
+    case "live":
+      return saveStep(core, caller, place, await warmUp(core, caller, job, work), { live: true });
     case "packages":
       return yield* runStep(core, caller, job, async ({ id }) => ({
         argv: await installCommand(core, caller, id, work.packages),

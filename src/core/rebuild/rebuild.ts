@@ -37,7 +37,13 @@ async function commit(core: Core, caller: Caller, row: MachineRow, plan: Plan, r
   await core.db.transaction().execute(async (db) => {
     // It throws if the way back was deleted meanwhile.
     if (undo) await markUsed(db, undo);
-    await change(db, row, { diskId: plan.diskId, image: to.name, imageDigest: to.digest, reason: null });
+    await change(db, row, {
+      diskId: plan.diskId,
+      image: to.name,
+      imageDigest: to.digest,
+      reason: null,
+      savedState: null,
+    });
     const keys = db.deleteFrom("commandKeys").where("holderId", "=", row.id);
     await (plan.input.keepKeys.length > 0 ? keys.where("key", "not in", plan.input.keepKeys) : keys).execute();
     await db
@@ -80,6 +86,7 @@ async function replaceDisk(core: Core, caller: Caller, before: MachineRow, plan:
     await record(core.db, caller, { kind: "machine.rebuildFailed", machineId: row.id, data: { reason } });
     throw await explain(core, row, error);
   }
+  core.commands.nudge(row.id);
   await core.store.flush();
   await core.host.storage.removeDisk(before.diskId);
   return report;

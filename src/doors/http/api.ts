@@ -9,6 +9,7 @@ import { recipeSchema } from "../../contract/recipe-schema.ts";
 import { type Caller, requireOperator } from "../../core/access/caller.ts";
 import { idempotently } from "../../core/access/idempotency.ts";
 import type { Core } from "../../core/core.ts";
+import { sharedOwner } from "../../core/live/copied-requests.ts";
 import type { Admit } from "./credentials.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { ENDPOINTS } from "./handlers/index.ts";
@@ -38,7 +39,17 @@ async function serve(core: Core, { route, ...endpoint }: Endpoint, exchange: Exc
   const work = (caller: Caller): Promise<unknown> => endpoint.answer({ core, caller, params, query, body, signal });
   const answer = await (key === undefined
     ? work(admitted)
-    : idempotently(core, admitted, { key, content: `${request.url} ${text}`, storeAnswer: !route.rejoins }, work));
+    : idempotently(
+        core,
+        admitted,
+        {
+          key,
+          content: `${request.url} ${text}`,
+          storeAnswer: !route.rejoins,
+          owner: await sharedOwner(core, admitted, { path: route.path, body }),
+        },
+        work,
+      ));
   await sendAnswer(route, response, answer, signal);
 }
 

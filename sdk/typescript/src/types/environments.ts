@@ -36,6 +36,8 @@ export interface Recipe extends Omit<NewMachine, "name" | "from" | "environment"
   setup?: (string | SetupStep)[];
   /** `run` is the command line that starts one. */
   services?: Record<string, ServiceDefinition & { run?: string }>;
+  /** Start the services last, and keep memory too: machines begin with them up. */
+  live?: boolean;
   /** How long one step may run. By default, an hour. */
   stepTimeout?: Duration;
 }
