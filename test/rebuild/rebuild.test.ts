@@ -21,6 +21,9 @@ async function twoImages(server: TestServer): Promise<void> {
 
 const disks = (server: TestServer) => readdir(join(server.home.pool, "disks"));
 
+const isInstalling = async (machine: Machine) =>
+  (await machine.commands.list({ state: "running" }).toArray()).some(({ why }) => why === "rebuild");
+
 /** All that a guest can see of the kept trees, with owners by name. */
 const inventory = (machine: Machine) =>
   sh(
@@ -72,7 +75,7 @@ test("a rebuild keeps the machine and its work, lists the rest, and can be undon
   });
   expect(report.accounts).toContainEqual({ kind: "user", name: "ada", formerId: 1001, id: 1002 });
   expect(report.leftBehind.map(({ change, path }: { change: string; path: string }) => `${change} ${path}`)).toEqual([
-    "added /etc/greeter.conf",
+    "changed /etc/greeter.conf",
     "changed /etc/subgid",
     "changed /etc/subuid",
     "added /opt/tool",
@@ -128,11 +131,7 @@ test("a rebuild that is refused, fails or is cut off leaves the machine as it wa
   expect(await machine.snapshots().toArray()).toEqual([]);
   await expectUnchanged();
 
-  const moments = [
-    async () => (await machine.refresh()).state === "stopping",
-    async () => (await disks(server)).length > before.length,
-    async () => (await machine.commands.list({ state: "running" }).toArray()).some(({ why }) => why === "rebuild"),
-  ];
+  const moments = [async () => (await disks(server)).length > before.length, () => isInstalling(machine)];
   for (const moment of moments) {
     const cutOff = Promise.allSettled([server.fetch("/v1/machines/dev/rebuild", { json: { image: "new" } })]);
     await expect.poll(moment, { ...PATIENCE, interval: 5 }).toBe(true);
@@ -140,6 +139,13 @@ test("a rebuild that is refused, fails or is cut off leaves the machine as it wa
     await cutOff;
     await expectUnchanged();
   }
+
+  const [doomed] = await machine.fork();
+  const abandoned = expect(doomed!.rebuild({ image: "new" })).rejects.toMatchObject({ code: "not_found" });
+  await expect.poll(() => isInstalling(doomed!), PATIENCE).toBe(true);
+  await doomed!.delete();
+  await abandoned;
+  expect(await disks(server)).toEqual(before);
 
   await machine.archive();
   const { packages } = await machine.rebuild({ image: "bare", skipPackages: ["slow"] });

@@ -81,7 +81,8 @@ async function apply(core: Core, by: Caller, machine: MachineRow): Promise<void>
   await save(core, machine, report);
   if (report.state !== "failed" && report.commandId === null) return;
   const kind = report.state === "failed" ? "packages.failed" : "packages.installed";
-  await record(core.db, by, { kind, machineId: machine.id, taskId: machine.taskId, data: report });
+  const summary = `${MANIFEST_PATH}: ${report.problems[0]?.message ?? "installed what was missing"}`;
+  await record(core.db, by, { kind, machineId: machine.id, taskId: machine.taskId, data: report, summary });
 }
 
 function begin(core: Core, by: Caller, machine: MachineRow): void {

@@ -51,7 +51,12 @@ async function commit(core: Core, caller: Caller, row: MachineRow, plan: Plan, r
       .values({ machineId: row.id, ...stored })
       .onConflict((conflict) => conflict.column("machineId").doUpdateSet(stored))
       .execute();
-    await record(db, caller, { kind: "machine.rebuilt", machineId: row.id, data: { from, to, undo, leftBehindCount } });
+    await record(db, caller, {
+      kind: "machine.rebuilt",
+      machineId: row.id,
+      data: { from, to, snapshotId: undo, leftBehindCount },
+      summary: `rebuilt on ${to.name}; paths left behind: ${leftBehindCount}`,
+    });
   });
 }
 
@@ -131,6 +136,16 @@ export async function rebuildMachine(
   }
 
   return await operate(core, machine, async (before, signal) => {
+    if (before.savedState) {
+      // It is of processes of the old image, and the snapshot could not bring it back.
+      throw new BerthError(
+        "conflict",
+        `machine "${before.name}" is archived with its memory, which a rebuild would lose`,
+        {
+          hint: `berth resume ${before.name}, and rebuild it when its processes may end`,
+        },
+      );
+    }
     // An archived machine stays so. Any other comes back running, on one disk or the other.
     async function finish(): Promise<MachineRow> {
       await readMeter(core, before.id);

@@ -28,13 +28,12 @@ export async function sumUsage<Keys extends Record<string, string | number>>(
   const perByteSecond = real(priced({ storedByteSeconds: 1 }, await pricesOf(db)).cost);
   const equal = Object.entries({ projectId, machineId, taskId }).filter(([, value]) => value !== undefined);
   const conditions = [...equal.map(([name, value]) => sql`a.${sql.ref(name)} = ${value}`), ...labels.map(hasLabel)];
-  const chosen = sql.join([sql`1 = 1`, ...conditions], sql` and `);
   const kept = sql`stored * ((${now} - "readAt") / 1000.0)`;
   const named = Object.entries(keys).map(([name, key]) => sql`${key} as ${sql.ref(name)}`);
   const sums = MEASURES.map((measure) => sql`sum(${sql.ref(measure)} * share) as ${sql.ref(measure)}`);
   const grouping = named.length > 0 ? sql`group by ${sql.join(named.map((_, at) => sql.lit(at + 1)))}` : sql``;
 
-  const { rows } = await sql<Amounts & Keys>`
+  const query = (chosen: RawBuilder<unknown>) => sql<Amounts & Keys>`
     with spans as (
       select a.*, "startAt", "endAt", ${sql.join(MEASURES.map((measure) => sql.ref(measure)))}
       from "usageAccounts" a join usage on "accountId" = a.id
@@ -51,7 +50,20 @@ export async function sumUsage<Keys extends Record<string, string | number>>(
     )
     select ${sql.join([...named, ...sums])}
     from (select clipped.*, ("clippedEnd" - "clippedStart") * 1.0 / ("endAt" - "startAt") as share from clipped) shares
-    ${grouping}`.execute(db);
-  // The sum of no rows is null.
-  return rows.map((row) => ({ ...row, ...byMeasure((measure) => Number(row[measure])) }));
+    ${grouping}`;
+
+  // A query holds up the whole server, so a wide one is asked in parts, by the first digit of the accounts' ids.
+  const bounds = machineId || taskId ? ["0", "g"] : "0123456789abcdefg".split("");
+  const groups = new Map<string, Amounts & Keys>();
+  for (const [at, below] of bounds.slice(1).entries()) {
+    const part = sql.join([sql`a.id >= ${bounds[at]} and a.id < ${below}`, ...conditions], sql` and `);
+    for (const row of (await query(part).execute(db)).rows) {
+      const group = JSON.stringify(Object.keys(keys).map((name) => row[name]));
+      // The sum of no rows is null.
+      const total = byMeasure((measure) => Number(row[measure]) + (groups.get(group)?.[measure] ?? 0));
+      groups.set(group, { ...row, ...total });
+    }
+    await new Promise(setImmediate);
+  }
+  return [...groups.values()];
 }

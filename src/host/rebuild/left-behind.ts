@@ -15,7 +15,13 @@ const MAX_PACKAGED = 2_000_000;
 
 /** Records and caches that are made again, and the accounts' files that are carried over. */
 const REMADE = [
-  ["/var/lib/dpkg", "/var/lib/apt", "/var/lib/ucf", "/var/lib/systemd/deb-systemd-helper-enabled"],
+  [
+    "/var/lib/dpkg",
+    "/var/lib/apt",
+    "/var/lib/ucf",
+    "/var/lib/systemd/linger",
+    "/var/lib/systemd/deb-systemd-helper-enabled",
+  ],
   ["apt", "debconf", "ldconfig", "man", "fontconfig"].map((name) => `/var/cache/${name}`),
   ["/var/log/apt", "/var/log/dpkg.log", "/var/log/alternatives.log", "/etc/ld.so.cache", "/etc/.pwd.lock"],
   ["shadow", "gshadow", "passwd-", "group-", "shadow-", "gshadow-", "subuid-", "subgid-"].map((name) => `/etc/${name}`),
@@ -80,7 +86,9 @@ export function listLeftBehind({ from, to, kept }: MoveJob): LeftBehind {
     if ((folded && path !== folded && isWithin(path, folded)) || !isLost(difference)) continue;
     // One that was added stands for all in it, unless a kept path is among that.
     if (!(a && b) && !except.some((other) => isWithin(other, path))) folded = path;
-    if (result.leftBehindCount++ < MAX_LISTED) result.leftBehind.push(present(difference, false));
+    // An edit to a package's file is new to the image, but it is a change to whoever made it.
+    const shown = b && packaged.has(path) ? { path, a: a ?? b, b } : difference;
+    if (result.leftBehindCount++ < MAX_LISTED) result.leftBehind.push(present(shown, false));
   }
   return result;
 }
