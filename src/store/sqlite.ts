@@ -17,7 +17,11 @@ export function sqliteDialect(path: string): SqliteDialect {
     return {
       reader: statement.columns().length > 0,
       all: (parameters) => statement.all(...values(parameters)),
-      run: (parameters) => statement.run(...values(parameters)),
+      // On a full disk SQLite rolls back by itself. To do so again would fail, and hide the cause.
+      run: (parameters) =>
+        sql === "rollback" && !database.isTransaction
+          ? { changes: 0, lastInsertRowid: 0 }
+          : statement.run(...values(parameters)),
       iterate: (parameters) => statement.iterate(...values(parameters)),
     };
   }
