@@ -29,6 +29,7 @@ const PARTS: Record<string, Part> = {
   },
   agents: { images: ["agents"] },
   microvm: MICROVM_PART,
+  desktop: { images: ["desktop"] },
 };
 
 export function chooseParts(list = ""): Part[] {
