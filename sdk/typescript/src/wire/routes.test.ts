@@ -137,7 +137,8 @@ test("the SDK reaches every route of the API, with requests that the contract ac
       response.write(line({ type: "started", build: "b-1" }) + line({ type: "upload", digest }));
       response.write(line({ error: { code: "build_failed", detail: "stop", hint: "" } }));
     }
-    response.end(line({ ...anything, claimed: true, files: {}, taskId: "t-1", type: "end", command: EXITED }));
+    if (path === "/v1/eval") return response.end(line({ files: {} }));
+    response.end(line({ ...anything, claimed: true, taskId: "t-1", type: "end", command: EXITED }));
   });
   await callEverything(new Berth({ url: server.url, apiKey: "key", project: "web" }));
 
