@@ -16,17 +16,19 @@ test.for([
   expect(parsePackage(written).text).toBe(text);
 });
 
-test.for([
-  ...["", "pip:", "-y", "git-", "jq=1-", "git curl", "git,curl", "git;id", "$(id)", "./a.deb", "~i", "cargo:rg"],
-  ...["pip:-r", "pip:.", "pip:a.whl", "pip:a.tar.gz[x]", "pip:a@https://a.test/a", "pip:a=1", "pip:git+ssh://a.test"],
-  ...["npm:--global", "npm:user/repo", "npm:a@..", "npm:a@b.tgz", "npm:a@file:b", "npm:jest @types/jest", "a\nb"],
-])("%j is refused", (written) => {
+test.for(
+  [
+    ["", "pip:", "-y", "git-", "jq=1-", "git curl", "git,curl", "git;id", "$(id)", "./a.deb", "~i", "cargo:rg"],
+    ["pip:-r", "pip:.", "pip:a.whl", "pip:a.tar.gz[x]", "pip:a@https://a.test/a", "pip:a=1", "pip:git+ssh://a.test"],
+    ["npm:--global", "npm:user/repo", "npm:a@..", "npm:a@b.tgz", "npm:a@file:b", "npm:jest @types/jest", "a\nb"],
+  ].flat(),
+)("%j is refused", (written) => {
   expect(() => parsePackage(written)).toThrow(JSON.stringify(written));
   expect(PackageText.safeParse(written).success).toBe(false);
 });
 
-test("whatever is accepted is one word that is no option or path, and parses to itself", () => {
-  const pieces = [..."ab19-+._=<>@/:~^*[], \t;$'", "apt:", "pip:", "npm:", "git", "==", "2.0"];
+test("whatever is accepted is one word that is no option or path, and parses to itself", async () => {
+  const pieces = [..."ab19-+._=<>@/:~^*[], \t;$'".split(""), "apt:", "pip:", "npm:", "git", "==", "2.0"];
   const lines = fc.array(fc.constantFrom(...pieces), { maxLength: 6 }).map((parts) => parts.join(""));
   const property = fc.property(fc.constantFrom("ab", "pip:a", "npm:a", "npm:", "pip:"), lines, (start, rest) => {
     const text = PackageText.safeParse(start + rest).data;
@@ -34,7 +36,7 @@ test("whatever is accepted is one word that is no option or path, and parses to 
     expect(text).toMatch(/^(apt|pip|npm):[a-z0-9@][^\s;$']*$/);
     expect(parsePackage(text).text).toBe(text);
   });
-  fc.assert(property, { seed: 7, numRuns: 3000 });
+  await fc.assert(property, { seed: 7, numRuns: 3000 });
 });
 
 test("a manifest reads the same however it was typed, and a mistake costs only its line", () => {

@@ -41,7 +41,7 @@ function createReader(wanted: Set<string>) {
   let [rest, complaint] = ["", ""];
   return {
     complaints,
-    feed(data: Uint8Array): void {
+    feed: (data: Uint8Array): void => {
       const lines = (rest + decoder.decode(data, { stream: true })).split("\n");
       rest = (lines.pop() ?? "").slice(0, 2 * MAX_LINE);
       for (const line of lines) {

@@ -90,7 +90,10 @@ async function store(db: Database, reading: Reading, prices: Prices, now: number
     [untold, toldAt] = [NOTHING, span.endAt];
   }
 
-  if (stored === undefined) return void (await db.deleteFrom("meters").where("machineId", "=", machineId).execute());
+  if (stored === undefined) {
+    await db.deleteFrom("meters").where("machineId", "=", machineId).execute();
+    return;
+  }
   const dueAt = settled ? null : now + (awake || machine?.state === "running" ? READ_EVERY_MS : SETTLE_MS);
   const next = { accountId: account.id, readAt: span.endAt, dueAt, stored, state: toJson({ dial, untold, toldAt }) };
   await db

@@ -19,11 +19,17 @@ import { getUsage, getUsageSeries } from "./report.ts";
 
 const START = Date.UTC(2030, 0, 1);
 const boot = (fields: Partial<BootCounters>): BootCounters => ({
-  ...{ machineId: "m", generation: 1, state: "awake", cpuSeconds: 0, memory: 0, pids: 1, trafficBytes: 0 },
+  machineId: "m",
+  generation: 1,
+  state: "awake",
+  cpuSeconds: 0,
+  memory: 0,
+  pids: 1,
+  trafficBytes: 0,
   ...fields,
 });
 
-test("whichever readings are missed, the CPU time charged is what the boots used", () => {
+test("whichever readings are missed, the CPU time charged is what the boots used", async () => {
   const step = fc.record({ cpu: fc.nat(100), reboots: fc.boolean(), read: fc.boolean() });
   const property = fc.property(fc.array(step), (steps) => {
     let [dial, now, charged] = [NO_BOOT, boot({}), 0];
@@ -38,7 +44,7 @@ test("whichever readings are missed, the CPU time charged is what the boots used
     }
     expect(charged).toBe(steps.reduce((sum, { cpu }) => sum + cpu, 0));
   });
-  fc.assert(property, { seed: 3 });
+  await fc.assert(property, { seed: 3 });
 });
 
 test("a gateway that restarts or does not answer costs no traffic twice, and a dead host no memory", () => {
@@ -49,7 +55,7 @@ test("a gateway that restarts or does not answer costs no traffic twice, and a d
   expect(advance(dial, [], DAY).used.memoryByteSeconds).toBe(100 * 20);
 });
 
-test("a span is cut into pieces that cover it, each within its slot", () => {
+test("a span is cut into pieces that cover it, each within its slot", async () => {
   const lengths = fc.oneof(...[MINUTE, HOUR, DAY, 90 * DAY].map((max) => fc.integer({ min: 1, max })));
   const property = fc.property(fc.integer({ min: START, max: START + DAY }), lengths, (startAt, length) => {
     let at = startAt;
@@ -60,7 +66,7 @@ test("a span is cut into pieces that cover it, each within its slot", () => {
     }
     expect(at).toBe(startAt + length);
   });
-  fc.assert(property, { seed: 5 });
+  await fc.assert(property, { seed: 5 });
 });
 
 /** A real database, a clock that the test sets, and a host on which each machine stores 1 GiB. */

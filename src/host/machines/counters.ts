@@ -35,12 +35,12 @@ export function createCounters(
 
   return {
     /** Call it before the boot is dismantled. It never fails. */
-    async noteEnd(boot: BootRef | undefined): Promise<void> {
+    noteEnd: async (boot: BootRef | undefined): Promise<void> => {
       const [last] = await Promise.allSettled([boot ? read(boot, "ended", traffic()) : []]);
       if (boot && last.status === "fulfilled")
         ended.set(boot.machineId, [...(ended.get(boot.machineId) ?? []), ...last.value]);
     },
-    async counters(machineIds: readonly string[], { takeEnded }: { takeEnded: boolean }): Promise<BootCounters[]> {
+    counters: async (machineIds: readonly string[], { takeEnded }: { takeEnded: boolean }): Promise<BootCounters[]> => {
       const boots = machineIds.flatMap((machineId) => statusOf(machineId) ?? []);
       const counts = boots.length > 0 ? traffic() : Promise.resolve(undefined);
       const now = await Promise.all(boots.map((boot) => read(boot, boot.asleep ? "asleep" : "awake", counts)));

@@ -16,10 +16,10 @@ function filesOf(accounts: Accounts) {
 }
 
 const accounts = fc
-  .tuple(fc.shuffledSubarray([..."abcde"]), fc.shuffledSubarray([100, 101, 102, 1000, 1001], { minLength: 5 }))
+  .tuple(fc.shuffledSubarray("abcde".split("")), fc.shuffledSubarray([100, 101, 102, 1000, 1001], { minLength: 5 }))
   .map(([names, ids]): Accounts => names.map((name, at) => [name, ids[at]!]));
 
-test("every kept file has the owner of the same name afterwards, and the new image's accounts are untouched", () => {
+test("every kept file has the owner of the same name afterwards, and the new image's accounts are untouched", async () => {
   const property = fc.property(accounts, accounts, (mine, theirs) => {
     const ids = new Set(mine.map(([, id]) => id));
     const sides = { base: filesOf([]), mine: filesOf(mine), theirs: filesOf(theirs) };
@@ -33,7 +33,7 @@ test("every kept file has the owner of the same name afterwards, and the new ima
     for (const [name] of mine) expect(tableOf(files.passwd).get(name)?.[3]).toBe(tableOf(files.group).get(name)?.[2]);
     expect([...tableOf(files.shadow).keys()]).toEqual([...tableOf(files.passwd).keys()]);
   });
-  fc.assert(property, { seed: 11, numRuns: 300 });
+  await fc.assert(property, { seed: 11, numRuns: 300 });
 });
 
 test("a shell, a password and a membership that the user changed are carried, and a package's account is not", () => {

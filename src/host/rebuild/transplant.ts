@@ -32,7 +32,10 @@ export function createTransplanter(view: View, shelf: string) {
   function settle(entry: Entry, below: string | undefined, depth: number, mayBeCopy: boolean): void {
     owners.uids.add(Number(entry.stats.uid));
     owners.gids.add(Number(entry.stats.gid));
-    if (!entry.stats.isDirectory()) return void (mayBeCopy && forgetImage(entry.at));
+    if (!entry.stats.isDirectory()) {
+      if (mayBeCopy) forgetImage(entry.at);
+      return;
+    }
 
     checkDepth(depth, entry.path);
     const had = forgetImage(entry.at);
