@@ -3,9 +3,11 @@ import { isIP, type Socket } from "node:net";
 import { GATEWAY_ADDRESS } from "../contract/network/addresses.ts";
 import type { Allowed, Outbound } from "../contract/network/decide.ts";
 import { canonicalName, WEB_PORTS } from "../contract/network/rule.ts";
+import { scrutinyOf } from "../contract/network/writes.ts";
 import type { ClientHello } from "./client-hello.ts";
 import { dial } from "./dial.ts";
 import { serveDnsStream } from "./dns.ts";
+import { refuseOpaque } from "./effects/guard.ts";
 import { intercept } from "./intercept.ts";
 import { LIMITS } from "./limits.ts";
 import { cut, type Machine } from "./machine.ts";
@@ -36,6 +38,8 @@ function whyNotRelay(machine: Machine, outbound: Outbound, verdict: Allowed, ope
       `berth net show ${machine.policy.machineName}`,
     );
   }
+  const guarded = refuseOpaque(machine, outbound);
+  if (guarded) return guarded;
   // Many sites share an address, so a name is only as good as the name that the server is shown.
   const namesMatter = machine.policy.mode === "open" ? machine.policy.deny.length > 0 : !isIP(host);
   if (opening.kind !== "tls") {
@@ -47,6 +51,10 @@ function whyNotRelay(machine: Machine, outbound: Outbound, verdict: Allowed, ope
   const { serverName, encrypted, protocols } = opening.hello;
   const mayBeHttp = protocols.length === 0 || offersHttp(opening.hello);
   if (verdict.secrets.length > 0 && mayBeHttp) return refuse("a secret now applies here", "connect again");
+  // Mail and databases offer no protocol either, so where writes are only recorded such a hello is left alone.
+  const scrutiny = scrutinyOf(machine.policy, outbound);
+  const isWeb = mayBeHttp && (scrutiny === "matched" || WEB_PORTS.includes(port) || offersHttp(opening.hello));
+  if (scrutiny !== "none" && isWeb) return refuse("its writes now go by the ledger", "connect again");
   const hidesName = encrypted || (serverName === undefined && WEB_PORTS.includes(port) && !isIP(host));
   return hidesName && namesMatter
     ? refuse("the TLS hello does not show the server's name", "connect again")
@@ -64,7 +72,14 @@ async function awaitOpening(machine: Machine, socket: Socket, outbound: Outbound
   const verdict = outbound && machine.judge(outbound);
   const isWebPort = WEB_PORTS.includes(socket.localPort ?? 0);
   if (isWebPort) after(LIMITS.setUpMs, speak);
-  else if (!outbound || !verdict || verdict instanceof Refusal || verdict.needsRequests) after(REFUSED_WAIT_MS, speak);
+  else if (
+    !outbound ||
+    !verdict ||
+    verdict instanceof Refusal ||
+    verdict.needsRequests ||
+    refuseOpaque(machine, outbound)
+  )
+    after(REFUSED_WAIT_MS, speak);
   else {
     after(SILENCE_MS, () => {
       early.dialled = dialling(machine, outbound);

@@ -2,6 +2,8 @@ import type { Socket } from "node:net";
 import type { Decision } from "../contract/network/control.ts";
 import { type Allowed, type CompiledPolicy, decide, type Outbound } from "../contract/network/decide.ts";
 import { createDecisionLog, type DecisionLog } from "./decisions.ts";
+import type { LedgerLine } from "./effects/ledger-line.ts";
+import { createMachineWrites, type MachineWrites } from "./effects/machine-writes.ts";
 import { createRate, LIMITS } from "./limits.ts";
 import type { Outside } from "./outside.ts";
 import { describe, explainDenial, type Refusal } from "./refusals.ts";
@@ -16,6 +18,7 @@ export interface Machine {
   readonly policy: CompiledPolicy;
   readonly standIns: StandIns;
   readonly decisions: DecisionLog;
+  readonly writes: MachineWrites;
   readonly resolve: Resolver;
   readonly connections: Set<Socket>;
   readonly upstreams: Set<Socket>;
@@ -50,10 +53,12 @@ export function createMachine(options: {
   policy: CompiledPolicy;
   standIns: StandIns;
   outside: () => Outside;
+  ledger: LedgerLine;
 }): Machine {
   const { id, standIns, outside } = options;
   let { policy } = options;
   const decisions = createDecisionLog(id);
+  const writes = createMachineWrites(options.ledger);
   const [connections, upstreams] = [new Set<Socket>(), new Set<Socket>()];
   const reviews = new Set<() => void>();
   const bytesOf = (socket: Socket) => socket.bytesRead + (socket.bytesWritten ?? 0);
@@ -66,6 +71,7 @@ export function createMachine(options: {
     },
     standIns,
     decisions,
+    writes,
     resolve: createResolver(),
     connections,
     upstreams,
@@ -102,7 +108,8 @@ export function createMachine(options: {
     traffic: () => upstreams.values().reduce((sum, socket) => sum + bytesOf(socket), closedBytes),
     close() {
       policy = { ...policy, mode: "closed" };
-      for (const socket of [...connections, ...upstreams]) cut(socket);
+      for (const socket of [...connections]) cut(socket);
+      writes.afterwards(() => upstreams.forEach((socket) => cut(socket)));
     },
   };
 }

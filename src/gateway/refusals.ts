@@ -33,7 +33,7 @@ export function describe(outbound: Outbound): string {
 }
 
 /** The narrowest rule that is likely to be wanted: the host, or one route where the host is already partly allowed. */
-function ruleFor(outbound: Outbound, partlyAllowed: boolean): string {
+export function ruleFor(outbound: Outbound, partlyAllowed: boolean): string {
   const { host, port, request } = outbound;
   const endpoint = WEB_PORTS.includes(port) ? host : `${host}:${port}`;
   if (!partlyAllowed || !request) return endpoint;

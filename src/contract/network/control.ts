@@ -3,6 +3,7 @@ import type { Readable } from "node:stream";
 import { z } from "zod";
 import type { Listener } from "./addresses.ts";
 import type { PresetRules } from "./decide.ts";
+import { type LedgerAnswer, LedgerCall, type StoredRequest } from "./ledger.ts";
 import type { Policy } from "./policy.ts";
 
 /** Raise it only for a change that a running gateway cannot follow: replacing it breaks open connections. */
@@ -51,6 +52,21 @@ export type Call =
   | { call: "setPolicy"; machineId: string; policy: Policy; presets: PresetRules; sockets: boolean }
   | { call: "detach"; machineId: string }
   | { call: "traffic" }
+  /** Answers a `ledger` message. With no `answer`, the ledger failed. */
+  | { call: "ledger"; to: number; answer: LedgerAnswer | undefined }
+  /** Returns at once. The outcome reaches the ledger as that of any attempt does. */
+  | {
+      call: "deliver";
+      machineId: string;
+      policy: Policy;
+      presets: PresetRules;
+      attempt: string;
+      request: StoredRequest;
+    }
+  /** Sends a request of the server's own, and returns its outcome. */
+  | { call: "notify"; policy: Policy; request: StoredRequest }
+  /** The attempts whose end the ledger has yet to hear of. */
+  | { call: "attempts" }
   /** Every machine's waiting decisions are sent ahead of the result. */
   | { call: "report" };
 
@@ -58,6 +74,7 @@ export type Call =
 export const GatewayMessage = z.union([
   z.object({ type: z.literal("hello"), protocol: z.number() }),
   z.object({ type: z.literal("result"), id: z.number(), result: z.unknown().optional(), error: text.optional() }),
+  z.object({ type: z.literal("ledger"), id: z.number(), call: LedgerCall }),
   z.object({ type: z.literal("events"), events: z.array(NetworkEvent) }),
 ]);
 export type GatewayMessage = z.infer<typeof GatewayMessage>;

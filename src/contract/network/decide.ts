@@ -1,7 +1,7 @@
 import { BerthError } from "../errors.ts";
 import { inRange, parseAddress } from "./addresses.ts";
 import { matchesWildcard, pathMayMatch, pathSurelyMatches, readingsOf } from "./paths.ts";
-import type { GrantedSecret, NetworkMode, Policy } from "./policy.ts";
+import type { GrantedSecret, NetworkMode, Policy, WritePolicy, WriteRule } from "./policy.ts";
 import { isReservedName, parseRule, type Rule, WEB_PORTS } from "./rule.ts";
 
 /** The rules that each preset of a policy stands for on this host. */
@@ -17,12 +17,17 @@ export interface BoundSecret extends Omit<GrantedSecret, "rules"> {
   rules: PolicyRule[];
 }
 
+export interface CompiledWriteRule extends WriteRule {
+  match: Rule;
+}
+
 export interface CompiledPolicy {
   machineName: string;
   mode: NetworkMode;
   allow: PolicyRule[];
   deny: PolicyRule[];
   secrets: BoundSecret[];
+  writes: WritePolicy<CompiledWriteRule>;
 }
 
 export interface Endpoint {
@@ -67,12 +72,17 @@ export function compilePolicy(policy: Policy, presets: PresetRules = {}): Compil
     return rules.flatMap(compile).map((each) => ({ ...each, source: rule.text, fromPreset: true }));
   };
   const secrets = policy.secrets.map((secret) => ({ ...secret, rules: secret.rules.flatMap(compile) }));
+  const { writes = { rules: [], speculative: false, recorded: [] } } = policy;
   return {
     machineName: policy.machineName,
     mode: policy.mode,
     allow: [...policy.allow.flatMap(compile), ...secrets.flatMap((secret) => secret.rules)],
     deny: policy.deny.flatMap(compile),
     secrets,
+    writes: {
+      ...writes,
+      rules: writes.rules.flatMap((each) => compile(each.rule).map((match) => ({ ...each, match }))),
+    },
   };
 }
 
@@ -87,6 +97,11 @@ function coversHost(host: string): (rule: Rule) => boolean {
     if (typeof rule.host !== "string") return address !== undefined && inRange(address, rule.host);
     return address ? rule.host === "*" : matchesWildcard(rule.host, host);
   };
+}
+
+export function covers({ host, port }: Endpoint): (rule: Rule) => boolean {
+  const isHost = coversHost(host);
+  return (rule) => coversPort(rule, port) && isHost(rule);
 }
 
 /** A matching deny wins over every allow. With no match, only `open` mode allows. */

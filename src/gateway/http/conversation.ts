@@ -1,16 +1,14 @@
 // The requests of one connection. Each is addressed, judged, sent and answered, in that order.
-
-import { Readable } from "node:stream";
-import type { Allowed, Outbound } from "../../contract/network/decide.ts";
+import type { Outbound } from "../../contract/network/decide.ts";
 import { NO_MACHINE } from "../../contract/network/policy.ts";
+import { throughLedger } from "../effects/attempt.ts";
 import { LIMITS } from "../limits.ts";
 import type { Machine } from "../machine.ts";
-import { describe, namesDisagree, Refusal, tooMany, upstreamFailure } from "../refusals.ts";
-import { keepResponseReadable, maskResponse } from "../secrets/masked-response.ts";
-import { needlesFor } from "../secrets/masker.ts";
-import { swapPlaceholders } from "../secrets/swap.ts";
-import { type Addressed, addressRequest, overridingMethods } from "./addressing.ts";
-import type { Fields, Request, Response } from "./messages.ts";
+import { describe, Refusal, tooMany, upstreamFailure } from "../refusals.ts";
+import { type Addressed, addressRequest } from "./addressing.ts";
+import { forward, judge } from "./forward.ts";
+import type { Request, Response } from "./messages.ts";
+import { plainResponse } from "./plain-response.ts";
 import { openUpstream, type Upstream } from "./upstream.ts";
 
 export interface Destination {
@@ -28,6 +26,8 @@ export interface Client {
   version: 1 | 2;
   /** Aborts when the request is over, answered or not. */
   over: AbortSignal;
+  /** When the client closed its side of the connection, by `performance.now()`. */
+  closedAt: () => number | undefined;
   /** Called once the request is allowed. */
   onAllowed(): void;
   /** Breaks the request off. */
@@ -57,38 +57,13 @@ function explain(machine: Machine, request: Request, outbound: Outbound, refusal
   const { machineName } = machine.policy;
   const who = machineName === NO_MACHINE ? "this code" : `machine "${machineName}"`;
   const text = `${who} cannot reach ${where}: ${refusal.message}\n${what}hint: ${refusal.hint}\n`;
-  const summary = `${refusal.message} (${refusal.hint})`;
-  const forPip = isPipAtIndex(request);
-  const parameter = forPip ? `refused=${JSON.stringify(`${refusal.status} ${summary}`)}` : "charset=utf-8";
-  const headers: Fields = [
-    ["Content-Type", `text/plain; ${parameter}`],
-    ["Content-Length", String(Buffer.byteLength(text))],
-    ["Cache-Control", "no-store"],
-    ["X-Content-Type-Options", "nosniff"],
-    ["Berth-Reason", refusal.message],
-    ["Berth-Hint", refusal.hint],
-    // npm prints this header, and no body.
-    ["Npm-Notice", `${refusal.message}: ${refusal.hint}`],
-  ];
-  const body = { stream: Readable.from([Buffer.from(text)], { objectMode: false }), trailers: () => [] };
-  // apt prints the status line, and no body.
-  return { status: forPip ? 300 : refusal.status, statusText: summary, headers, body };
-}
-
-function judge(machine: Machine, addressed: Addressed, request: Request): Allowed | Refusal {
-  const overrides = overridingMethods(request);
-  if (overrides.length > 3) return new Refusal(400, "it overrides its method several times", "check the client");
-  let verdict = machine.judge(addressed);
-  for (const method of overrides) {
-    if (verdict instanceof Refusal) break;
-    const other = machine.judge({ ...addressed, request: { ...addressed.request, method } });
-    if (other instanceof Refusal) return other;
-    verdict = { ...verdict, secrets: verdict.secrets.filter((secret) => other.secrets.includes(secret)) };
-  }
-  if (verdict instanceof Refusal) return verdict;
-  // A secret that is bound to an address must not go to whichever site at that address the machine names.
-  const { alias, host } = addressed;
-  return alias && verdict.secrets.length > 0 ? namesDisagree(alias, "the request", host) : verdict;
+  const { status, message: reason, hint } = refusal;
+  if (!isPipAtIndex(request)) return plainResponse({ status, reason, hint }, text);
+  return plainResponse(
+    { status: 300, reason, hint },
+    text,
+    `refused=${JSON.stringify(`${status} ${reason} (${hint})`)}`,
+  );
 }
 
 export function openConversation(machine: Machine, destination: Destination): Conversation {
@@ -114,32 +89,22 @@ export function openConversation(machine: Machine, destination: Destination): Co
     client.onAllowed();
   }
 
-  async function forward(addressed: Addressed, request: Request, client: Client): Promise<Response> {
+  function pass(addressed: Addressed, request: Request, client: Client): Promise<Response> {
     host = addressed.host;
-    upstream ??= openUpstream(machine, {
-      host,
-      port,
-      tlsName: tls && (tls.serverName ?? host),
-      version: client.version,
+    const { version, over, closedAt } = client;
+    const tlsName = tls && (tls.serverName ?? host);
+    upstream ??= openUpstream(machine, { host, port, tlsName, version });
+    const route = { upstream, over, isTls: tls !== undefined };
+    return throughLedger({
+      machine,
+      addressed,
+      request,
+      tlsName: tlsName ?? null,
+      version,
+      over,
+      closedAt,
+      forward: (read, onSend) => forward(machine, addressed, read, { ...route, onSend }),
     });
-    const send = await upstream.ready();
-
-    // Dialling took time. From here to the sending nothing waits, so a revoked secret is never sent.
-    client.over.throwIfAborted();
-    const verdict = judge(machine, addressed, request);
-    if (verdict instanceof Refusal) throw verdict;
-    const swap = swapPlaceholders(request.headers, tls ? verdict.secrets : []);
-    machine.allowed(protocol, addressed, verdict, swap.used);
-
-    // Any of the host's secrets, as it may show later what an earlier request gave it.
-    const ofHost = machine.judge({ host, port });
-    const needles = tls && !(ofHost instanceof Refusal) ? [...swap.needles, ...ofHost.secrets.flatMap(needlesFor)] : [];
-    const headers = needles.length > 0 ? keepResponseReadable(swap.headers) : swap.headers;
-    const response = await send(
-      { ...request, ...addressed.request, authority: addressed.authority, headers },
-      client.over,
-    );
-    return needles.length > 0 ? maskResponse(response, needles) : response;
   }
 
   async function answer(request: Request, client: Client): Promise<Response> {
@@ -153,7 +118,7 @@ export function openConversation(machine: Machine, destination: Destination): Co
       if (verdict instanceof Refusal) throw verdict;
       if (machine.requests >= LIMITS.requests) throw tooMany("requests");
       admit(addressed, request, client);
-      return await forward(addressed, request, client);
+      return await pass(addressed, request, client);
     } catch (error) {
       const refusal = upstreamFailure(error);
       machine.refused(protocol, outbound, refusal);

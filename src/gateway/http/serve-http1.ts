@@ -54,6 +54,7 @@ export function serveHttp1(socket: Socket, conversation: Conversation, cut: () =
   });
   Object.assign(server, { httpAllowHalfOpen: true, maxHeadersCount: 0 });
   const unfinished = new Set<AbortController>();
+  let closedAt: number | undefined;
   let previous: Promise<unknown> = Promise.resolve();
 
   async function serve(
@@ -70,7 +71,7 @@ export function serveHttp1(socket: Socket, conversation: Conversation, cut: () =
     const onAllowed = () => /100-continue/i.test(message.headers.expect ?? "") && out.writeContinue();
     const response = await conversation.answer(
       { ...requestOf(message), upgrade },
-      { version: 1, over, onAllowed, cut },
+      { version: 1, over, onAllowed, cut, closedAt: () => closedAt },
     );
     if (!response.switched) return write(response, out);
     const lines = response.headers.map(([name, value]) => `${name}: ${value}\r\n`);
@@ -116,7 +117,10 @@ export function serveHttp1(socket: Socket, conversation: Conversation, cut: () =
   }
 
   server.on("request", onRequest).on("checkContinue", onRequest).on("upgrade", onSwitch).on("connect", onSwitch);
-  socket.once("end", () => socket.setTimeout(HALF_CLOSED_MS, cut));
+  socket.once("end", () => {
+    closedAt = performance.now();
+    socket.setTimeout(HALF_CLOSED_MS, cut);
+  });
   socket.once("close", () => unfinished.forEach((over) => over.abort("closed")));
   server.emit("connection", socket);
   socket.resume();

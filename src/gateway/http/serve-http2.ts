@@ -40,6 +40,7 @@ export function serveHttp2(socket: Socket, conversation: Conversation): void {
     const { status, headers, body, last } = await conversation.answer(request, {
       version: 2,
       over: over.signal,
+      closedAt: () => undefined,
       onAllowed: () => valuesOf(fields, "expect").length > 0 && stream.additionalHeaders({ ":status": 100 }),
       cut: () => resetStream(stream),
     });

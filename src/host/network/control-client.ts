@@ -1,6 +1,7 @@
 import { connect } from "node:net";
 import { BerthError } from "../../contract/errors.ts";
 import { type Call, GatewayMessage, type NetworkEvent, readMessages } from "../../contract/network/control.ts";
+import type { Ledger } from "../interface/network.ts";
 
 const DEADLINE_MS = 20_000;
 
@@ -16,6 +17,7 @@ export interface ControlClient {
 export function connectToGateway(
   path: string,
   onEvent: (event: NetworkEvent) => void,
+  ledger: Ledger,
 ): Promise<ControlClient | undefined> {
   const socket = connect(path);
   const connected = Promise.withResolvers<ControlClient | undefined>();
@@ -40,6 +42,11 @@ export function connectToGateway(
   readMessages(socket, (raw) => {
     const message = GatewayMessage.parse(raw);
     if (message.type === "events") return message.events.forEach((event) => onEvent(event));
+    if (message.type === "ledger") {
+      // A gateway that misses the answer takes it that the ledger failed.
+      const answering = ledger(message.call).then((answer) => call({ call: "ledger", to: message.id, answer }));
+      return void Promise.allSettled([answering]);
+    }
     if (message.type === "hello") {
       clearTimeout(greeting);
       return connected.resolve({ protocol: message.protocol, call, closed: closed.promise, close: () => socket.end() });

@@ -6,9 +6,10 @@ import { z } from "zod";
 import { BerthError } from "../../contract/errors.ts";
 import { type Listener, parseRange } from "../../contract/network/addresses.ts";
 import { GATEWAY_PROTOCOL, type GatewaySettings, type NetworkEvent } from "../../contract/network/control.ts";
+import { Outcome } from "../../contract/network/ledger.ts";
 import { closedPolicy, type Policy } from "../../contract/network/policy.ts";
 import type { Home } from "../../lib/home.ts";
-import type { HostNetwork } from "../interface/network.ts";
+import type { HostNetwork, Ledger } from "../interface/network.ts";
 import { loadAuthority } from "./authority.ts";
 import { type ControlClient, connectToGateway } from "./control-client.ts";
 import { killGateway, startGateway, stopGateway } from "./gateway-process.ts";
@@ -86,6 +87,8 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
 
   const events: NetworkEvent[] = [];
   const onEvent = (event: NetworkEvent): void => void events.push(event);
+  const ledger = Promise.withResolvers<Ledger>();
+  const askLedger: Ledger = async (call) => (await ledger.promise)(call);
 
   /** Sends a machine's policy, and its sockets too if this gateway lacks them. */
   async function enforce(client: ControlClient, machineId: string, resolved: Resolved, isNew = false): Promise<void> {
@@ -101,12 +104,12 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
   }
 
   async function connect(): Promise<ControlClient> {
-    let client = await connectToGateway(layout.control, onEvent);
+    let client = await connectToGateway(layout.control, onEvent, askLedger);
     if (client?.protocol !== GATEWAY_PROTOCOL) {
       client?.close();
       await stopGateway(layout);
       await startGateway({ layout, program: options.gatewayProgram, log });
-      client = await connectToGateway(layout.control, onEvent);
+      client = await connectToGateway(layout.control, onEvent, askLedger);
       if (!client) throw new Error(`the gateway does not answer: see ${layout.log}`);
     }
     await client.call({ call: "configure", settings }).catch((error: unknown) => {
@@ -198,6 +201,13 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
     cutOff,
     onInsideConnection: doors.onConnection,
     trusted: [authority.certificate, ...trust.all],
+    serveLedger: ledger.resolve,
+    async deliver({ policy, ...errand }) {
+      const resolved = await presets.resolve(policy);
+      await (await gateway).call({ call: "deliver", ...errand, ...resolved });
+    },
+    notify: async (policy, request) => Outcome.parse(await (await gateway).call({ call: "notify", policy, request })),
+    openAttempts: async () => z.array(z.string()).parse(await (await gateway).call({ call: "attempts" })),
     async takeEvents() {
       // A gateway that does not answer is replaced, and that is logged.
       await Promise.allSettled([gateway.then((client) => client.call({ call: "report" }))]);
