@@ -1,6 +1,7 @@
-import type { NetworkChanges, NetworkMode, NetworkPolicy, NetworkReport } from "@berth/sdk";
-import { Argument, type Command } from "commander";
-import { NETWORK_MODES } from "../../contract/network/policy.ts";
+import type { NetworkChanges, NetworkMode, NetworkPolicy, NetworkReport, WriteRule, WriteSettings } from "@berth/sdk";
+import { Argument, type Command, Option } from "commander";
+import { NETWORK_MODES, WRITE_MODES } from "../../contract/network/policy.ts";
+import { formatDuration } from "../../contract/units.ts";
 import { connect } from "../client.ts";
 import { examples, JSON_FLAG, type JsonFlag } from "../flags.ts";
 import { ago } from "../text/cells.ts";
@@ -21,19 +22,40 @@ export function registerNetwork(program: Command): void {
       .argument("<rule...>", "quote one that has a method or a *")
       .option(...JSON_FLAG)
       .addHelpText("after", RULES)
-      .action((machine: string, words: string[], flags: JsonFlag) =>
-        changeNetwork(machine, { [part]: rulesFrom(words) }, flags),
-      );
+      .action((machine: string, words: string[], flags: JsonFlag & WriteSettings) => {
+        const { writes, identity, treatAs, idempotent, honoursKey, window, wait } = flags;
+        const settings = { writes, identity, treatAs, idempotent, honoursKey, window, wait };
+        const rules = rulesFrom(words);
+        const hasSettings = Object.values(settings).some((value) => value !== undefined);
+        const writeRules = hasSettings ? rules.map((rule) => ({ rule, ...settings })) : undefined;
+        return changeNetwork(machine, { [part]: rules, writeRules }, flags);
+      });
 
-  withRule("allow", "let a machine reach something", "allow").addHelpText(
-    "after",
-    examples("berth net allow dev @npm", "berth net allow dev db.example.test:5432"),
-  );
+  withRule("allow", "let a machine reach something", "allow")
+    .addOption(
+      new Option("--writes <mode>", "record its writes; and replay repeats, ask first, or refuse").choices(WRITE_MODES),
+    )
+    .option("--identity <FIELD,...>", "fields of the body or query that tell one write from another", (text) =>
+      text.split(",").map((field) => field.trim()),
+    )
+    .addOption(new Option("--treat-as <kind>", "whatever the method says").choices(["read", "write"]))
+    .option("--idempotent", "doing such a write twice is the same as doing it once")
+    .option("--honours-key", "the upstream does a request once for each Idempotency-Key")
+    .option("--window <duration>", "how long a write with no key can be matched (default: 24h)")
+    .option("--wait <duration>", "how long a held request waits for a decision (default: 20s)")
+    .addHelpText(
+      "after",
+      examples(
+        "berth net allow dev @npm",
+        "berth net allow dev db.example.test:5432",
+        "berth net allow dev 'POST mail.example.test/send' --writes once --identity to,subject",
+      ),
+    );
   withRule("deny", "forbid something, whatever allows it", "deny").addHelpText(
     "after",
     examples("berth net deny dev 'DELETE api.example.test/v1/*'"),
   );
-  withRule("rm", "remove allow and deny rules", "remove");
+  withRule("rm", "remove rules, with their settings for writes", "remove");
 
   net
     .command("mode")
@@ -79,12 +101,27 @@ export async function changeNetwork(machine: string, changes: NetworkChanges, { 
   }
 }
 
-function describe({ mode, allow, deny, secrets, denials, environment }: NetworkReport): string[] {
+function describeWrites({ rule, writes, identity, treatAs, idempotent, honoursKey, window, wait }: WriteRule<number>) {
+  const settings = [
+    writes,
+    identity?.length && `identity ${identity.join(",")}`,
+    treatAs && `treated as a ${treatAs}`,
+    idempotent && "idempotent",
+    honoursKey && "honours keys",
+    window !== undefined && `window ${formatDuration(window)}`,
+    wait !== undefined && `wait ${formatDuration(wait)}`,
+  ];
+  return `writes  ${rule}: ${settings.filter(Boolean).join("; ")}`;
+}
+
+function describe({ mode, allow, deny, secrets, writes, writeRules, denials, environment }: NetworkReport): string[] {
   const origin = (list: "allow" | "deny", rule: string) =>
     environment?.[list].includes(rule) ? `  (from environment ${environment.name})` : "";
   const rules = [
     ...allow.map((rule) => `allow   ${rule}${origin("allow", rule)}`),
     ...deny.map((rule) => `deny    ${rule}${origin("deny", rule)}`),
+    ...(writes ? [`writes  by default: ${writes}`] : []),
+    ...writeRules.map(describeWrites),
     ...secrets.map(({ name, variable, hosts }) => `secret  ${name} in $${variable}, for ${hosts.join(", ")}`),
   ];
   const recent = table(denials, {

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { BerthError } from "../errors.ts";
-import { NETWORK_MODES } from "../network/policy.ts";
+import { NETWORK_MODES, WRITE_MODES } from "../network/policy.ts";
 import { parseRule } from "../network/rule.ts";
 import type { Routes } from "./route.ts";
-import { Time } from "./values.ts";
+import { duration, Time } from "./values.ts";
 
 /** What the API refuses. docs/network.md and docs/secrets.md state each of these. */
 export const NETWORK_LIMITS = {
@@ -15,7 +15,7 @@ export const NETWORK_LIMITS = {
 } as const;
 
 /** Comes out in its canonical spelling. A malformed one throws its own error, which has the better hint. */
-export function ruleList(field: string, most: number) {
+export function oneRule(field: string) {
   const canonical = (text: string): string => {
     try {
       return parseRule(text).text;
@@ -26,9 +26,16 @@ export function ruleList(field: string, most: number) {
     }
   };
   return z
-    .array(z.string().describe("[METHOD ]HOST[:PORT][/PATH], a CIDR with a port, or a preset such as @npm."))
+    .string()
+    .describe("[METHOD ]HOST[:PORT][/PATH], a CIDR with a port, or a preset such as @npm.")
+    .transform(canonical);
+}
+
+export function ruleList(field: string, most: number) {
+  return z
+    .array(oneRule(field))
     .max(most)
-    .transform((rules) => [...new Set(rules.map(canonical))]);
+    .transform((rules) => [...new Set(rules)]);
 }
 
 const NAME = String.raw`[A-Za-z_][\w.-]{0,127}`;
@@ -42,6 +49,34 @@ export const GrantRequest = z
   .regex(new RegExp(`^(${NAME}=)?${NAME}$`), "must be a secret's NAME, or VARIABLE=NAME");
 
 const Mode = z.enum(NETWORK_MODES);
+const Writes = z.enum(WRITE_MODES);
+
+const treatment = {
+  writes: Writes.describe("`pass` only records, `once` replays repeats, `ask` holds for approval, `deny` refuses."),
+  identity: z
+    .array(z.string().regex(/^[!-+\--~]{1,200}$/, "must be a field's name, a dotted path, or header:NAME"))
+    .max(32)
+    .describe("Fields of the body or the query whose values tell one write from another."),
+  treatAs: z.enum(["read", "write"]).describe("Overrides what the method and the known reads say."),
+  idempotent: z.boolean().describe("Doing it twice is the same as doing it once, as with PUT."),
+  honoursKey: z.boolean().describe("The upstream does a request once for each Idempotency-Key."),
+};
+
+const SetWriteRule = z
+  .strictObject({
+    ...treatment,
+    window: duration(1, 30 * 86_400).describe("How long a write with no key can be matched. By default, 24h."),
+    wait: duration(0, 3600).describe("How long a held request waits for a decision. By default, 20s."),
+  })
+  .partial()
+  .extend({ rule: oneRule("writeRules") })
+  .refine((rule) => Object.keys(rule).length > 1, "must have a setting beside rule");
+
+const WriteRule = z
+  .object({ ...treatment, window: z.number().describe("Seconds."), wait: z.number().describe("Seconds.") })
+  .partial()
+  .extend({ rule: z.string() })
+  .meta({ id: "WriteRule" });
 
 /** Part of creating and of updating a machine. */
 export const NetworkSettings = z
@@ -50,6 +85,11 @@ export const NetworkSettings = z
     allow: ruleList("allow", NETWORK_LIMITS.rulesPerMachine).describe("Rules to add."),
     deny: ruleList("deny", NETWORK_LIMITS.rulesPerMachine).describe("Rules to add. They win over all else."),
     secrets: z.array(GrantRequest).max(NETWORK_LIMITS.grantsPerMachine).describe("To grant: NAME, or VARIABLE=NAME."),
+    writes: Writes.nullable().describe("For writes to any host, where no write rule says otherwise. Null lifts it."),
+    writeRules: z
+      .array(SetWriteRule)
+      .max(NETWORK_LIMITS.rulesPerMachine)
+      .describe("How writes are treated, merged into any for the same rule. These allow nothing."),
   })
   .partial();
 export type NetworkSettings = z.output<typeof NetworkSettings>;
@@ -57,7 +97,7 @@ export type NetworkSettings = z.output<typeof NetworkSettings>;
 export const ChangeNetwork = NetworkSettings.extend({
   remove: ruleList("remove", NETWORK_LIMITS.rulesPerMachine)
     .optional()
-    .describe("Rules to take out of both lists, before any is added."),
+    .describe("Rules to take out of `allow`, `deny` and `writeRules`, before any is added."),
   revoke: z.array(SecretName).max(NETWORK_LIMITS.grantsPerMachine).optional().describe("Secrets to take away."),
 }).meta({ id: "ChangeNetwork" });
 export type ChangeNetwork = z.output<typeof ChangeNetwork>;
@@ -79,6 +119,8 @@ export const NetworkPolicy = z
     allow: z.array(z.string()),
     deny: z.array(z.string()),
     secrets: z.array(Grant),
+    writes: Writes.nullable(),
+    writeRules: z.array(WriteRule),
     environment: z
       .object({ name: z.string(), allow: z.array(z.string()), deny: z.array(z.string()) })
       .optional()

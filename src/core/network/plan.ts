@@ -37,7 +37,10 @@ function tooMany(what: string, most: number, hint: string): BerthError {
 
 function nextRules(machine: Subject, before: Rules, change: ChangeNetwork): Rules {
   const removed = new Set(change.remove);
-  const unknown = change.remove?.find((rule) => !before.allow.includes(rule) && !before.deny.includes(rule));
+  const writeRules = new Map(before.writeRules.map((each) => [each.rule, each]));
+  const unknown = change.remove?.find(
+    (rule) => !before.allow.includes(rule) && !before.deny.includes(rule) && !writeRules.has(rule),
+  );
   if (unknown !== undefined) {
     throw new BerthError("not_found", `machine "${machine.name}" has no rule ${JSON.stringify(unknown)}`, {
       hint: `\`berth net show ${machine.name}\` lists its rules, and \`berth net deny\` forbids a part of one`,
@@ -48,15 +51,20 @@ function nextRules(machine: Subject, before: Rules, change: ChangeNetwork): Rule
     ...new Set([...before[list].filter((rule) => !removed.has(rule)), ...(change[list] ?? [])]),
   ];
   const [allow, deny] = [next("allow"), next("deny")];
-  if (allow.length + deny.length > NETWORK_LIMITS.rulesPerMachine) {
+  for (const rule of removed) writeRules.delete(rule);
+  for (const each of change.writeRules ?? []) writeRules.set(each.rule, { ...writeRules.get(each.rule), ...each });
+  if (Math.max(allow.length + deny.length, writeRules.size) > NETWORK_LIMITS.rulesPerMachine) {
     throw tooMany("rules", NETWORK_LIMITS.rulesPerMachine, "cover several hosts with a wildcard, or remove some rules");
   }
-  const adds = [change.allow, change.deny, change.secrets].some((list) => list?.length);
+  const adds =
+    [change.allow, change.deny, change.secrets, change.writeRules].some((list) => list?.length) || change.writes;
   return {
     mode: change.net ?? before.mode ?? (adds ? "allowlist" : undefined),
     chosenMode: change.net ?? before.chosenMode,
     allow,
     deny,
+    writes: change.writes === undefined ? before.writes : change.writes,
+    writeRules: [...writeRules.values()],
   };
 }
 
@@ -108,10 +116,10 @@ export async function planNetwork(
   machine: Subject,
   input: ChangeNetwork,
 ): Promise<NetworkPlan | undefined> {
-  const { net, allow, deny, remove, secrets, revoke } = input;
-  const change = { net, allow, deny, remove, secrets, revoke };
+  const { net, allow, deny, remove, secrets, revoke, writes, writeRules } = input;
+  const change = { net, allow, deny, remove, secrets, revoke, writes, writeRules };
   if (Object.values(change).every((part) => part === undefined)) return undefined;
-  await checkPresets(core, [...(allow ?? []), ...(deny ?? [])]);
+  await checkPresets(core, [...(allow ?? []), ...(deny ?? []), ...(writeRules ?? []).map(({ rule }) => rule)]);
   const before = await rulesOf(core.db, machine.id);
   await refuseRemovingLayer(core.db, machine, before, remove);
   const rules = nextRules(machine, before, change);
@@ -126,15 +134,21 @@ export async function saveNetwork(db: Database, by: Caller, machineId: string, p
     chosenMode: plan.rules.chosenMode ?? null,
     allow: toJson(plan.rules.allow),
     deny: toJson(plan.rules.deny),
+    writes: plan.rules.writes,
+    writeRules: toJson(plan.rules.writeRules),
   };
   await db
     .insertInto("networks")
     .values({ machineId, ...columns })
     .onConflict((conflict) => conflict.column("machineId").doUpdateSet(columns))
     .execute();
-  const { net, allow, deny, remove } = plan.change;
-  if (net ?? allow ?? deny ?? remove) {
-    await record(db, by, { kind: "network.changed", machineId, data: { mode: columns.mode, allow, deny, remove } });
+  const { net, allow, deny, remove, writes, writeRules } = plan.change;
+  if ((net ?? allow ?? deny ?? remove ?? writeRules) || writes !== undefined) {
+    await record(db, by, {
+      kind: "network.changed",
+      machineId,
+      data: { mode: columns.mode, allow, deny, remove, writes, writeRules },
+    });
   }
   for (const { id, name } of plan.revoked) {
     await db.deleteFrom("grants").where("machineId", "=", machineId).where("secretId", "=", id).execute();

@@ -1,7 +1,8 @@
 // What a machine may reach, as the database has it.
 
 import type { NetworkPolicy } from "../../contract/api/network.ts";
-import type { NetworkMode, Policy } from "../../contract/network/policy.ts";
+import type { NetworkMode, Policy, WriteMode, WriteRule } from "../../contract/network/policy.ts";
+import { DEFAULT_WINDOW_SECONDS } from "../../contract/network/writes.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Database } from "../../store/store.ts";
 import type { Core } from "../core.ts";
@@ -17,6 +18,8 @@ export interface Rules {
   chosenMode?: NetworkMode | null | undefined;
   allow: string[];
   deny: string[];
+  writes: WriteMode | null;
+  writeRules: WriteRule[];
 }
 
 export async function rulesOf(db: Database, machineId: string): Promise<Rules> {
@@ -26,24 +29,48 @@ export async function rulesOf(db: Database, machineId: string): Promise<Rules> {
     chosenMode: row?.chosenMode,
     allow: row ? fromJson(row.allow) : [],
     deny: row ? fromJson(row.deny) : [],
+    writes: row?.writes ?? null,
+    writeRules: row ? fromJson(row.writeRules) : [],
   };
+}
+
+/** A fork that was kept runs its work again to get the answers, and must not send those writes a second time. */
+async function originsToCollectFrom(db: Database, { id, standing }: MachineRow): Promise<string[]> {
+  if (standing !== "kept") return [];
+  const rows = await db
+    .selectFrom("effects")
+    .select("origin")
+    .distinct()
+    .where((where) => where.and({ machineId: id, hold: "speculative", state: "sent" }))
+    .where("updatedAt", ">", Date.now() - DEFAULT_WINDOW_SECONDS * 1000)
+    .execute();
+  return rows.map(({ origin }) => origin);
 }
 
 /** For the host. It holds values, so it is never logged or stored. A secret that cannot be opened goes nowhere. */
 export async function policyOf(core: Core, machine: MachineRow): Promise<Policy> {
-  const { mode, allow, deny } = withLayer(await rulesOf(core.db, machine.id), await layerOf(core.db, machine.id));
+  const { mode, allow, deny, ...own } = withLayer(
+    await rulesOf(core.db, machine.id),
+    await layerOf(core.db, machine.id),
+  );
   const grants = await openValues(core, await grantsOf(core.db, machine.id));
   const secrets = grants.map(({ name, variable, placeholder, hosts, value = "", problem }) => {
     if (problem) core.log.warn({ machine: machine.id, secret: name, hint: problem.hint }, problem.message);
     return { name, variable, placeholder, value, rules: problem ? [] : fromJson(hosts) };
   });
+  const writes = {
+    mode: own.writes ?? undefined,
+    rules: own.writeRules,
+    speculative: machine.speculative === 1,
+    recorded: await originsToCollectFrom(core.db, machine),
+  };
   // An empty allowlist lets nothing out either, and its denials name the one command that is needed.
-  return { machineName: machine.name, mode: mode ?? "allowlist", allow, deny, secrets };
+  return { machineName: machine.name, mode: mode ?? "allowlist", allow, deny, secrets, writes };
 }
 
 export async function presentPolicy(core: Core, machineId: string): Promise<NetworkPolicy> {
   const layer = await layerOf(core.db, machineId);
-  const { mode = "closed", allow, deny } = withLayer(await rulesOf(core.db, machineId), layer);
+  const { mode = "closed", allow, deny, writes, writeRules } = withLayer(await rulesOf(core.db, machineId), layer);
   const grants = await openValues(core, await grantsOf(core.db, machineId));
   const secrets = grants.map(({ name, variable, placeholder, hosts, problem }) => ({
     name,
@@ -53,7 +80,7 @@ export async function presentPolicy(core: Core, machineId: string): Promise<Netw
     problem: problem?.message ?? null,
   }));
   const environment = layer && { name: layer.name, allow: layer.allow, deny: layer.deny };
-  return { mode, allow, deny, secrets, environment };
+  return { mode, allow, deny, secrets, writes, writeRules, environment };
 }
 
 /** For a fork. It reads the parent as it is in this transaction, so that what was just revoked is not passed on. */
