@@ -182,3 +182,15 @@ test("a secret's host is recorded unasked, and the ledger holds no secret and no
   expect(await filesHolding(server, SECRET)).toBe("");
   expect(await filesHolding(server, "elif-a-morf")).not.toContain(server.home.database);
 });
+
+test("a machine that keeps its processes keeps what it knew", async ({ berth }) => {
+  const dev = await berth.machines.create({ ...once, isolation: "gvisor" });
+  const [tick, tock] = [write("POST", "/ticks", "tick"), write("POST", "/ticks", "tock")];
+  await (await dev.commands.start(`${tick}; sleep 600`)).output().next();
+  const live = await dev.snapshot({ live: true });
+  await run(dev, tock);
+  await dev.rollback(live);
+  expect(await run(dev, tick, tock)).toEqual(["#3 200 sent", "#2 200 replayed"]);
+  await dev.archive({ live: true });
+  expect(await run(dev, tock)).toEqual(["#4 200 sent"]);
+});

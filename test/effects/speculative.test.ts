@@ -5,6 +5,7 @@ import { run as onHost } from "../../src/lib/programs.ts";
 import { cliWith } from "../clients/cli.ts";
 import { ROOT, sh } from "../harness/index.ts";
 import { curl, PORTS, SECRET } from "../network/outside.ts";
+import { sshUser } from "../ssh/client.ts";
 import { createCounting, run } from "./counting.ts";
 
 const { test, shop, host, directory, upstream, upstreams, arrivals, write, bodies } = await createCounting();
@@ -41,7 +42,7 @@ test("of five speculative forks, only the kept one's message is posted, even if 
   expect(bodies()).toEqual([winner.name, "next"]);
 });
 
-test("nothing escapes speculation, and keep stops at a failure and goes on from there", async ({ berth }) => {
+test("nothing escapes speculation, and keep stops at a failure and goes on from there", async ({ server, berth }) => {
   const api = host("api");
   const dev = await berth.machines.create({ allow: [shop, `${api}:*`] });
   await dev.network.allow(`${shop}/welcome`, { identity: ["to"] });
@@ -56,6 +57,10 @@ test("nothing escapes speculation, and keep stops at a failure and goes on from 
   ).toBe("");
   expect(await curl(fork!, `-T big https://${api}/digest`)).toMatch(/cannot be held[^]* 413$/);
   expect([upstreams.seen, upstreams.openConnections()]).toEqual([[], 0]);
+
+  const laptop = await sshUser(server, fork!);
+  const tunnel = `ssh -o ExitOnForwardFailure=yes -R 7000:${upstreams.address}:80 m true`;
+  expect((await laptop.run(tunnel)).stderr).toContain("remote port forwarding failed");
 
   const post = (body: string) => write("POST", "/steps", body);
   await run(fork!, post("one"), write("POST", "/welcome", "to=ann&id=1"));

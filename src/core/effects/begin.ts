@@ -10,7 +10,7 @@ import type { VaultKey } from "../vault/key.ts";
 import { whyHeld } from "./answers.ts";
 import { decideWrite, type Step } from "./decide.ts";
 import { historyOf } from "./history.ts";
-import { bootName } from "./memory.ts";
+import { bootName } from "./knowledge.ts";
 import { savePart } from "./parts.ts";
 import { getLedger } from "./restore.ts";
 import { changeEffect, type EffectRow, lockTask, lookUpEffect, pendingOf, recordEffect } from "./rows.ts";

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import type { Write } from "../../contract/network/ledger.ts";
 import { toJson } from "../../store/json.ts";
 import { type Circumstances, decideWrite, type Entry, REJECTION_STANDS_MS } from "./decide.ts";
-import { bootName, knowledgeOf, type Mark, spansOf } from "./memory.ts";
+import { bootName, knowledgeOf, type Mark, spansOf } from "./knowledge.ts";
 
 const RUNS = { seed: 9, numRuns: 400 };
 const KINDS = { POST: "add", PUT: "set", DELETE: "set", PATCH: "change" } as const;
@@ -43,7 +43,7 @@ function createWorld() {
   let machines = 0;
 
   function machine(spans: ReturnType<typeof spansOf> = []) {
-    const mind = { id: `m${++machines}`, generation: 1, memory: toJson({ generation: 0, spans }) };
+    const mind = { id: `m${++machines}`, generation: 1, knowledge: toJson({ generation: 0, spans }) };
     let owed: Wish[] = [];
 
     function mark(entry: (typeof ledger)[number], told: boolean) {
@@ -116,7 +116,7 @@ function createWorld() {
       snapshot: () => spansOf(mind, now),
       restart: () => void (mind.generation += 1),
       rollBack(spans: ReturnType<typeof spansOf>) {
-        mind.memory = toJson({ generation: mind.generation++, spans });
+        mind.knowledge = toJson({ generation: mind.generation++, spans });
       },
     };
   }

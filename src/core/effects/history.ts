@@ -4,7 +4,7 @@ import type { Write } from "../../contract/network/ledger.ts";
 import type { Database } from "../../store/store.ts";
 import type { MachineRow } from "../machines/rows.ts";
 import type { Entry } from "./decide.ts";
-import { knowledgeOf, spansOf } from "./memory.ts";
+import { knowledgeOf, spansOf } from "./knowledge.ts";
 import type { EffectRow } from "./rows.ts";
 
 /** Of writes that are alike, and of those near them. docs/effects.md states it. */

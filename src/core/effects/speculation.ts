@@ -4,7 +4,7 @@ import type { Database } from "../../store/store.ts";
 import type { Caller } from "../access/caller.ts";
 import { newId } from "../ids.ts";
 import { change, type MachineRow } from "../machines/rows.ts";
-import { restoreMemory } from "./memory.ts";
+import { restoreKnowledge } from "./knowledge.ts";
 import { pendingOf, withdraw } from "./rows.ts";
 
 export const heldFor = (db: Database, machineId: string) => pendingOf(db, machineId).where("hold", "=", "speculative");
@@ -39,7 +39,7 @@ export async function inheritEffects(
   machine: MachineRow,
   { snapshotId, speculative }: { snapshotId: string; speculative: boolean },
 ): Promise<MachineRow> {
-  await restoreMemory(db, { machineId: machine.id, snapshotId, whole: machine.forkedFrom !== null });
+  await restoreKnowledge(db, { machineId: machine.id, snapshotId, isFork: machine.forkedFrom !== null });
   const snapshot = await db.selectFrom("snapshots").selectAll().where("id", "=", snapshotId).executeTakeFirstOrThrow();
   const sourceId = machine.forkedFrom ?? snapshot.machineId;
   const source = await db.selectFrom("machines").selectAll().where("id", "=", sourceId).executeTakeFirst();
@@ -69,7 +69,7 @@ export async function rollBackEffects(
   machineId: string,
   snapshot: { id: string; createdAt: number },
 ): Promise<void> {
-  await restoreMemory(db, { machineId, snapshotId: snapshot.id, whole: false });
+  await restoreKnowledge(db, { machineId, snapshotId: snapshot.id, isFork: false });
   const abandoned = await heldFor(db, machineId)
     .where("state", "=", "held")
     .where("updatedAt", ">", snapshot.createdAt)

@@ -71,8 +71,8 @@ export async function effects(schema: SchemaModule): Promise<void> {
 
   const [machines, networks] = [schema.alterTable("machines"), schema.alterTable("networks")];
   await machines.addColumn("speculative", "integer", (column) => column.notNull().defaultTo(0)).execute();
-  for (const name of ["contest", "standing", "memory"]) await machines.addColumn(name, "text").execute();
-  await schema.alterTable("snapshots").addColumn("memory", "text").execute();
+  for (const name of ["contest", "standing", "knowledge"]) await machines.addColumn(name, "text").execute();
+  await schema.alterTable("snapshots").addColumn("knowledge", "text").execute();
   await networks.addColumn("writes", "text").execute();
   await networks.addColumn("writeRules", "text", (column) => column.notNull().defaultTo("[]")).execute();
 }

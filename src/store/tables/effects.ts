@@ -18,12 +18,12 @@ export interface MachineEffectColumns {
   contest: string | null;
   standing: "open" | "keeping" | "kept" | "lost" | null;
   /** What its disk knew at `generation`. The next boot starts with that, and any later one with nothing. */
-  memory: Json<{ generation: number; spans: Span[] }> | null;
+  knowledge: Json<{ generation: number; spans: Span[] }> | null;
 }
 
 export interface SnapshotEffectColumns {
   /** `busySince` is when the oldest command began that was still running. */
-  memory: Json<{ spans: Span[]; busySince: number }> | null;
+  knowledge: Json<{ spans: Span[]; busySince: number }> | null;
 }
 
 /** It outlives its machine, and goes with its task. */

@@ -5,7 +5,7 @@ import type { Span } from "../../store/tables/effects.ts";
 import type { Row } from "../../store/tables.ts";
 import type { Entry } from "./decide.ts";
 
-type Mind = Pick<Row<"machines">, "id" | "generation" | "memory">;
+type Mind = Pick<Row<"machines">, "id" | "generation" | "knowledge">;
 export type Mark = Omit<Row<"effectMarks">, "effectId">;
 
 /** Each fork or rollback in a disk's past adds one. */
@@ -15,7 +15,7 @@ export const bootName = ({ id, generation }: Mind): string => `${id}/${generatio
 
 export function spansOf(machine: Mind, until = Number.MAX_SAFE_INTEGER): Span[] {
   const own = { boot: bootName(machine), until };
-  const { generation, spans } = machine.memory ? fromJson(machine.memory) : { generation: -2, spans: [] };
+  const { generation, spans } = machine.knowledge ? fromJson(machine.knowledge) : { generation: -2, spans: [] };
   // It has not yet booted from the disk that it was given.
   if (machine.generation === generation) return spans;
   return machine.generation === generation + 1 ? [...spans, own].slice(-MOST_SPANS) : [own];
@@ -29,8 +29,8 @@ export function knowledgeOf(marks: Mark[], spans: Span[], waiting: string[]): En
   return marks.some(({ boot, askedAt }) => remembers(boot, askedAt)) ? "asked" : "no";
 }
 
-/** In the transaction that records the snapshot. */
-export async function saveMemory(db: Database, snapshot: Row<"snapshots">): Promise<void> {
+/** In the transaction that records the snapshot. An answer that came after `beganAt` may have found the machine paused. */
+export async function saveKnowledge(db: Database, snapshot: Row<"snapshots">, beganAt: number): Promise<void> {
   const { id, machineId, createdAt } = snapshot;
   const machine = await db.selectFrom("machines").selectAll().where("id", "=", machineId).executeTakeFirstOrThrow();
   const oldest = await db
@@ -41,31 +41,38 @@ export async function saveMemory(db: Database, snapshot: Row<"snapshots">): Prom
     .where((where) => where.or([where("state", "=", "running"), where("endedAt", ">", createdAt)]))
     .orderBy("seq")
     .executeTakeFirst();
-  const memory = toJson({ spans: spansOf(machine, createdAt), busySince: oldest?.createdAt ?? createdAt });
-  await db.updateTable("snapshots").set({ memory }).where("id", "=", id).execute();
+  const knowledge = toJson({ spans: spansOf(machine, beganAt), busySince: oldest?.createdAt ?? createdAt });
+  await db.updateTable("snapshots").set({ knowledge }).where("id", "=", id).execute();
 }
 
 /**
- * Gives a machine's next boot what a snapshot knew. Unless `whole`, that leaves out what was done by commands that the
+ * Gives a machine's next boot what a snapshot knew. That leaves out what was done by commands that the
  * snapshot caught half-way, as they will be run again. A fork, and a snapshot that has the processes too, keep the whole.
  */
-export async function restoreMemory(
+export async function restoreKnowledge(
   db: Database,
-  { machineId, snapshotId, whole }: { machineId: string; snapshotId: string; whole: boolean },
+  { machineId, snapshotId, isFork }: { machineId: string; snapshotId: string; isFork: boolean },
 ): Promise<void> {
-  const snapshot = await db.selectFrom("snapshots").select("memory").where("id", "=", snapshotId).executeTakeFirst();
-  const { spans, busySince } = snapshot?.memory ? fromJson(snapshot.memory) : { spans: [], busySince: 0 };
-  const kept = spans.map(({ boot, until }) => ({ boot, until: whole ? until : Math.min(until, busySince) }));
+  const snapshot = await db
+    .selectFrom("snapshots")
+    .select(["knowledge", "savedState"])
+    .where("id", "=", snapshotId)
+    .executeTakeFirst();
+  const { spans, busySince } = snapshot?.knowledge ? fromJson(snapshot.knowledge) : { spans: [], busySince: 0 };
+  const kept = spans.map(({ boot, until }) => ({
+    boot,
+    until: isFork || snapshot?.savedState ? until : Math.min(until, busySince),
+  }));
   await remember(db, machineId, () => kept);
 }
 
-/** For a stop that keeps the machine's processes: its next boot knows all that this one does. */
-export function carryMemory(db: Database, machineId: string): Promise<void> {
-  return remember(db, machineId, spansOf);
+/** For a stop that keeps the machine's processes: its next boot knows what this one did when it was paused. */
+export function carryKnowledge(db: Database, machineId: string, pausedAt: number): Promise<void> {
+  return remember(db, machineId, (machine) => spansOf(machine, pausedAt));
 }
 
 async function remember(db: Database, machineId: string, spans: (machine: Mind) => Span[]): Promise<void> {
   const machine = await db.selectFrom("machines").selectAll().where("id", "=", machineId).executeTakeFirstOrThrow();
-  const memory = toJson({ generation: machine.generation, spans: spans(machine) });
-  await db.updateTable("machines").set({ memory }).where("id", "=", machineId).execute();
+  const knowledge = toJson({ generation: machine.generation, spans: spans(machine) });
+  await db.updateTable("machines").set({ knowledge }).where("id", "=", machineId).execute();
 }
