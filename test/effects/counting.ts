@@ -4,6 +4,7 @@ import { createServer, type IncomingHttpHeaders } from "node:http";
 import { text } from "node:stream/consumers";
 import type { Machine } from "@berth/sdk";
 import { afterAll, beforeEach } from "vitest";
+import type { HomeOptions } from "../harness/homes.ts";
 import { createOutside } from "../network/outside.ts";
 
 export interface Arrival {
@@ -14,8 +15,8 @@ export interface Arrival {
 }
 
 /** `shop` answers each write with its number, and a second DELETE of one path with 404. */
-export async function createCounting() {
-  const outside = await createOutside();
+export async function createCounting(home: HomeOptions = {}) {
+  const outside = await createOutside(undefined, home);
   const arrivals: Arrival[] = [];
   /** The answer waits for `react`, which may give its status, or `drop` to hang up. */
   const upstream: { react: (arrival: Arrival) => unknown } = { react: () => undefined };

@@ -51,9 +51,8 @@ test("with kill -9 at each step, no write arrives twice and none is missing from
   await during(["unread outcome", "unread question"], () => step.then(() => sleep(3000)).then(kill));
 
   // Wherever it falls, with several agents at work.
-  for (const [round, delay] of Array.from(
-    fc.sample(fc.integer({ min: 0, max: 60 }), { seed: SEED, numRuns: 4 }),
-  ).entries()) {
+  const delays = await fc.sample(fc.integer({ min: 0, max: 60 }), { seed: SEED, numRuns: 4 });
+  for (const [round, delay] of delays.entries()) {
     const lanes = [0, 1, 2, 3].map((lane) => [0, 1, 2, 3].map((n) => `${round}.${lane}.${n}`));
     step = onArrival(`${round}.0.0`, () => undefined);
     const others = await Promise.all(

@@ -5,7 +5,7 @@ import { curl, SECRET } from "../network/outside.ts";
 import { filesHolding } from "../network/traces.ts";
 import { createCounting, run } from "./counting.ts";
 
-const { test, shop, host, arrivals, upstream, upstreams, write, bodies } = await createCounting();
+const { test, shop, host, arrivals, upstream, upstreams, write, bodies } = await createCounting({ runtimes: true });
 const once = { allow: [shop], writes: "once" as const };
 
 test("an agent deletes a record, is rolled back and deletes it again: one request, two successes", async ({

@@ -34,7 +34,7 @@ test("each setting comes from the most specific rule, and a doubtful request get
   expect(treat({ rules: [{ rule: API.host, identity: ["id"] }] }, "/")?.mode).toBe("once");
 });
 
-test("the order of rules never matters, and a request that needs leave is on a connection that is guarded", () => {
+test("the order of rules never matters, and a request that needs leave is on a connection that is guarded", async () => {
   const rule = fc.record({
     rule: fc
       .tuple(
@@ -47,7 +47,7 @@ test("the order of rules never matters, and a request that needs leave is on a c
     identity: fc.constantFrom(undefined, ["a"], ["b"]),
   });
   const rules = fc.uniqueArray(rule, { selector: (each) => each.rule });
-  fc.assert(
+  await fc.assert(
     fc.property(
       rules,
       fc.constantFrom(undefined, ...WRITE_MODES),

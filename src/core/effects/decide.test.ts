@@ -138,8 +138,8 @@ const countOf = (writes: Wish[], wish: Wish) =>
 const post = (body: string, key?: string): Wish => ({ method: "POST", path: "/mail", body, ...(key && { key }) });
 const put = (body: string): Wish => ({ method: "PUT", path: "/a", body });
 
-test("a machine that has forgotten nothing has every write sent, and so has a fork of it", () => {
-  fc.assert(
+test("a machine that has forgotten nothing has every write sent, and so has a fork of it", async () => {
+  await fc.assert(
     fc.property(anyScript, anyScript, (before, after) => {
       const world = createWorld();
       const parent = world.machine();
@@ -151,8 +151,8 @@ test("a machine that has forgotten nothing has every write sent, and so has a fo
   );
 });
 
-test("the same work after a rollback, in a sibling or after a restart sends nothing, and new work is sent", () => {
-  fc.assert(
+test("the same work after a rollback, in a sibling or after a restart sends nothing, and new work is sent", async () => {
+  await fc.assert(
     fc.property(anyScript, anyScript, anyScript, (before, work, more) => {
       const world = createWorld();
       const dev = world.machine();
@@ -172,8 +172,8 @@ test("the same work after a rollback, in a sibling or after a restart sends noth
   );
 });
 
-test("however each try departs from the last, what is set ends as the last try left it", () => {
-  fc.assert(
+test("however each try departs from the last, what is set ends as the last try left it", async () => {
+  await fc.assert(
     fc.property(fc.array(script("PUT", "DELETE"), { maxLength: 5 }), (tries) => {
       const world = createWorld();
       const dev = world.machine();
@@ -187,8 +187,8 @@ test("however each try departs from the last, what is set ends as the last try l
   );
 });
 
-test("a POST arrives as often as the try that wanted it most, in whatever order", () => {
-  fc.assert(
+test("a POST arrives as often as the try that wanted it most, in whatever order", async () => {
+  await fc.assert(
     fc.property(fc.array(script("POST", "PUT"), { maxLength: 5 }), (tries) => {
       const world = createWorld();
       for (const each of tries) world.machine().run(each);
@@ -200,10 +200,10 @@ test("a POST arrives as often as the try that wanted it most, in whatever order"
   );
 });
 
-test("through any failures and retries a POST arrives at most once, and success means that it arrived", () => {
+test("through any failures and retries a POST arrives at most once, and success means that it arrived", async () => {
   const fates = fc.constantFrom<Fate>("done", "refused", "lost before", "lost after");
   const tries = fc.array(fc.record({ fate: fates, restart: fc.boolean() }), { maxLength: 8 });
-  fc.assert(
+  await fc.assert(
     fc.property(tries, fc.boolean(), (all, keyed) => {
       const world = createWorld();
       const dev = world.machine();
@@ -219,8 +219,8 @@ test("through any failures and retries a POST arrives at most once, and success 
   );
 });
 
-test("a speculative machine sends nothing, holds a retry once, and its queue ends where its script does", () => {
-  fc.assert(
+test("a speculative machine sends nothing, holds a retry once, and its queue ends where its script does", async () => {
+  await fc.assert(
     fc.property(script("POST", "PUT"), (work) => {
       const world = createWorld();
       for (const fork of [world.machine(), world.machine()]) {

@@ -148,8 +148,8 @@ test("a preview blanks what looks like a credential", async () => {
   });
 });
 
-test("git's packets are read whatever the bytes, and a refusal reads back as one", () => {
-  fc.assert(
+test("git's packets are read whatever the bytes, and a refusal reads back as one", async () => {
+  await fc.assert(
     fc.property(fc.stringMatching(/^([0-9a-f]{4}.{0,8})*$/), (text) => {
       expect(parsePush(Buffer.from(text))).toBeUndefined();
     }),
