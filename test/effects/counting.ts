@@ -18,6 +18,7 @@ export interface Arrival {
 export async function createCounting(home: HomeOptions = {}) {
   const outside = await createOutside(undefined, home);
   const arrivals: Arrival[] = [];
+  const reads: string[] = [];
   /** The answer waits for `react`, which may give its status, or `drop` to hang up. */
   const upstream: { react: (arrival: Arrival) => unknown } = { react: () => undefined };
   beforeEach(() => {
@@ -28,6 +29,7 @@ export async function createCounting(home: HomeOptions = {}) {
   const server = createServer(async (request, response) => {
     const { method = "", url = "", headers } = request;
     const body = await text(request).catch(() => undefined);
+    if (method === "GET") reads.push(url);
     if (body === undefined || method === "GET") return response.end("read");
     const isGone = method === "DELETE" && arrivals.some((each) => each.url === url);
     const number = arrivals.push({ method, url, body, headers });
@@ -43,7 +45,7 @@ export async function createCounting(home: HomeOptions = {}) {
   const write = (method: string, path: string, body = "", flags = "") =>
     `curl -sS -m 60 -f -w ' %{http_code} %header{berth-effect}\\n' -X ${method} -d '${body}' ${flags} 'http://${shop}${path}' 2>/dev/null`;
   const bodies = () => arrivals.map(({ body }) => body);
-  return { ...outside, shop, arrivals, upstream, write, bodies };
+  return { ...outside, shop, arrivals, reads, upstream, write, bodies };
 }
 
 /** One line for each command. */

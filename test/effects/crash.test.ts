@@ -6,7 +6,7 @@ import { networkLayout } from "../../src/host/network/layout.ts";
 import { PATIENCE } from "../harness/index.ts";
 import { createCounting, run } from "./counting.ts";
 
-const { test, shop, arrivals, upstream, write, bodies } = await createCounting();
+const { test, shop, arrivals, reads, upstream, write, bodies } = await createCounting();
 const SEED = Number(process.env.BERTH_TEST_SEED ?? 9);
 
 test("with kill -9 at each step, no write arrives twice and none is missing from the ledger", async ({
@@ -16,9 +16,14 @@ test("with kill -9 at each step, no write arrives twice and none is missing from
   const dev = await berth.machines.create({ allow: [shop], writeRules: [{ rule: shop, writes: "once", wait: 0 }] });
   const kill = () => server.stop("SIGKILL");
   const freeze = () => void process.kill(server.pid(), "SIGSTOP");
-  /** An agent that tries until it hears of success. */
+  /** An agent that tries until it hears of success. It tells the upstream of each refusal by a read, which needs no server. */
   const agent = (...names: string[]) =>
-    names.map((name) => `until ${write("POST", "/mail", name)}; do sleep 0.3; done`).join("\n");
+    names
+      .map(
+        (name) =>
+          `until ${write("POST", "/mail", name)}; do curl -so /dev/null http://${shop}/refused; sleep 0.3; done`,
+      )
+      .join("\n");
   async function during(names: string[], crash: () => Promise<unknown>): Promise<string> {
     const command = await dev.commands.start(agent(...names));
     await crash();
@@ -41,7 +46,7 @@ test("with kill -9 at each step, no write arrives twice and none is missing from
   let step = onArrival("in flight", kill);
   const said = await during(["in flight", "no server"], async () => {
     await step;
-    await sleep(7000);
+    await expect.poll(() => reads, PATIENCE).toContain("/refused");
     expect(bodies()).toEqual(["in flight"]);
   });
   expect(said).toMatch(/^#1 200 sent\n( 503 refused\n)+#2 200 sent\n$/);

@@ -20,12 +20,12 @@ async function relatedRows(db: Database, machine: MachineRow, write: Write): Pro
   if (!isOrdered && slot === null) return twins;
 
   const atOrigin = newest.where("origin", "=", origin);
-  const segments = path.split("/").slice(0, 32);
+  const segments = path.split("/").slice(0, 12);
   const above = segments.flatMap((_, i) => ["", "/"].map((end) => segments.slice(0, i).join("/") + end));
   const stem = path.replace(/\/?$/, "/");
   const others = [
-    atOrigin.where("path", "=", path),
-    atOrigin.where("path", "in", above),
+    // One query for each, or the database would rather read the whole task in order than sort.
+    ...Array.from(new Set([path, ...above]), (each) => atOrigin.where("path", "=", each)),
     // "0" follows "/".
     atOrigin.where("path", ">=", stem).where("path", "<", `${stem.slice(0, -1)}0`),
   ];

@@ -56,10 +56,7 @@ export async function listEffects(core: Core, caller: Caller, query: EffectQuery
   if (query.task !== undefined) rows = rows.where("taskId", "=", query.task);
   if (query.state) rows = rows.where("state", "=", query.state);
   if (query.pending) {
-    rows = rows
-      .where("state", "in", ["held", "unknown", "failed"])
-      .where("heldBytes", ">=", 0)
-      .where("inFlight", "=", 0);
+    rows = rows.where("heldBytes", "is not", null).where("inFlight", "=", 0);
   }
   const cursor = cursorOf(query);
   if (cursor !== undefined) rows = rows.where("seq", query.newestFirst ? "<" : ">", cursor);

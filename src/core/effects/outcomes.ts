@@ -1,4 +1,5 @@
 // The second half of each write: what became of it.
+import { sql } from "kysely";
 import type { LedgerCall } from "../../contract/network/ledger.ts";
 import type { Core } from "../core.ts";
 import { savePart } from "./parts.ts";
@@ -43,7 +44,8 @@ export async function giveUpLostAttempts(core: Core): Promise<void> {
   const flying = await core.db
     .selectFrom("effects")
     .select(["id", "attempt"])
-    .where("inFlight", "=", 1)
+    // A literal, so that the partial index applies.
+    .where("inFlight", "=", sql.lit(1))
     .where("sentAt", "<", Date.now() - HANDOVER_MS)
     .execute();
   const handedOver = flying.filter(({ id }) => !core.turns.busy(`deliver:${id}`));

@@ -20,7 +20,7 @@ export async function doubtLedger(db: Database, takenAt: number): Promise<void> 
       reason: "the ledger was restored from a back-up, and it may have been sent since",
       updatedAt: Date.now(),
     })
-    .where((where) => where.or([where("heldBytes", ">=", 0), where("inFlight", "=", 1)]))
+    .where((where) => where.or([where("heldBytes", "is not", null), where("inFlight", "=", 1)]))
     .execute();
 }
 

@@ -1,6 +1,5 @@
 import type { Updateable } from "kysely";
 import type { Scope } from "../../contract/api/access.ts";
-import { Hold } from "../../contract/api/effects.ts";
 import { BerthError } from "../../contract/errors.ts";
 import type { Database } from "../../store/store.ts";
 import type { Row, Tables } from "../../store/tables.ts";
@@ -32,8 +31,7 @@ export function pendingOf(db: Database, machineId: string) {
     .selectFrom("effects")
     .selectAll()
     .where("machineId", "=", machineId)
-    .where("hold", "in", Hold.options)
-    .where("heldBytes", ">=", 0)
+    .where("heldBytes", "is not", null)
     .orderBy("seq");
 }
 

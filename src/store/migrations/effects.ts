@@ -24,20 +24,19 @@ export async function effects(schema: SchemaModule): Promise<void> {
     ["taskId", "key"],
     ["taskId", "origin", "path"],
     ["machineId", "seq"],
-    ["machineId", "hold", "heldBytes"],
+    ["machineId", "hold"],
     ["attempt"],
-    ["inFlight"],
     ["dueAt"],
     ["updatedAt"],
   ]) {
     await index(schema, "effects", ...columns);
   }
-  await schema
-    .createIndex("effects_bodies")
-    .on("effects")
-    .column("createdAt")
-    .where(sql.ref("storedBytes"), ">", 0)
-    .execute();
+  const partial = (name: string, ...columns: string[]) =>
+    schema.createIndex(`effects_${name}`).on("effects").columns(columns);
+  await partial("bodies", "createdAt").where(sql.ref("storedBytes"), ">", 0).execute();
+  await partial("flying", "sentAt").where(sql.ref("inFlight"), "=", 1).execute();
+  for (const owner of ["machineId", "projectId"])
+    await partial(`pending_${owner}`, owner, "seq").where(sql.ref("heldBytes"), "is not", null).execute();
 
   await schema
     .createTable("effectParts")
