@@ -4,6 +4,7 @@ import { acceptProject } from "./client.ts";
 import { registerAccess } from "./nouns/access.ts";
 import { registerAgent } from "./nouns/agent.ts";
 import { registerCommands } from "./nouns/commands.ts";
+import { registerEffects } from "./nouns/effects.ts";
 import { registerEnvironments } from "./nouns/environments.ts";
 import { registerEval } from "./nouns/eval.ts";
 import { registerExec } from "./nouns/exec.ts";
@@ -49,6 +50,7 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["Tasks:", registerOnce],
   ["Network and secrets:", registerNetwork],
   ["Network and secrets:", registerSecrets],
+  ["Effects:", registerEffects],
   ["Images and space:", registerEnvironments],
   ["Images and space:", registerImages],
   ["Images and space:", registerStorage],

@@ -11,6 +11,7 @@ import type * as Access from "../contract/api/access.ts";
 import type * as Agents from "../contract/api/agents.ts";
 import type * as Commands from "../contract/api/commands.ts";
 import type * as Diff from "../contract/api/diff.ts";
+import type * as Effects from "../contract/api/effects.ts";
 import type * as Environments from "../contract/api/environments.ts";
 import type * as Eval from "../contract/api/eval.ts";
 import type * as Files from "../contract/api/files.ts";
@@ -68,6 +69,11 @@ export type Answers = [
   Holds<Same<Sdk.Environment, Environments.Environment>>,
   Holds<Same<StreamedEvent, Environments.BuildEvent>>,
   Holds<Same<Sdk.Secret, Secrets.Secret>>,
+  Holds<Same<Sdk.Effect, Effects.Effect>>,
+  Holds<Same<Sdk.Webhook, Effects.Webhook>>,
+  Holds<Same<Sdk.LedgerStatus, Effects.LedgerStatus>>,
+  Holds<Same<keyof Sdk.KeepResult, keyof Effects.KeepResult>>,
+  Holds<Same<keyof Sdk.RollbackResult, keyof Snapshots.RollbackResult>>,
   Holds<Same<Sdk.Image, Storage.Image>>,
   Holds<Same<Sdk.StorageReport, Storage.StorageReport>>,
   Holds<Same<Sdk.PruneResult, Storage.PruneResult>>,
@@ -108,6 +114,9 @@ export type Requests = [
   Holds<Same<Sdk.AgentName, Agents.AgentName>>,
   Holds<Same<keyof Sdk.AgentSettings, keyof Omit<Agents.StartAgent, "agent" | "prompt">>>,
   Holds<Same<Sdk.QuotaChanges, z.input<typeof Usage.SetQuota>>>,
+  Holds<Same<Sdk.Approval, Effects.Approve>>,
+  Holds<Same<Sdk.KeepSettings, Effects.Keep>>,
+  Holds<Same<Omit<Sdk.EffectFilter, "signal">, Omit<Effects.EffectQuery, "cursor" | "limit">>>,
   Holds<Same<Sdk.NewKey, z.input<typeof Access.CreateKey>>>,
   Holds<Same<Sdk.NewSshKey, Ssh.AddSshKey>>,
   Holds<Same<RouteName, { [Group in keyof Groups]: keyof Groups[Group] }[keyof Groups]>>,

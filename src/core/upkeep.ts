@@ -2,6 +2,7 @@ import { repeat } from "../lib/waiting.ts";
 import { forgetOldRequests } from "./access/idempotency.ts";
 import { expiredLogs, forgetOldCommands } from "./commands/retention.ts";
 import type { Core } from "./core.ts";
+import { serveLedger, tendLedger } from "./effects/ledger.ts";
 import { awaitBuildClients, endAbandonedBuilds } from "./environments/builds.ts";
 import { expireSpareSteps } from "./environments/cache.ts";
 import { removeUnusedImports } from "./exports/images.ts";
@@ -24,6 +25,7 @@ const SECOND = 1000;
 /** Picks up where the last server left off, and then does what time asks for until disposed. */
 export async function startUpkeep(core: Core): Promise<Disposable> {
   maskSecretsOf(core);
+  serveLedger(core);
   restartMachinesThatExit(core);
   core.afterBoot.push((machine) => applyManifest(core, machine));
   await clearUpAfterCrash(core);
@@ -55,6 +57,7 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
   every(SECOND, "record the gateway's decisions", recordDecisions);
   tendTimeline(core, every);
   tendUsage(core, every);
+  tendLedger(core, every);
   every(often(core.settings.snapshotRetention), "expire snapshots", async () =>
     removeUnwanted(core, await expiredSnapshots(core)),
   );

@@ -6,6 +6,7 @@ import type { Command, CommandState, TerminalSize } from "../contract/api/comman
 import type { Accelerator, Isolation, MachineSettings, MachineState } from "../contract/api/machines.ts";
 import type { SnapshotCause } from "../contract/api/snapshots.ts";
 import type { Json } from "./json.ts";
+import type { EffectTables, MachineEffectColumns, SnapshotEffectColumns } from "./tables/effects.ts";
 import type { EnvironmentTables } from "./tables/environments.ts";
 import type { SavedState } from "./tables/live.ts";
 import type { NetworkTables } from "./tables/network.ts";
@@ -54,7 +55,7 @@ interface Bootable {
   savedState: Json<SavedState> | null;
 }
 
-interface MachineTable extends ObjectTable, Bootable, PackagesColumn {
+interface MachineTable extends ObjectTable, MachineEffectColumns, Bootable, PackagesColumn {
   accelerator: Accelerator | null;
   projectId: string;
   name: string;
@@ -84,7 +85,7 @@ interface MachineTable extends ObjectTable, Bootable, PackagesColumn {
   deleteAt: number | null;
 }
 
-interface SnapshotTable extends ObjectTable, Bootable {
+interface SnapshotTable extends ObjectTable, SnapshotEffectColumns, Bootable {
   projectId: string;
   machineId: string;
   machineName: string;
@@ -141,6 +142,7 @@ export interface Tables
   extends EnvironmentTables,
     TimelineTables,
     NetworkTables,
+    EffectTables,
     RebuildTables,
     UsageTables,
     ServiceTables,

@@ -43,6 +43,7 @@ const VALID: Record<string, { query?: string; json?: object }> = {
   addSshKey: { json: { publicKey: "ssh-ed25519 AAAA" } },
   setSecret: { json: { value: "x", hosts: ["example.test"] } },
   buildEnvironment: { json: { recipe: { name: "made" } } },
+  setWebhook: { json: { url: "https://example.test/" } },
   createProject: { json: { name: "made" } },
 };
 

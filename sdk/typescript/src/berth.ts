@@ -1,6 +1,7 @@
 import { type Keys, keysOf, type Projects, projectsOf } from "./access.ts";
 import { type Commands, commandsOf } from "./commands.ts";
 import { type ConnectionOptions, findCredentials, headersFor, thisProcess } from "./credentials.ts";
+import { type Effects, effectsOf, type Webhooks, webhooksOf } from "./effects.ts";
 import { type Environments, environmentsOf } from "./environments.ts";
 import { evaluate } from "./eval.ts";
 import { type Images, imagesOf } from "./images.ts";
@@ -48,6 +49,8 @@ export class Berth {
   readonly snapshots: Snapshots;
   readonly environments: Environments;
   readonly secrets: Secrets;
+  readonly effects: Effects;
+  readonly webhook: Webhooks;
   readonly images: Images;
   readonly storage: Storage;
   readonly usage: Usage;
@@ -73,6 +76,8 @@ export class Berth {
     this.snapshots = snapshotsOf(this.#api);
     this.environments = environmentsOf(this.#api);
     this.secrets = secretsOf(this.#api);
+    this.effects = effectsOf(this.#api);
+    this.webhook = webhooksOf(this.#api);
     this.images = imagesOf(this.#api);
     this.storage = storageOf(this.#api);
     this.usage = usageOf(this.#api);

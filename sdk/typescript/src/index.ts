@@ -4,13 +4,22 @@ export { Berth, type BerthOptions } from "./berth.ts";
 export type { Command, OutputOptions, ResultOptions } from "./command.ts";
 export type { Commands, Exec, ExecOptions, MachineCommands, StartedCommand, StartOptions } from "./commands.ts";
 export { DEFAULT_URL } from "./credentials.ts";
+export type { EffectFilter, Effects, Webhooks } from "./effects.ts";
 export type { Environments } from "./environments.ts";
 export { BerthError, type ClientErrorCode, ConnectionError, type ErrorCode, type ServerErrorCode } from "./errors.ts";
 export type { FileOptions, Files, ReadOptions, Source, TransferOptions, WriteOptions } from "./files.ts";
 export type { AddImageOptions, Images } from "./images.ts";
 export type { Forward, ForwardOptions } from "./local/forward.ts";
 export { forgetLogin, type Login, loginFile, saveLogin } from "./login.ts";
-export { type DiffOptions, ForkError, type Machine, type MachineRef, type RollbackOptions } from "./machine.ts";
+export {
+  type DiffOptions,
+  ForkError,
+  type KeepResult,
+  type Machine,
+  type MachineRef,
+  type RollbackOptions,
+  type RollbackResult,
+} from "./machine.ts";
 export type { MachineFilter, Machines } from "./machines.ts";
 export type { MachineNetwork } from "./network.ts";
 export type { OnceOptions } from "./once.ts";
@@ -26,6 +35,7 @@ export type { Checkpoints, MachineTask, Task, TaskRef, Tasks } from "./tasks.ts"
 export type { Timeline, TimelineOptions } from "./timeline.ts";
 export type * from "./types/access.ts";
 export type * from "./types/commands.ts";
+export type * from "./types/effects.ts";
 export type * from "./types/environments.ts";
 export type * from "./types/eval.ts";
 export type * from "./types/files.ts";

@@ -1,5 +1,6 @@
 import { type MachineAgents, machineAgents } from "./agents.ts";
 import { type Exec, type MachineCommands, machineCommands, machineExec } from "./commands.ts";
+import { type EffectFilter, effectsOf } from "./effects.ts";
 import { BerthError } from "./errors.ts";
 import { type Files, machineFiles } from "./files.ts";
 import { handle } from "./handle.ts";
@@ -11,6 +12,7 @@ import { machineServices, type Services } from "./services.ts";
 import { type SnapshotFilter, snapshotId, snapshotsOf } from "./snapshots.ts";
 import { type MachineTask, machineTask } from "./tasks.ts";
 import { type Timeline, timelineOf } from "./timeline.ts";
+import type { Effect, KeepSettings } from "./types/effects.ts";
 import type { Change } from "./types/files.ts";
 import type { MachineChanges, MachineInfo, MachineStats } from "./types/machines.ts";
 import type { ForkSettings, NewSnapshot, Snapshot, SnapshotReference } from "./types/snapshots.ts";
@@ -36,6 +38,25 @@ export interface RollbackOptions extends CallOptions {
   /** Snapshot the present first, so that the rollback can be undone. On by default. */
   snapshotFirst?: boolean;
 }
+
+export interface RollbackResult {
+  machine: Machine;
+  /** The disk as it was just before. */
+  undo: Snapshot | null;
+  /** Writes since the snapshot, which a rollback cannot undo: the newest 100 of `effectCount`. */
+  effects: Effect[];
+  effectCount: number;
+}
+
+export interface KeepResult {
+  machine: Machine;
+  /** What became of the writes that it held, in order. */
+  effects: Effect[];
+  /** The names of the forks that lost. */
+  siblings: string[];
+}
+
+type OverWire<Result> = Omit<Result, "machine"> & { machine: MachineInfo };
 
 /** What can be done to a machine. A command or a file call wakes it first, unless its `autoResume` is off. */
 export interface MachineRef extends MachineRebuilds<Machine>, MachinePorts {
@@ -75,8 +96,12 @@ export interface MachineRef extends MachineRebuilds<Machine>, MachinePorts {
   snapshots(filter?: Omit<SnapshotFilter, "machine">): Listing<Snapshot>;
   /** Makes independent copies. If only some can be made, it throws a `ForkError` that holds those. */
   fork(options?: ForkSettings & CallOptions): Promise<Machine[]>;
-  /** Puts its disk back to a snapshot. `undo` is the disk as it was just before. */
-  rollback(to: SnapshotReference, options?: RollbackOptions): Promise<{ machine: Machine; undo: Snapshot | null }>;
+  /** Puts its disk back to a snapshot. */
+  rollback(to: SnapshotReference, options?: RollbackOptions): Promise<RollbackResult>;
+  /** Sends a speculative fork's writes in order, and rejects its siblings'. It throws at the first that fails, and can be called again. */
+  keep(options?: KeepSettings & CallOptions): Promise<KeepResult>;
+  /** The ledger of its task, oldest first. */
+  effects(filter?: Omit<EffectFilter, "machine">): Listing<Effect>;
   /** The paths that differ between two snapshots, or a snapshot and now. */
   diff(options?: DiffOptions): Listing<Change>;
   /** Saves it and its image as one local file, for `machines.import`. The file appears only once it is whole. */
@@ -164,9 +189,14 @@ export function machineRef(
     },
     async rollback(to, { signal, ...settings } = {}) {
       const call = { params, json: { snapshot: snapshotId(to), ...settings }, signal };
-      const answer = await api.json<{ machine: MachineInfo; undo: Snapshot | null }>("rollbackMachine", call);
-      return { machine: adopt(answer.machine), undo: answer.undo };
+      const answer = await api.json<OverWire<RollbackResult>>("rollbackMachine", call);
+      return { ...answer, machine: adopt(answer.machine) };
     },
+    async keep({ signal, ...json } = {}) {
+      const answer = await api.json<OverWire<KeepResult>>("keepMachine", { params, json, signal });
+      return { ...answer, machine: adopt(answer.machine) };
+    },
+    effects: (filter) => effectsOf(api).list({ ...filter, machine }),
     diff({ from, to, signal, ...rest } = {}) {
       const query = { from: from && snapshotId(from), to: to && snapshotId(to), ...rest };
       return listing(api.lines("diffMachine", { params, query, signal }));

@@ -12,6 +12,7 @@ interface ForkFlags extends JsonFlag {
   ttl?: string;
   newTask?: boolean;
   live?: boolean;
+  speculative?: boolean;
 }
 
 export function registerForks(program: Command): void {
@@ -24,6 +25,7 @@ export function registerForks(program: Command): void {
     .option("--new-task", "give each a task of its own, in place of sharing the parent's")
     .option("--label <K=V>", "add a label to the parent's (repeatable)", addPair)
     .option("--ttl <duration>", "delete them this long from now, or `never` (default: when the parent expires)")
+    .option("--speculative", "hold their writes to other servers until `berth keep` picks one of them")
     .option("--live", "with memory and running processes")
     .option("--json", "print the forks as a JSON array")
     .addHelpText("after", examples("berth fork dev try --count 3 --label job=fix", "berth rm --label job=fix"))
@@ -49,7 +51,11 @@ export function registerForks(program: Command): void {
     });
 }
 
-async function fork(machine: string, name: string | undefined, { count, newTask, label, ttl, live, json }: ForkFlags) {
+async function fork(
+  machine: string,
+  name: string | undefined,
+  { count, newTask, label, ttl, speculative, live, json }: ForkFlags,
+) {
   function show(forks: Machine[]): Promise<void> {
     forks.forEach(noteFallBack);
     return json ? printJson(forks) : print(forks.map((made) => made.name));
@@ -58,7 +64,7 @@ async function fork(machine: string, name: string | undefined, { count, newTask,
     await show(
       await connect()
         .machines.ref(machine)
-        .fork({ name, count, newTask, labels: label, ttl: durationOrNever(ttl), live }),
+        .fork({ name, count, newTask, labels: label, ttl: durationOrNever(ttl), speculative, live }),
     );
   } catch (error) {
     if (error instanceof ForkError) {

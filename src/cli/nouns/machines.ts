@@ -106,7 +106,7 @@ async function list(flags: JsonFlag & { label?: string[]; state?: MachineState; 
     columns: {
       NAME: (machine) => machine.name,
       ID: (machine) => machine.id,
-      STATE: (machine) => (machine.live ? `${machine.state} (live)` : machine.state),
+      STATE: ({ state, live, speculative }) => state + (live ? " (live)" : "") + (speculative ? " (speculative)" : ""),
       CPUS: (machine) => machine.cpus,
       MEMORY: (machine) => formatSize(machine.memory),
       DISK: (machine) => formatSize(machine.disk),

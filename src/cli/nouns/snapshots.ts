@@ -5,6 +5,7 @@ import { connect } from "../client.ts";
 import { eachOf } from "../failure.ts";
 import { addItem, addPair, examples, JSON_FLAG, type JsonFlag } from "../flags.ts";
 import { ago, labelsCell, until } from "../text/cells.ts";
+import { summaryOf } from "../text/effects.ts";
 import { noteFallBack } from "../text/fall-back.ts";
 import { drawLineage } from "../text/lineage.ts";
 import { note, print, printJson, progress, write } from "../text/print.ts";
@@ -105,6 +106,11 @@ async function rollback(machine: string, snapshot: string, flags: JsonFlag & { s
   if (flags.json) return printJson(result);
   const { name } = result.machine;
   note(`Rolled ${name} back to ${snapshot}.${result.undo ? ` To undo: berth rollback ${name} ${result.undo.id}` : ""}`);
+  const { effects, effectCount } = result;
+  if (effectCount === 0) return;
+  note(`It cannot undo ${effectCount === 1 ? "this write" : `these ${effectCount} writes`} to other servers:`);
+  if (effectCount > effects.length) note(`  (\`berth effects ${name}\` lists the older ones)`);
+  for (const effect of effects) note(`  ${summaryOf(effect)}`);
 }
 
 type DiffFlags = JsonFlag & { path?: string; patch?: boolean; all?: boolean };

@@ -2,6 +2,7 @@ import { accessRoutes } from "./access.ts";
 import { agentRoutes } from "./agents.ts";
 import { commandRoutes } from "./commands.ts";
 import { diffRoutes } from "./diff.ts";
+import { effectRoutes } from "./effects.ts";
 import { environmentRoutes } from "./environments.ts";
 import { evalRoutes } from "./eval.ts";
 import { exportRoutes } from "./exports.ts";
@@ -41,6 +42,7 @@ export const routeGroups = {
   secrets: secretRoutes,
   images: imageRoutes,
   agents: agentRoutes,
+  effects: effectRoutes,
   storage: storageRoutes,
   usage: usageRoutes,
   access: accessRoutes,

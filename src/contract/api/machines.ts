@@ -64,6 +64,7 @@ export const Machine = z
     live: z.boolean().describe("It is archived with its memory, and carries on from there when it is resumed."),
     snapshotId: z.string().nullable().describe("The snapshot that its disk was last saved as, or started from."),
     forkedFrom: z.string().nullable().describe("The id of the machine that it is a fork of."),
+    speculative: z.boolean().describe("Its writes are held until it is kept."),
     taskId: z.string().describe("Its current task."),
     environment: z.string().nullable().describe("The name of the environment whose network rules it follows."),
     createdAt: Time,

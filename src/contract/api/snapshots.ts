@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { LIMITS } from "../limits.ts";
+import { Effect } from "./effects.ts";
 import { Machine, MachineState } from "./machines.ts";
 import type { Routes } from "./route.ts";
 import {
@@ -64,6 +65,7 @@ export const Fork = z
     count: z.int().min(1).max(LIMITS.forkCount).default(1),
     labels: Labels.optional().describe("Added to the parent's."),
     ttl: duration(1).nullable().optional().describe("By default a fork expires when its parent does."),
+    speculative: z.boolean().optional().describe("Hold their writes until one of them is kept."),
     newTask: z.boolean().optional().describe("Each fork starts a task of its own, and does not share its parent's."),
     live,
   })
@@ -87,7 +89,12 @@ export const Rollback = z
 export type Rollback = z.output<typeof Rollback>;
 
 export const RollbackResult = z
-  .object({ machine: Machine, undo: Snapshot.nullable().describe("The disk as it was just before.") })
+  .object({
+    machine: Machine,
+    undo: Snapshot.nullable().describe("The disk as it was just before."),
+    effects: z.array(Effect).describe("Writes since the snapshot, which a rollback cannot undo: the newest 100."),
+    effectCount: z.int().describe("How many there are in all."),
+  })
   .meta({ id: "RollbackResult" });
 export type RollbackResult = z.output<typeof RollbackResult>;
 

@@ -1,6 +1,8 @@
 // Makes a database from a back-up true of the home that it was restored to, where nothing runs and time has passed.
+
 import type { Database } from "../../store/store.ts";
 import { system } from "../access/caller.ts";
+import { doubtLedger } from "../effects/restore.ts";
 import { record } from "../timeline/record.ts";
 
 /** Time for the operator to look around before any clock deletes a machine. */
@@ -33,6 +35,7 @@ export async function settleRestoredHome(database: Database, takenAt: number): P
     }
     // Every file is new to this host, which is not a change to report.
     await db.deleteFrom("surveys").execute();
+    await doubtLedger(db, takenAt);
     await db.updateTable("snapshots").set({ lastUsedAt: times.now }).execute();
     for (const { id } of await db.selectFrom("projects").select("id").execute()) {
       await record(db, system(id), { kind: "home.restored", data: { takenAt: new Date(takenAt).toISOString() } });

@@ -75,7 +75,7 @@ export async function noteResumed(
     if (fellBack !== undefined) {
       const reason = `it started from its disk alone, as its saved memory could not be loaded: ${fellBack}`;
       await record(db, by, { kind: "machine.memoryLost", machineId: machine.id, data: { reason }, summary: reason });
-      return change(db, machine, { savedState: null, reason });
+      return change(db, machine, { savedState: null, knowledge: null, reason });
     }
     for (const command of commands) {
       if (!own) copies.push(await insertCopy(db, by, machine, command));

@@ -5,6 +5,7 @@ import { requireCapability } from "../../contract/tiers.ts";
 import { fromJson, type Json, toJson } from "../../store/json.ts";
 import type { SavedState } from "../../store/tables/live.ts";
 import type { Core } from "../core.ts";
+import { carryKnowledge } from "../effects/knowledge.ts";
 import { bootOf, change, diskOf, type MachineRow } from "../machines/rows.ts";
 
 export function checkLive({ isolation }: Pick<MachineRow, "isolation">, request: { live?: boolean | undefined }): void {
@@ -74,6 +75,7 @@ export async function snapshotWithMemory(
 export async function saveToArchive(core: Core, machine: MachineRow): Promise<MachineRow> {
   if (machine.savedState) return machine;
   let row: MachineRow;
+  const beganAt = Date.now();
   try {
     const savedState = toJson({ ...(await pauseAndSave(core, machine)), own: true });
     row = await change(core.db, machine, { savedState, state: "stopping", desired: "archived" });
@@ -81,6 +83,7 @@ export async function saveToArchive(core: Core, machine: MachineRow): Promise<Ma
     await carryOn(core, machine);
     throw error;
   }
+  await carryKnowledge(core.db, row.id, beganAt);
   await core.store.flush();
   return row;
 }

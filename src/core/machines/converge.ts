@@ -46,7 +46,7 @@ async function start(core: Core, machine: MachineRow, { by, signal, cold }: Erra
       generation: machine.generation + 1,
       archivedAt: null,
       deleteAt: null,
-      ...(cold && { savedState: null }),
+      ...(cold && { savedState: null, knowledge: null }),
     });
   // A machine that is already counted keeps its place.
   const parked = machine.state === "archived" || machine.state === "failed";

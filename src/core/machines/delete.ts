@@ -1,5 +1,6 @@
-import type { Caller } from "../access/caller.ts";
+import { type Caller, system } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { withdrawAllOf } from "../effects/speculation.ts";
 import { removeAbandonedSnapshots } from "../snapshots/delete.ts";
 import { record } from "../timeline/record.ts";
 import { readMeter } from "../usage/meter.ts";
@@ -36,6 +37,7 @@ export function finishDeletion(core: Core, machineId: string, reason?: string): 
     await core.host.storage.removeDisk(row.diskId);
     await core.host.storage.forgetMachine(machineId);
     await core.db.transaction().execute(async (db) => {
+      await withdrawAllOf(db, system(row.projectId), machineId);
       await db.deleteFrom("commandKeys").where("holderId", "=", machineId).execute();
       await db.deleteFrom("machines").where("id", "=", machineId).execute();
     });

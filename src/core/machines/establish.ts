@@ -7,6 +7,7 @@ import { type Database, isUniqueViolation } from "../../store/store.ts";
 import type { Caller } from "../access/caller.ts";
 import { copyKeys } from "../commands/keys.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
+import { inheritEffects } from "../effects/speculation.ts";
 import { holdImage } from "../exports/images.ts";
 import { newId } from "../ids.ts";
 import { inheritServices } from "../services/definitions.ts";
@@ -34,6 +35,7 @@ export interface Blueprint {
   /** Its disk starts as a copy of this. */
   snapshotId?: string | undefined;
   forkedFrom?: string;
+  speculative?: boolean | undefined;
   /** The task that it continues. Without one, it starts afresh. */
   taskId?: string | undefined;
   /** Its disk, if that is already made and filled. */
@@ -54,7 +56,7 @@ export function nameTaken(name: string): BerthError {
 function insert(core: Core, caller: Caller, plan: Blueprint, diskId: string): Promise<MachineRow> {
   const { id, name, image, imageDigest, isolation, expiresAt, snapshotId = null, forkedFrom = null } = plan;
   return core.db.transaction().execute(async (db) => {
-    const row = await db
+    let row = await db
       .insertInto("machines")
       .values({
         id,
@@ -85,6 +87,7 @@ function insert(core: Core, caller: Caller, plan: Blueprint, diskId: string): Pr
     if (snapshotId) {
       await markUsed(db, snapshotId);
       await copyKeys(db, { from: snapshotId, to: id });
+      row = await inheritEffects(db, row, { snapshotId, speculative: plan.speculative === true });
       await inheritServices(db, { snapshotId, machineId: id });
     }
     await plan.furnish?.(db, row);

@@ -99,6 +99,7 @@ export function presentMachine(row: MachineRow): Machine {
     live: row.savedState !== null,
     snapshotId,
     forkedFrom,
+    speculative: row.speculative === 1,
     taskId: row.taskId,
     environment: row.environment,
     createdAt: timeOf(row.createdAt),

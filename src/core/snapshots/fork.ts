@@ -59,6 +59,7 @@ export async function forkMachine(core: Core, caller: Caller, reference: string,
             expiresAt: input.ttl === undefined ? parent.expiresAt : expiryOf(input.ttl),
             snapshotId: snapshot.id,
             forkedFrom: parent.id,
+            speculative: input.speculative,
             taskId: input.newTask ? undefined : parent.taskId,
             async furnish(db, fork) {
               await inheritNetwork(db, parent.id, fork.id);

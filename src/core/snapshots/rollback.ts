@@ -3,6 +3,8 @@ import { fromJson } from "../../store/json.ts";
 import { type Caller, idFor } from "../access/caller.ts";
 import { copyKeys } from "../commands/keys.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
+import { effectsSince } from "../effects/inspect.ts";
+import { rollBackEffects } from "../effects/speculation.ts";
 import { runsOnce } from "../live/save.ts";
 import { converge, halt } from "../machines/converge.ts";
 import {
@@ -39,6 +41,7 @@ async function swapDisk(
     await rewindBranch(db, row, target.id, undoId);
     await readMeterSoon(db, row.id);
     await copyKeys(db, { from: target.id, to: row.id });
+    await rollBackEffects(db, caller, row.id, target);
     await record(db, caller, { kind: "machine.rolledBack", machineId: row.id, data: { snapshotId: target.id } });
   });
   core.commands.nudge(row.id);
@@ -88,6 +91,10 @@ export async function rollbackMachine(
       }
       await core.host.storage.removeDisk(before.diskId);
     }
-    return { machine: presentMachine(await finish()), undo: undo ? await presentSnapshot(core, undo) : null };
+    return {
+      machine: presentMachine(await finish()),
+      undo: undo ? await presentSnapshot(core, undo) : null,
+      ...(await effectsSince(core, before, target.createdAt)),
+    };
   });
 }

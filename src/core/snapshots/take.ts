@@ -4,6 +4,7 @@ import { toJson } from "../../store/json.ts";
 import { type Caller, idFor } from "../access/caller.ts";
 import { copyKeys } from "../commands/keys.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
+import { saveKnowledge } from "../effects/knowledge.ts";
 import { checkLive, snapshotWithMemory } from "../live/save.ts";
 import { change, diskOf, findMachine, type MachineRow, operate, reload } from "../machines/rows.ts";
 import { noteServices } from "../services/definitions.ts";
@@ -58,6 +59,7 @@ export async function takeSnapshot(
   using _unrecorded = holdUnrecorded(core, id);
   // A try that crashed may have left one under this id.
   if (caller.requestId) await core.host.storage.removeSnapshot(id);
+  const beganAt = Date.now();
   try {
     const { savedState, at: takenAt } = await (options.live ? snapshotWithMemory : snapshotDisk)(core, machine, id);
     const row = await core.db.transaction().execute(async (db) => {
@@ -94,6 +96,7 @@ export async function takeSnapshot(
         .returningAll()
         .executeTakeFirstOrThrow();
       await noteServices(db, { machineId: machine.id, snapshotId: id });
+      await saveKnowledge(db, taken, beganAt);
       return taken;
     });
     await core.store.flush();

@@ -1,9 +1,11 @@
 // Connections that SSH carries into a machine and out of it. Both start inside it, so its network policy holds.
+
 import type { Duplex } from "node:stream";
 import { BerthError } from "../../contract/errors.ts";
 import type { DialTarget, ListenTarget } from "../../host/interface/guest.ts";
 import type { GuestListener } from "../../host/interface/machines.ts";
 import type { Core } from "../core.ts";
+import { refuseTunnelOut } from "../effects/speculation.ts";
 import { type Traffic, trafficOf } from "../ports/traffic.ts";
 import { record } from "../timeline/record.ts";
 import { enter, type Login } from "./login.ts";
@@ -61,6 +63,8 @@ export async function listen(
 ): Promise<GuestListener> {
   checkTarget(at);
   using here = await enter(core, login);
+  // A forwarded agent only signs.
+  if ("host" in at || at.path !== undefined) refuseTunnelOut(here.machine);
   const traffic = trafficOf(core, login.caller, here.machine);
   const target: ListenTarget = "host" in at ? at : { unix: true, user: login.user, ...at };
   await record(core.db, login.caller, { kind: "ssh.listened", machineId: login.machineId, data: target });

@@ -1,6 +1,7 @@
 import type { Brief } from "../../contract/api/tasks.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { sentEffects, unsettledEffects } from "../effects/brief.ts";
 import { fileAttempts } from "./attempts.ts";
 import * as own from "./brief-sections.ts";
 import { fitBrief, type Section } from "./budget.ts";
@@ -15,9 +16,11 @@ const SECTIONS: SectionMaker[] = [
   own.lastCheckpoint,
   own.outcome,
   own.unsettledKeys,
+  unsettledEffects,
   own.decisions,
   own.failures,
   own.finishedKeys,
+  sentEffects,
   own.otherBranches,
   own.successes,
 ];

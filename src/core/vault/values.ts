@@ -15,7 +15,7 @@ const WRONG = "vault.key is not the key that sealed the secrets";
 const contextOf = ({ id, projectId, hosts }: Binding): string => `secret ${id} ${projectId} ${hosts}`;
 
 /** The first secret makes the key. While other secrets need a key that is gone, none is made to take its place. */
-async function keyForSealing(core: Core, replacing: string): Promise<VaultKey> {
+export async function keyForSealing(core: Core, replacing: string): Promise<VaultKey> {
   const key = await core.vault.readKey();
   const stranded = await core.db
     .selectFrom("secrets")

@@ -105,10 +105,14 @@ export function createPresets(options: {
     const plain = (rules: string[]) => rules.filter((rule) => !rule.startsWith("@"));
     const policy: Policy =
       written.mode === "closed"
-        ? { ...written, allow: plain(written.allow), deny: plain(written.deny), secrets: [] }
+        ? { ...written, allow: plain(written.allow), deny: plain(written.deny), secrets: [], writes: undefined }
         : { ...written, allow: [...written.allow, ...implied] };
 
-    const rules = [...policy.allow, ...policy.deny, ...policy.secrets.flatMap((secret) => secret.rules)].map(parseRule);
+    const narrowed = [
+      ...policy.secrets.flatMap((secret) => secret.rules),
+      ...(policy.writes?.rules ?? []).map(({ rule }) => rule),
+    ];
+    const rules = [...policy.allow, ...policy.deny, ...narrowed].map(parseRule);
     const names = new Set(rules.filter((rule) => rule.kind === "preset").map((rule) => rule.text));
     // A machine outlives the host's client, and must still start. A preset that is not known allows nothing, and
     // where it was denied, nothing can be known to be safe.

@@ -1,6 +1,7 @@
 import type { Kysely, SchemaModule } from "kysely";
 import type { Tables } from "../tables.ts";
 import { access } from "./access.ts";
+import { effects } from "./effects.ts";
 import { environments } from "./environments.ts";
 import { live } from "./live.ts";
 import { machines } from "./machines.ts";
@@ -24,7 +25,8 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables
   "007-timeline": timeline,
   "008-environments": environments,
   "010-rebuild": rebuild,
-  "013-live": live,
   "011-usage": usage,
+  "012-effects": effects,
+  "013-live": live,
   "014-microvm": microvm,
 };

@@ -1,6 +1,6 @@
 import type { Generated } from "kysely";
 import type { Denial } from "../../contract/api/network.ts";
-import type { NetworkMode } from "../../contract/network/policy.ts";
+import type { NetworkMode, WriteMode, WriteRule } from "../../contract/network/policy.ts";
 import type { Json } from "../json.ts";
 import type { ObjectTable } from "../tables.ts";
 
@@ -12,6 +12,8 @@ interface NetworkTable {
   chosenMode: NetworkMode | null;
   allow: Json<string[]>;
   deny: Json<string[]>;
+  writes: WriteMode | null;
+  writeRules: Json<WriteRule[]>;
 }
 
 interface SecretTable extends ObjectTable {

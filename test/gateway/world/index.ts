@@ -61,8 +61,8 @@ export async function createWorld() {
   const home = homeAt(join(directory, "home"));
   const layout = networkLayout(home);
   const events: NetworkEvent[] = [];
-  const open = (settings: Partial<Pick<NetworkOptions, "env" | "allowPrivate" | "listeners">> = {}) =>
-    openNetwork({
+  async function open(settings: Partial<Pick<NetworkOptions, "env" | "allowPrivate" | "listeners">> = {}) {
+    const opened = await openNetwork({
       home,
       gatewayProgram,
       log: pino({ level: "error" }),
@@ -71,6 +71,10 @@ export async function createWorld() {
       // With no PATH to the package clients, no preset takes in the real host's mirrors.
       env: { PATH: directory, NODE_EXTRA_CA_CERTS: upstreams.caFile, ...settings.env },
     });
+    // Writes to a secret's host need a ledger. This one lets all through, and test/effects has the real one.
+    opened.serveLedger(async ({ call }) => (call === "begin" ? { do: "send", effectId: "e-0" } : { do: "nothing" }));
+    return opened;
+  }
   let network = await open();
   let machines = 0;
 

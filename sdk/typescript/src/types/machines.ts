@@ -48,6 +48,8 @@ export interface MachineInfo {
   snapshotId: string | null;
   /** The id of the machine that it is a fork of. */
   forkedFrom: string | null;
+  /** Its writes are held until it is kept. */
+  speculative: boolean;
   /** Its current task. */
   taskId: string;
   /** The name of the environment whose network rules it follows. */

@@ -45,6 +45,8 @@ export interface ForkSettings {
   labels?: Labels;
   /** By default a fork expires when its parent does. */
   ttl?: Duration | null;
+  /** Hold their writes until one of them is kept. */
+  speculative?: boolean;
   /** With memory and running processes. */
   live?: boolean;
 }

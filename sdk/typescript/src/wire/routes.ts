@@ -97,6 +97,17 @@ export const ROUTES = {
   listSecrets: "GET /v1/secrets",
   deleteSecret: "DELETE /v1/secrets/{secret}",
 
+  listEffects: "GET /v1/effects",
+  getEffect: "GET /v1/effects/{effect}",
+  approveEffect: "POST /v1/effects/{effect}/approve",
+  rejectEffect: "POST /v1/effects/{effect}/reject",
+  keepMachine: "POST /v1/machines/{machine}/keep",
+  getLedger: "GET /v1/ledger",
+  acknowledgeRestore: "POST /v1/ledger/acknowledge",
+  setWebhook: "PUT /v1/webhook",
+  getWebhook: "GET /v1/webhook",
+  deleteWebhook: "DELETE /v1/webhook",
+
   listImages: "GET /v1/images",
   buildImage: "POST /v1/image-builds",
   pullImage: "POST /v1/image-pulls",

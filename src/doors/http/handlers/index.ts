@@ -3,6 +3,7 @@ import { access } from "./access.ts";
 import { agents } from "./agents.ts";
 import { commands } from "./commands.ts";
 import { diff } from "./diff.ts";
+import { effects } from "./effects.ts";
 import { environments } from "./environments.ts";
 import { evals } from "./eval.ts";
 import { exportsAndImports } from "./exports.ts";
@@ -39,6 +40,7 @@ export const ENDPOINTS: Endpoint[] = [
   ...secrets,
   ...images,
   ...agents,
+  ...effects,
   ...storage,
   ...usage,
   ...access,
