@@ -4,6 +4,7 @@ import { acceptProject } from "./client.ts";
 import { registerAccess } from "./nouns/access.ts";
 import { registerAgent } from "./nouns/agent.ts";
 import { registerCommands } from "./nouns/commands.ts";
+import { registerConsole } from "./nouns/console.ts";
 import { registerEffects } from "./nouns/effects.ts";
 import { registerEnvironments } from "./nouns/environments.ts";
 import { registerEval } from "./nouns/eval.ts";
@@ -56,6 +57,7 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["Images and space:", registerStorage],
   ["Usage and cost:", registerUsage],
   ["Usage and cost:", registerQuotas],
+  ["Access:", registerConsole],
   ["Access:", registerLogin],
   ["Access:", registerAccess],
 ];

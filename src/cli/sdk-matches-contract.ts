@@ -10,6 +10,7 @@ import type { RouteName } from "../../sdk/typescript/src/wire/routes.ts";
 import type * as Access from "../contract/api/access.ts";
 import type * as Agents from "../contract/api/agents.ts";
 import type * as Commands from "../contract/api/commands.ts";
+import type * as Console from "../contract/api/console.ts";
 import type * as Diff from "../contract/api/diff.ts";
 import type * as Effects from "../contract/api/effects.ts";
 import type * as Environments from "../contract/api/environments.ts";
@@ -43,6 +44,7 @@ export type Answers = [
   Holds<Same<Sdk.MachineStats, Machines.MachineUsage>>,
   Holds<Same<Sdk.CommandInfo, Commands.Command>>,
   Holds<Same<Sdk.CommandResult, Commands.CommandResult>>,
+  Holds<Same<Sdk.ConsoleLink, Console.ConsoleLink>>,
   Holds<Same<Sdk.Screen, Commands.Screen>>,
   Holds<Same<OutputEvent, z.output<typeof Commands.OutputEvent>>>,
   Holds<Same<Sdk.TimelinePage, Timeline.TimelinePage>>,

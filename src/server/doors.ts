@@ -2,7 +2,9 @@ import { once } from "node:events";
 import { chmod, rm } from "node:fs/promises";
 import type { Server } from "node:http";
 import { createServer } from "node:net";
+import { join } from "node:path";
 import type { Core } from "../core/core.ts";
+import { createConsoleDoor } from "../doors/console/door.ts";
 import { createApi } from "../doors/http/api.ts";
 import { createAdmit } from "../doors/http/credentials.ts";
 import { openInsideDoor } from "../doors/inside/door.ts";
@@ -28,6 +30,7 @@ export async function openDoors({
   const keep = (server: Server): Server => doors.adopt(server, () => server.close().closeAllConnections());
   const admit = createAdmit(core);
   const api = createApi(core, admit);
+  const webConsole = createConsoleDoor(core, admit, join(import.meta.dirname, "console"));
   openInsideDoor(core, await createHttpServer());
   const ssh = doors.use(await openSshDoor(core, admit));
 
@@ -42,7 +45,11 @@ export async function openDoors({
       refuseUpgrade,
     ];
     return keep(server)
-      .on("request", (request, response) => previews.request(request, response) || rest(request, response))
+      .on(
+        "request",
+        (request, response) =>
+          previews.request(request, response) || webConsole(request, response) || rest(request, response),
+      )
       .on("upgrade", (request, socket, head) => upgrades.some((take) => take(request, socket, head)));
   }
 

@@ -6,6 +6,7 @@ import type { Command, CommandState, TerminalSize } from "../contract/api/comman
 import type { Accelerator, Isolation, MachineSettings, MachineState } from "../contract/api/machines.ts";
 import type { SnapshotCause } from "../contract/api/snapshots.ts";
 import type { Json } from "./json.ts";
+import type { ConsoleTables } from "./tables/console.ts";
 import type { EffectTables, MachineEffectColumns, SnapshotEffectColumns } from "./tables/effects.ts";
 import type { EnvironmentTables } from "./tables/environments.ts";
 import type { SavedState } from "./tables/live.ts";
@@ -147,6 +148,7 @@ export interface Tables
     UsageTables,
     ServiceTables,
     SshTables,
+    ConsoleTables,
     TaskTables {
   migrations: { name: string; appliedAt: number };
   projects: ObjectTable & { name: string };

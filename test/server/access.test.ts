@@ -112,7 +112,9 @@ describe("every route of the OpenAPI document", () => {
 
     for (const operation of await operations(server)) {
       const { method, path, operationId } = operation;
-      if (method !== "GET") expect((await attempt(server, operation, ids, reader.key)).status, operationId).toBe(403);
+      // A link to the console has the rights of the key that asks.
+      if (method !== "GET" && operationId !== "createConsoleLink")
+        expect((await attempt(server, operation, ids, reader.key)).status, operationId).toBe(403);
       // These make something new in the caller's own project.
       if ((!path.includes("{") && method !== "GET") || operationId === "setSecret") continue;
       const response = await attempt(server, operation, ids, rival.key);

@@ -1,5 +1,6 @@
 import { type Keys, keysOf, type Projects, projectsOf } from "./access.ts";
 import { type Commands, commandsOf } from "./commands.ts";
+import { type ConsoleLink, type ConsoleLinkOptions, consoleLink } from "./console.ts";
 import { type ConnectionOptions, findCredentials, headersFor, thisProcess } from "./credentials.ts";
 import { type Effects, effectsOf, type Webhooks, webhooksOf } from "./effects.ts";
 import { type Environments, environmentsOf } from "./environments.ts";
@@ -99,6 +100,11 @@ export class Berth {
   /** This key's project and scope, and the server's version. */
   whoAmI({ signal }: CallOptions = {}): Promise<Identity> {
     return this.#api.json("whoAmI", { signal });
+  }
+
+  /** A link that signs one browser in to the web console, with this key's rights. */
+  consoleLink(options?: ConsoleLinkOptions): Promise<ConsoleLink> {
+    return consoleLink(this.#api, this.address, options);
   }
 
   /** Closes the connections that are kept for reuse. A later call opens a new one. */

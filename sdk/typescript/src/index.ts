@@ -3,6 +3,7 @@ export type { AgentName, AgentRun, AgentSettings, MachineAgents } from "./agents
 export { Berth, type BerthOptions } from "./berth.ts";
 export type { Command, OutputOptions, ResultOptions } from "./command.ts";
 export type { Commands, Exec, ExecOptions, MachineCommands, StartedCommand, StartOptions } from "./commands.ts";
+export type { ConsoleLink, ConsoleLinkOptions } from "./console.ts";
 export { DEFAULT_URL } from "./credentials.ts";
 export type { EffectFilter, Effects, Webhooks } from "./effects.ts";
 export type { Environments } from "./environments.ts";

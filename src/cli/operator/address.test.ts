@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { listenFor, localUrl, sshUrl } from "./address.ts";
+import { localUrl } from "../../lib/local-url.ts";
+import { listenFor, sshUrl } from "./address.ts";
 
 test.for([
   [undefined, "127.0.0.1", undefined],

@@ -1,5 +1,6 @@
-import { isIP, isIPv6 } from "node:net";
+import { isIP } from "node:net";
 import { BerthError } from "../../contract/errors.ts";
+import { inUrl } from "../../lib/local-url.ts";
 import type { Address } from "../../server/config.ts";
 
 /**
@@ -21,17 +22,9 @@ export function listenFor(url: string | undefined, stored: Address): string | un
   return `${keepHost ? inUrl(stored.host) : parsed.hostname}:${parsed.port}`;
 }
 
-/** How a client on this host reaches the server. */
-export function localUrl(listen: Address, tls: boolean): string {
-  const host = listen.host === "0.0.0.0" || listen.host === "::" ? "127.0.0.1" : listen.host;
-  return `${tls ? "https" : "http"}://${inUrl(host)}:${listen.port}`;
-}
-
 /** How the operator reaches this host by SSH: as they did just now, if sudo has kept SSH_CONNECTION, else by its name. */
 export function sshUrl(user: string, hostname: string, connection: string | undefined): string {
   const [, , address = "", port = "22"] = connection?.split(" ") ?? [];
   if (!isIP(address)) return `ssh://${user}@${hostname}`;
   return `ssh://${user}@${inUrl(address)}${port === "22" ? "" : `:${port}`}`;
 }
-
-const inUrl = (host: string) => (isIPv6(host) ? `[${host}]` : host);

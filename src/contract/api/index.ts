@@ -1,6 +1,7 @@
 import { accessRoutes } from "./access.ts";
 import { agentRoutes } from "./agents.ts";
 import { commandRoutes } from "./commands.ts";
+import { consoleRoutes } from "./console.ts";
 import { diffRoutes } from "./diff.ts";
 import { effectRoutes } from "./effects.ts";
 import { environmentRoutes } from "./environments.ts";
@@ -46,5 +47,6 @@ export const routeGroups = {
   storage: storageRoutes,
   usage: usageRoutes,
   access: accessRoutes,
+  console: consoleRoutes,
   ssh: sshRoutes,
 } as const;

@@ -1,6 +1,7 @@
 import type { Identity } from "../../contract/api/access.ts";
 import { BerthError } from "../../contract/errors.ts";
 import { VERSION } from "../../contract/version.ts";
+import { standingSession } from "../console/sessions.ts";
 import type { Core } from "../core.ts";
 import type { Caller } from "./caller.ts";
 import { hashKey } from "./keys.ts";
@@ -14,14 +15,28 @@ export interface Credentials {
   project?: string | undefined;
 }
 
+const ROOT = { projectId: "", scope: "admin", operator: true, actor: "root" } as const;
+
+async function callerWithKey(core: Core, column: "hash" | "id", value: string): Promise<Caller | undefined> {
+  const key = await core.db.selectFrom("apiKeys").selectAll().where(column, "=", value).executeTakeFirst();
+  if (!key) return undefined;
+  const { id: keyId, projectId, scope } = key;
+  return { projectId, scope, operator: key.operator === 1, actor: `key:${key.name}`, keyId };
+}
+
+async function callerWithSession(core: Core, sessionHash: string): Promise<Caller | undefined> {
+  const session = await standingSession(core.db, sessionHash);
+  if (!session) return undefined;
+  const holder = session.keyId === null ? ROOT : await callerWithKey(core, "id", session.keyId);
+  return holder && { ...holder, projectId: session.projectId, sessionHash };
+}
+
 export async function authenticate(core: Core, { apiKey, fromRoot, project }: Credentials): Promise<Caller> {
-  if (apiKey === undefined && fromRoot) {
-    const root = { projectId: "", scope: "admin", operator: true, actor: "root" } as const;
-    return { ...root, projectId: (await findProject(core, root, project ?? DEFAULT_PROJECT)).id };
-  }
-  const key =
-    apiKey && (await core.db.selectFrom("apiKeys").selectAll().where("hash", "=", hashKey(apiKey)).executeTakeFirst());
-  if (!key) {
+  if (apiKey === undefined && fromRoot)
+    return { ...ROOT, projectId: (await findProject(core, ROOT, project ?? DEFAULT_PROJECT)).id };
+  const hash = apiKey && hashKey(apiKey);
+  const caller = hash && ((await callerWithKey(core, "hash", hash)) ?? (await callerWithSession(core, hash)));
+  if (!caller) {
     throw new BerthError(
       "unauthenticated",
       apiKey ? "this API key is wrong, or was revoked" : "this request has no API key",
@@ -30,13 +45,6 @@ export async function authenticate(core: Core, { apiKey, fromRoot, project }: Cr
       },
     );
   }
-  const caller = {
-    projectId: key.projectId,
-    scope: key.scope,
-    operator: key.operator === 1,
-    actor: `key:${key.name}`,
-    keyId: key.id,
-  };
   return project === undefined ? caller : { ...caller, projectId: (await findProject(core, caller, project)).id };
 }
 

@@ -11,6 +11,8 @@ export interface Caller {
   /** For the record: `key:NAME`, `machine:ID`, `root` or `berth`. */
   actor: string;
   keyId?: string;
+  /** The request came with this session of the console, which stands in for the key or for root. */
+  sessionHash?: string;
   /** The request came from inside this machine. */
   machineId?: string;
   /** The same for each retry of one request. */

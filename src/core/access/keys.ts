@@ -14,6 +14,8 @@ export function hashKey(key: string): string {
   return hash("sha256", key);
 }
 
+export const newKey = (): string => `berth_${randomBytes(32).toString("hex")}`;
+
 function present(row: Row<"apiKeys">, project: string): ApiKey {
   const { id, name, scope, prefix } = row;
   return { id, name, project, scope, operator: row.operator === 1, prefix, createdAt: timeOf(row.createdAt) };
@@ -25,7 +27,7 @@ export async function createKey(core: Core, caller: Caller, input: CreateKey): P
   const project = await findProject(core, caller, input.project ?? caller.projectId);
   const id = idFor(caller, "key");
   const name = input.name ?? id;
-  const key = `berth_${randomBytes(32).toString("hex")}`;
+  const key = newKey();
   const secret = { hash: hashKey(key), prefix: key.slice(0, 12) };
   try {
     const row = await core.db

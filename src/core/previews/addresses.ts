@@ -5,7 +5,7 @@ import { randomBytes } from "node:crypto";
 export const LINK_PARAMETER = "berth_preview";
 
 export interface PreviewSettings {
-  listen: { port: number };
+  listen: { host: string; port: number };
   previewListen?: { port: number } | undefined;
   previewDomain?: string | undefined;
   /** These two are what browsers use, where a reverse proxy stands in between. */

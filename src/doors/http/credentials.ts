@@ -4,6 +4,7 @@ import { LIMITS } from "../../contract/limits.ts";
 import { authenticate } from "../../core/access/authenticate.ts";
 import type { Caller } from "../../core/access/caller.ts";
 import type { Core } from "../../core/core.ts";
+import { refuseOtherOrigins } from "../console/origin.ts";
 import { createRateLimit } from "./rate-limit.ts";
 
 export type Admit = (request: IncomingMessage, fromRoot: boolean) => Promise<Caller>;
@@ -13,6 +14,7 @@ export function createAdmit(core: Core): Admit {
   const limit = createRateLimit({ perSecond: LIMITS.requestsPerSecond, burst: LIMITS.requestBurst });
   const limitStrangers = createRateLimit({ perSecond: LIMITS.refusalsPerSecond, burst: LIMITS.refusalBurst });
   return async (request, fromRoot) => {
+    refuseOtherOrigins(request.headers);
     const { authorization } = request.headers;
     const apiKey = authorization && (/^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? authorization);
     const project = request.headersDistinct[PROJECT_HEADER.toLowerCase()]?.[0];

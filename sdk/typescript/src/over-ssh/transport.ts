@@ -6,14 +6,16 @@ import type { Transport, TransportRequest, TransportResponse } from "../wire/tra
 import { parseSshUrl } from "./address.ts";
 import type { SshTunnel } from "./tunnel.ts";
 
-const PREVIEWS = /^\/v1\/machines\/[^/]+\/previews\b/;
+const WITH_LINKS = /^\/v1\/(machines\/[^/]+\/previews|console\/links)\b/;
 
-/** A link under `.localhost` means the server's loopback. These lead there from this computer's. */
+/** A link under `.localhost`, and the console's, mean the server's own host. These lead there from this computer's. */
 async function* withLocalLinks(body: ByteStream, tunnel: SshTunnel): ByteStream {
   const answer: { url?: string; items?: { url?: string }[] } = JSON.parse(decodeText(await collect(body)));
   for (const item of answer.items ?? [answer]) {
     const link = item.url === undefined ? undefined : new URL(item.url);
-    if (link?.protocol !== "http:" || !link.hostname.endsWith(".localhost")) continue;
+    if (link?.protocol !== "http:") continue;
+    if (link.pathname.startsWith("/console/")) link.hostname = "127.0.0.1";
+    else if (!link.hostname.endsWith(".localhost")) continue;
     link.port = String(await tunnel.forward(Number(link.port || 80)));
     item.url = link.href;
   }
@@ -38,7 +40,7 @@ export function sshTransport(url: string): Transport {
     isOpen = true;
     try {
       const response = await http.send(request);
-      const hasLinks = PREVIEWS.test(request.path) && [200, 201].includes(response.status);
+      const hasLinks = WITH_LINKS.test(request.path) && [200, 201].includes(response.status);
       return hasLinks ? { ...response, body: withLocalLinks(response.body, tunnel) } : response;
     } catch (cause) {
       if (!(cause instanceof ConnectionError)) throw cause;

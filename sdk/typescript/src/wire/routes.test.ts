@@ -13,6 +13,7 @@ async function callEverything(berth: Berth): Promise<void> {
   const command = await machine.commands.start(["cat"], { interactive: true, tty: { cols: 80, rows: 24 } });
   await Promise.all([
     berth.whoAmI(),
+    berth.consoleLink({ page: "machines/dev" }),
     berth.machines.getOrCreate({ name: "dev" }),
     berth.machines.get("dev"),
     berth.machines.list({ labels: ["a=b", "c"], state: "running" }).toArray(),

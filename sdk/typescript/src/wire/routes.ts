@@ -126,6 +126,7 @@ export const ROUTES = {
   setQuota: "PATCH /v1/quota",
 
   whoAmI: "GET /v1/me",
+  createConsoleLink: "POST /v1/console/links",
   createProject: "POST /v1/projects",
   listProjects: "GET /v1/projects",
   deleteProject: "DELETE /v1/projects/{project}",

@@ -2,6 +2,7 @@ import type { Endpoint } from "../endpoint.ts";
 import { access } from "./access.ts";
 import { agents } from "./agents.ts";
 import { commands } from "./commands.ts";
+import { consoleLinks } from "./console.ts";
 import { diff } from "./diff.ts";
 import { effects } from "./effects.ts";
 import { environments } from "./environments.ts";
@@ -44,5 +45,6 @@ export const ENDPOINTS: Endpoint[] = [
   ...storage,
   ...usage,
   ...access,
+  ...consoleLinks,
   ...ssh,
 ];
