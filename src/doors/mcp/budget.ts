@@ -1,0 +1,42 @@
+// A result is cut to a budget of characters, and always says how to get the rest.
+
+/** As many whole lines as fit. One that is too long by itself is cut, so that there is always progress. */
+export function fitting(lines: Iterable<string>, budget: number): string[] {
+  const kept: string[] = [];
+  let room = budget;
+  for (const line of lines) {
+    if (kept.length > 0 && line.length + 1 > room) break;
+    kept.push(line.length > room ? `${line.slice(0, room).toWellFormed()} […the line goes on]` : line);
+    room -= line.length + 1;
+  }
+  return kept;
+}
+
+/** The lines from `cursor` on. */
+export function pageOf(lines: string[], cursor: number, budget: number, whenEmpty: string): string {
+  const kept = fitting(lines.slice(cursor), budget);
+  const next = cursor + kept.length;
+  if (next < lines.length) kept.push(`[${lines.length - next} more: call again with cursor=${next}]`);
+  return kept.join("\n") || whenEmpty;
+}
+
+const isContinuation = (byte = 0): boolean => (byte & 0xc0) === 0x80;
+
+/** Where to end a piece of at most `length` bytes: after a line if one ends in its second half, else between characters. */
+export function endWithin(bytes: Uint8Array, length: number): number {
+  if (bytes.length <= length) return bytes.length;
+  const afterLine = bytes.lastIndexOf(10, length - 1) + 1;
+  if (afterLine > length / 2) return afterLine;
+  let end = length;
+  while (end > length - 3 && isContinuation(bytes[end])) end--;
+  return end;
+}
+
+/** Where a piece that was cut at its front first makes sense. */
+export function startWithin(bytes: Uint8Array): number {
+  const afterLine = bytes.indexOf(10) + 1;
+  if (afterLine > 0 && afterLine < bytes.length / 2) return afterLine;
+  let start = 0;
+  while (start < 3 && isContinuation(bytes[start])) start++;
+  return start;
+}
