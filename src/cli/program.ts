@@ -14,6 +14,7 @@ import { registerForks } from "./nouns/forks.ts";
 import { registerImages } from "./nouns/images.ts";
 import { registerLogin } from "./nouns/login.ts";
 import { registerMachines } from "./nouns/machines.ts";
+import { registerMcp } from "./nouns/mcp.ts";
 import { registerMemory } from "./nouns/memory.ts";
 import { registerNetwork } from "./nouns/network.ts";
 import { registerOnce } from "./nouns/once.ts";
@@ -58,6 +59,7 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["Usage and cost:", registerUsage],
   ["Usage and cost:", registerQuotas],
   ["Access:", registerConsole],
+  ["Access:", registerMcp],
   ["Access:", registerLogin],
   ["Access:", registerAccess],
 ];

@@ -9,6 +9,7 @@ import { removeUnusedImports } from "./exports/images.ts";
 import { deleteExpiredMachines, tendStartedMachines } from "./machines/clocks.ts";
 import { recoverMachines, restartMachinesThatExit } from "./machines/recover.ts";
 import { recordDecisions } from "./network/decisions.ts";
+import { forgetIdleReaders } from "./news/news.ts";
 import { applyManifest, resumeManifests } from "./packages/manifest.ts";
 import { withdrawLapsedPasses } from "./ports/pass.ts";
 import { forgetExpiredLinks } from "./previews/links.ts";
@@ -53,6 +54,7 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
   every(600 * SECOND, "expire cached build steps", expireSpareSteps);
   every(SECOND, "file commands among their tasks' attempts", fileAttempts);
   every(3600 * SECOND, "expire attempts", forgetOldAttempts);
+  every(3600 * SECOND, "forget idle readers of news", forgetIdleReaders);
   every(600 * SECOND, "forget expired links", forgetExpiredLinks);
   every(SECOND, "record the gateway's decisions", recordDecisions);
   tendTimeline(core, every);

@@ -3,11 +3,13 @@ import { chmod, rm } from "node:fs/promises";
 import type { Server } from "node:http";
 import { createServer } from "node:net";
 import { join } from "node:path";
+import { MCP_PATH } from "../contract/mcp.ts";
 import type { Core } from "../core/core.ts";
 import { createConsoleDoor } from "../doors/console/door.ts";
-import { createApi } from "../doors/http/api.ts";
+import { createApi, type RequestHandler } from "../doors/http/api.ts";
 import { createAdmit } from "../doors/http/credentials.ts";
 import { openInsideDoor } from "../doors/inside/door.ts";
+import { serveMcp } from "../doors/mcp/door.ts";
 import { createTunnels } from "../doors/ports/tunnel.ts";
 import { refuseUpgrade, type UpgradeHandler } from "../doors/ports/upgraded.ts";
 import { createPreviewDoor } from "../doors/preview/door.ts";
@@ -37,7 +39,11 @@ export async function openDoors({
   /** A preview's Host is looked at before anything else, so that no preview shares an origin with the API. */
   function serveApi(server: Server, listener: { fromRoot: boolean }): Server {
     const previews = createPreviewDoor(core, { beside: "api" });
-    const rest = api(listener);
+    const restApi = api(listener);
+    const rest: RequestHandler = (request, response) =>
+      request.url?.split("?")[0] === MCP_PATH
+        ? void serveMcp({ core, admit, ...listener }, request, response)
+        : restApi(request, response);
     const upgrades: UpgradeHandler[] = [
       previews.upgrade,
       createTunnels(core, admit, listener),

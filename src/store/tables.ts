@@ -11,6 +11,7 @@ import type { EffectTables, MachineEffectColumns, SnapshotEffectColumns } from "
 import type { EnvironmentTables } from "./tables/environments.ts";
 import type { SavedState } from "./tables/live.ts";
 import type { NetworkTables } from "./tables/network.ts";
+import type { ReaderTables } from "./tables/readers.ts";
 import type { PackagesColumn, RebuildTables } from "./tables/rebuild.ts";
 import type { ServiceTables } from "./tables/services.ts";
 import type { SshTables } from "./tables/ssh.ts";
@@ -146,6 +147,7 @@ export interface Tables
     EffectTables,
     RebuildTables,
     UsageTables,
+    ReaderTables,
     ServiceTables,
     SshTables,
     ConsoleTables,

@@ -23,7 +23,7 @@ import { type Usage, usageOf } from "./usage.ts";
 import { type Api, createApi } from "./wire/api.ts";
 import type { RetryOptions } from "./wire/backoff.ts";
 import { nodeTransport } from "./wire/node-transport.ts";
-import type { Transport } from "./wire/transport.ts";
+import type { Transport, TransportRequest, TransportResponse } from "./wire/transport.ts";
 
 export interface BerthOptions extends ConnectionOptions {
   retry?: RetryOptions;
@@ -59,12 +59,14 @@ export class Berth {
   readonly projects: Projects;
   readonly sshKeys: SshKeys;
   readonly #api: Api;
+  readonly #headers: Record<string, string>;
   readonly #transport: Transport;
 
   constructor(options: BerthOptions = {}) {
     const around = thisProcess();
     const { apiKey, ...server } = findCredentials(options, around);
     const headers = headersFor({ apiKey, project: options.project ?? around.env.BERTH_PROJECT });
+    this.#headers = headers;
     this.address = "url" in server ? server.url : server.socketPath;
     this.#transport =
       options.transport ?? (isSshUrl(this.address) ? sshTransport(this.address) : nodeTransport(server));
@@ -95,6 +97,11 @@ export class Berth {
    */
   eval(request: EvalCode & EvalSettings & CallOptions): Promise<EvalResult> {
     return evaluate(this.#api, request);
+  }
+
+  /** One request with this client's credentials, for a path that has no method here. It is not retried, and no status throws. */
+  request(request: TransportRequest): Promise<TransportResponse> {
+    return this.#transport.send({ ...request, headers: { ...this.#headers, ...request.headers } });
   }
 
   /** This key's project and scope, and the server's version. */

@@ -26,7 +26,7 @@ interface Window {
   limit: number;
 }
 
-async function latestSeq(db: Database, projectId: string): Promise<number> {
+export async function latestSeq(db: Database, projectId: string): Promise<number> {
   const events = db.selectFrom("events").select("seq").where("projectId", "=", projectId);
   const last = await events.orderBy("seq", "desc").limit(1).executeTakeFirst();
   return last?.seq ?? (await chainOf(db, projectId))?.baseSeq ?? 0;

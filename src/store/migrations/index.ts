@@ -8,6 +8,7 @@ import { live } from "./live.ts";
 import { machines } from "./machines.ts";
 import { microvm } from "./microvm.ts";
 import { network } from "./network.ts";
+import { readers } from "./readers.ts";
 import { rebuild } from "./rebuild.ts";
 import { services } from "./services.ts";
 import { ssh } from "./ssh.ts";
@@ -26,6 +27,7 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables
   "007-timeline": timeline,
   "008-environments": environments,
   "010-rebuild": rebuild,
+  "015-readers": readers,
   "011-usage": usage,
   "012-effects": effects,
   "013-live": live,
