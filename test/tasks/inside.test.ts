@@ -65,7 +65,9 @@ test("with no key and a closed network, berth in a machine keeps its own task's 
 /** Written out here, so that opening one more operation to machines takes a change to this test. */
 const OWN_TASK =
   `getTask listTasks endTask saveCheckpoint getCheckpoint listCheckpoints decide listDecisions searchAttempts
-  getBrief claimOnce finishOnce settleOnce listOnceRuns listEvents streamEvents verifyTimeline`.split(/\s+/);
+  getBrief claimOnce finishOnce settleOnce listOnceRuns listEffects getLedger listEvents streamEvents verifyTimeline`.split(
+    /\s+/,
+  );
 const WITH_SELF_FORK = "forkMachine createSnapshot listSnapshots listMachines getMachine getMachineUsage".split(" ");
 const holder = "h".repeat(16);
 const VALID: Record<string, object> = {
@@ -130,8 +132,8 @@ test("of every route in the OpenAPI document, a machine reaches the listed ones,
   expect(await reached(self)).toEqual(OWN_TASK.toSorted());
   await self.update({ selfFork: true });
   expect(await reached(self)).toEqual([...OWN_TASK, ...WITH_SELF_FORK].sort());
-  // These two name nothing that counts: they list its own.
-  expect(await reached(other)).toEqual(["listMachines", "listTasks"]);
+  // These name nothing that counts, and tell it only of its own.
+  expect(await reached(other)).toEqual(["getLedger", "listMachines", "listTasks"]);
   expect((await berth.commands.get(command.id)).state).toBe("running");
 
   const odd = await ask(self, [
@@ -158,9 +160,9 @@ test("with --self-fork an agent fans out, within its limit, and its forks gain n
     allow: ["a.example.test"],
   });
   await sh(dev, "echo start > note; berth checkpoint save '{\"at\": 0}' --snapshot");
-  expect(await sh(dev, "berth fork self try --count 2 --ttl never")).toBe("dev-try-1\ndev-try-2");
+  expect(await sh(dev, "berth fork self try --speculative --count 2 --ttl never")).toBe("dev-try-1\ndev-try-2");
   const [first, second] = [await berth.machines.get("dev-try-1"), await berth.machines.get("dev-try-2")];
-  expect(first).toMatchObject({ taskId: dev.taskId, expiresAt: dev.expiresAt });
+  expect(first).toMatchObject({ speculative: true, taskId: dev.taskId, expiresAt: dev.expiresAt });
   expect((await first.network.show()).allow).toEqual(["a.example.test"]);
 
   const script = "cat note -; berth checkpoint save 7; exit 3";
@@ -186,6 +188,7 @@ test("with --self-fork an agent fans out, within its limit, and its forks gain n
   ]);
   expect(upward.map(({ status }) => status)).toEqual([403, 403, 403]);
 
+  expect(await refusal(dev, "berth effects && berth keep try-1")).toContain("/keep is out of reach");
   await sh(dev, "berth rm try-2");
   const gains = await ask(dev, [
     { ...fork, json: { newTask: true } },

@@ -7,6 +7,7 @@ import type { Core } from "../core.ts";
 import { destroy } from "../machines/delete.ts";
 import { change, findMachine, liveMachines, type MachineRow, presentMachine, reload } from "../machines/rows.ts";
 import { enforceOnAll } from "../network/enforce.ts";
+import { makeBranchMain } from "../tasks/branches.ts";
 import { record } from "../timeline/record.ts";
 import { decideWrite, isSafeToRepeat } from "./decide.ts";
 import { deliver, outcomeOf } from "./deliver.ts";
@@ -26,6 +27,7 @@ async function win(db: Database, by: Caller, machine: MachineRow): Promise<void>
     .execute();
   if (rivals.some(({ id }) => id === machine.id)) {
     await change(db, machine, { standing: "keeping" });
+    await makeBranchMain(db, machine);
     for (const { id } of rivals) {
       if (id !== machine.id)
         await withdraw(db, by, await heldFor(db, id).execute(), `the fork "${machine.name}" was kept`);

@@ -113,6 +113,14 @@ const RULES: Partial<Record<Operation, Rule>> = {
   listEvents: inOwnTask,
   streamEvents: inOwnTask,
   verifyTimeline: inOwnTask,
+  listEffects: inOwnTask,
+  // It says only whether a restore may have lost some.
+  getLedger: (_asked, go) => go({}),
+  async getEffect({ db, self, params }, go) {
+    const own = db.selectFrom("effects").select("id").where("taskId", "=", self.taskId);
+    if (await own.where("id", "=", params.effect ?? "").executeTakeFirst()) return go({});
+    throw notFromInside("an effect that is not its task's");
+  },
   getCommand: readingCommand,
   getCommandResult: readingCommand,
   readCommandOutput: readingCommand,

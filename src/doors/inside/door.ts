@@ -20,6 +20,7 @@ const SEARCHES = new Set([
   "searchAttempts",
   "listDecisions",
   "listOnceRuns",
+  "listEffects",
   "listEvents",
   "streamEvents",
   "verifyTimeline",
