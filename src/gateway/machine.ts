@@ -108,7 +108,7 @@ export function createMachine(options: {
     traffic: () => upstreams.values().reduce((sum, socket) => sum + bytesOf(socket), closedBytes),
     close() {
       policy = { ...policy, mode: "closed" };
-      for (const socket of [...connections]) cut(socket);
+      for (const socket of connections) cut(socket);
       writes.afterwards(() => upstreams.forEach((socket) => cut(socket)));
     },
   };

@@ -129,7 +129,7 @@ test("the webhook is an admin's to set, is signed, and is tried again", async ({
   const { body, headers } = arrivals[1]!;
   const signer = createHmac("sha256", Buffer.from(secret.slice("whsec_".length), "base64"));
   expect(headers["webhook-signature"]).toBe(
-    `v1,${signer.update(`${id}.${headers["webhook-timestamp"]}.${body}`).digest("base64")}`,
+    `v1,${signer.update(`${id}.${Number(headers["webhook-timestamp"])}.${body}`).digest("base64")}`,
   );
   expect(JSON.parse(body)).toMatchObject({ type: "effect.held", data: { id, hold: "ask", request: null } });
 

@@ -1,6 +1,6 @@
 // An upstream that keeps every write that it is sent.
 import { once } from "node:events";
-import { createServer, type IncomingHttpHeaders } from "node:http";
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 import type { Machine } from "@berth/sdk";
 import { afterAll, beforeEach } from "vitest";
@@ -26,7 +26,7 @@ export async function createCounting(home: HomeOptions = {}) {
     upstream.react = () => undefined;
   });
 
-  const server = createServer(async (request, response) => {
+  async function answer(request: IncomingMessage, response: ServerResponse) {
     const { method = "", url = "", headers } = request;
     const body = await text(request).catch(() => undefined);
     if (method === "GET") reads.push(url);
@@ -36,7 +36,8 @@ export async function createCounting(home: HomeOptions = {}) {
     const reaction = await upstream.react({ method, url, body, headers });
     if (reaction === "drop") return response.destroy();
     return response.writeHead(typeof reaction === "number" ? reaction : isGone ? 404 : 200).end(`#${number}`);
-  });
+  }
+  const server = createServer((request, response) => void answer(request, response));
   await once(server.listen(8080, outside.upstreams.address), "listening");
   afterAll(() => server.close().closeAllConnections());
 

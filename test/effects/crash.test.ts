@@ -83,7 +83,7 @@ test("with kill -9 at each step, no write arrives twice and none is missing from
 
   expect(new Set(bodies()).size).toBe(4 + 64 + 3);
   const ledger = await dev.effects().toArray();
-  const sent = ledger.filter(({ state }) => state === "sent").map(({ request }) => request?.body);
+  const sent = ledger.filter(({ state }) => state === "sent").map(({ request }) => request!.body);
   expect(sent.toSorted()).toEqual(bodies().toSorted());
   expect(new Set(sent).size).toBe(arrivals.length);
   expect(ledger.filter(({ state }) => state !== "sent" && state !== "failed")).toEqual([]);

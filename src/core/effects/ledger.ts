@@ -46,7 +46,10 @@ async function answer(core: Core, call: LedgerCall): Promise<LedgerAnswer> {
 
 export function serveLedger(core: Core): void {
   core.host.network.serveLedger((call) =>
-    answer(core, call).catch((err: unknown) => void core.log.error({ err, call: call.call }, "the ledger failed")),
+    answer(core, call).catch((err: unknown) => {
+      core.log.error({ err, call: call.call }, "the ledger failed");
+      return undefined;
+    }),
   );
 }
 

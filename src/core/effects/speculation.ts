@@ -1,4 +1,5 @@
 // How speculation passes from machine to machine. Each function runs in the transaction that makes the change.
+import { sql } from "kysely";
 import { BerthError } from "../../contract/errors.ts";
 import type { Database } from "../../store/store.ts";
 import type { Caller } from "../access/caller.ts";
@@ -23,7 +24,7 @@ async function copyHeld(db: Database, from: string, to: MachineRow, until: numbe
       .expression((query) =>
         query
           .selectFrom("effectParts")
-          .select(({ val }) => [val(id).as("effectId"), "part", "sealed"])
+          .select([sql.val(id).as("effectId"), "part", "sealed"])
           .where("effectId", "=", effect.id),
       )
       .execute();
