@@ -19,7 +19,15 @@ test("a machine is closed, and every denial's hint works as printed", async ({ s
     expect(await cli.script(hintIn(denial))).toMatchObject({ code: 0 });
     expect(await curl(dev, url)).toBe("hello 200");
   }
-  expect(await dev.network.show()).toEqual({ mode: "closed", allow: [], deny: [], secrets: [], denials: [] });
+  expect(await dev.network.show()).toEqual({
+    mode: "closed",
+    allow: [],
+    deny: [],
+    secrets: [],
+    writes: null,
+    writeRules: [],
+    denials: [],
+  });
   await followHint(`https://${api}/`, `hint: berth net allow dev ${api}\n`);
   await dev.network.deny(api);
   await followHint(`http://${api}/`, `the rule ${api} denies it`);
