@@ -1,4 +1,8 @@
+import { vi } from "vitest";
 import { ownDisk, ownKernel } from "../microvm/promises.ts";
 import { conformance } from "./suite.ts";
+
+// Emulated, on a host that runs other tests too.
+vi.setConfig({ testTimeout: 600_000 });
 
 await conformance("microvm", { runtimes: true }, { afterCommands: [ownKernel], last: [ownDisk] });

@@ -70,8 +70,20 @@ export function ownKernel({ test, host }: Tier): void {
     expect(await fits("1500M")).toBe(true);
     await dev.update({ disk: "1G" });
     expect(await fits("1500M")).toBe(false);
-    // They would only add to what the later tests save and copy.
+  });
+
+  test("live forks share the memory that they have not changed", async ({ server, dev }) => {
     await sh(dev, "systemctl stop docker.socket docker containerd");
+    const forks = await dev.fork({ count: 2, live: true });
+    for (const fork of forks) expect(await sh(fork, "systemctl is-active docker.socket || :")).toBe("inactive");
+    for (const fork of forks) {
+      const maps = await readFile(`/proc/${await pidOf(server, fork)}/smaps`, "utf8");
+      const memory = maps.slice(maps.indexOf("/memory-"));
+      const kiB = (field: string) => Number(new RegExp(`^${field}: +(\\d+)`, "m").exec(memory)?.[1]);
+      expect(kiB("Shared_Clean") + kiB("Shared_Dirty")).toBeGreaterThan(8 * 1024);
+      expect(kiB("Anonymous")).toBeLessThan(64 * 1024);
+    }
+    await Promise.all(forks.map((fork) => fork.delete()));
   });
 }
 

@@ -12,10 +12,11 @@ import { unpackTrees } from "../../src/host/exports/unpack.ts";
 import { formatWritable } from "../../src/host/runtimes/microvm/format.ts";
 import { openExt4 } from "../../src/host/runtimes/microvm/reader/ext4.ts";
 import { packExt4 } from "../../src/host/runtimes/microvm/reader/pack.ts";
+import { VM_DISK } from "../../src/host/storage/disk-layout.ts";
 import { run } from "../../src/lib/programs.ts";
 
 const TREE = String.raw`
-mkdir -p {tree,copy}/{upper,docker,containerd} tree/upper/{many,hides}; cd tree/upper
+mkdir -p {tree,copy,folded,imported}/{upper,docker,containerd} folded/vm tree/upper/{many,hides}; cd tree/upper
 echo text > plain; ln plain ../docker/linked; : > empty; echo odd > $'caf\xe9\n'; chown 70000:70001 plain; chmod 4755 plain
 for n in $(seq 0 2 60); do head -c 4096 /dev/urandom | dd of=holes bs=4096 seek=$n conv=notrunc status=none; done
 echo far | dd of=holes bs=1G seek=5 conv=notrunc status=none
@@ -46,22 +47,38 @@ function written(write: (output: Output) => void): Buffer {
 
 const read = (fd: number): Buffer => written((output) => packExt4(openExt4(fd, 64 * MiB), output));
 
-test("all that is on a disk comes out as it went in", async ({ at }) => {
-  await formatWritable(at("disk"), at("tree"), 20 * GiB);
-  const fd = openSync(at("disk"), "r");
-  let rest = read(fd);
-  closeSync(fd);
+const packed = (directory: string): Buffer => written((output) => packTrees({ kind: "disk", directory }, output));
+
+function unpack(records: Buffer, directory: string): void {
+  let at = 0;
   const input = {
     read(most: number) {
-      const piece = rest.subarray(0, most);
-      rest = rest.subarray(most);
+      const piece = records.subarray(at, at + most);
+      at += piece.length;
       return piece;
     },
   };
-  unpackTrees({ kind: "disk", directory: at("copy"), maxBytes: 64 * MiB }, input);
-  const packed = (name: string) => written((output) => packTrees({ kind: "disk", directory: at(name) }, output));
-  expect(packed("tree").includes("system.posix_acl_access")).toBe(true);
-  expect(packed("copy").toString("latin1")).toBe(packed("tree").toString("latin1"));
+  unpackTrees({ kind: "disk", directory, maxBytes: 64 * MiB }, input);
+}
+
+test("all that is on a disk comes out as it went in", async ({ at }) => {
+  await formatWritable(at("disk"), at("tree"), 20 * GiB);
+  const fd = openSync(at("disk"), "r");
+  unpack(read(fd), at("copy"));
+  closeSync(fd);
+  expect(packed(at("tree")).includes("system.posix_acl_access")).toBe(true);
+  expect(packed(at("copy")).toString("latin1")).toBe(packed(at("tree")).toString("latin1"));
+});
+
+test("an export carries the disk as the file that it is", async ({ at }) => {
+  await formatWritable(join(at("folded"), VM_DISK), at("tree"), 64 * MiB);
+  unpack(packed(at("folded")), at("imported"));
+  await expect(
+    run(
+      "cmp",
+      ["folded", "imported"].map((name) => join(at(name), VM_DISK)),
+    ),
+  ).resolves.toBe("");
 });
 
 test("a damaged disk is read or refused, and never loops", async ({ at }) => {

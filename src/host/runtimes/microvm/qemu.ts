@@ -63,8 +63,10 @@ export function bareMachine(
 
 export function fullMachine(hardware: Hardware, restore: boolean): string[] {
   const drive = (name: Handed, options: string): string[] => [
-    ...["-drive", `if=none,id=${name},format=raw,file.locking=off,${options}`],
-    ...["-device", `virtio-blk-pci,drive=${name},num-queues=1`],
+    "-drive",
+    `if=none,id=${name},format=raw,file.locking=off,${options}`,
+    "-device",
+    `virtio-blk-pci,drive=${name},num-queues=1`,
   ];
   const socket = (name: Handed): string[] => ["-chardev", `socket,id=${name},fd=${fdOf(name)},server=on,wait=off`];
   const port = (name: Handed, nr: number) => [...socket(name), "-device", `virtserialport,chardev=${name},nr=${nr}`];

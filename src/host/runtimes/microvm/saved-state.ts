@@ -28,6 +28,9 @@ async function readDevices(directory: string, pid: number): Promise<Buffer> {
   return await file.readFile();
 }
 
+/** The board's own devices come first, and among them is a clock that runs on. */
+const fromSerialPortOn = (devices: Buffer): Buffer => devices.subarray(Math.max(0, devices.indexOf("virtio-console")));
+
 async function ramAddress(directory: string): Promise<number> {
   // Past the legacy ranges, which are not all RAM.
   const said = await tellQemu(directory, "human-monitor-command", { "command-line": `gpa2hva ${MiB}` });
@@ -61,7 +64,7 @@ export async function saveState(directory: string, record: VmRecord, into: strin
     const devices = await readDevices(directory, pid);
     await saveMemory(directory, pid, record, join(into, "memory"));
     // A serial port delivers even to a paused guest, and then the memory would not fit the devices.
-    if (!devices.equals(await readDevices(directory, pid))) continue;
+    if (!fromSerialPortOn(devices).equals(fromSerialPortOn(await readDevices(directory, pid)))) continue;
     await writeFile(join(into, "devices"), devices);
     const manifest = { version: 1, id: randomBytes(12).toString("hex"), hardware: record.hardware };
     return await writeFile(join(into, "vm.json"), JSON.stringify(manifest));

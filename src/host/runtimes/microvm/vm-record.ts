@@ -23,7 +23,7 @@ const VmRecord = z.object({
   disk: z.string(),
   pids: z.int(),
   diskLimit: z.int(),
-  /** The saved memory that it was started from, and which of QEMU's descriptors holds that. */
+  /** The saved memory that it was started from, and the file of it that QEMU was handed. */
   memoryBase: z.object({ id: z.string(), inode: z.string() }).optional(),
   waitForBoot: z.boolean(),
 });
