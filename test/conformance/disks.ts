@@ -26,13 +26,13 @@ export function disks({ test, can }: Tier): void {
   test("the timeline has its commands, and the files and programs that the tier lets the host see", async ({ dev }) => {
     await sh(dev, "tac </dev/null > /root/for-the-timeline");
     const kinds = async () =>
-      (await dev.timeline().toArray())
+      (await dev.timeline.list().toArray())
         .filter(({ data }) => /for-the-timeline|bin\/tac/.test(JSON.stringify(data)))
         .map(({ kind }) => kind);
     const expected = [
       "command.started",
       "command.ended",
-      ...(can.diff ? ["file.changed"] : []),
+      ...(can.changedFiles ? ["file.changed"] : []),
       ...(can.programs ? ["program.started"] : []),
     ];
     await expect.poll(async () => new Set(await kinds()), PATIENCE).toEqual(new Set(expected));

@@ -31,6 +31,10 @@ export function live({ test, can, host, lastAuthorization }: Tier): void {
   }) => {
     await server.berth.secrets.set("held", { value: SECRET, hosts: [host("www")] });
     await dev.secrets.grant("held", { variable: "HELD" });
+    // Saved memory counts against it, and a VM's includes its cache.
+    await dev.update({ disk: "4G" });
+    // Or it would boot in each fork, which is slow under emulation.
+    if (can.systemd) await dev.exec("systemctl is-system-running --wait");
     counter = await startCounter(dev);
     const shell = await dev.commands.start("PS1='> ' exec bash --norc", { tty: true });
     await shell.write("word=before; echo set-$word\n");

@@ -1,4 +1,5 @@
 // Makes the host and the database agree again: after a restart of the server or the host, and when a machine dies.
+import { unlessGone } from "../../contract/errors.ts";
 import type { BootRef } from "../../host/interface/machines.ts";
 import { mapLimited } from "../../lib/turns.ts";
 import { system } from "../access/caller.ts";
@@ -77,7 +78,7 @@ export function restartMachinesThatExit(core: Core): void {
     });
   }
 
-  core.host.machines.onExit((boot) => inBackground(core, "restart a machine", restart(boot)));
+  core.host.machines.onExit((boot) => inBackground(core, "restart a machine", unlessGone(restart(boot))));
 }
 
 /** For `berth down`. What should be running stays so in the database, and comes back at the next start. */
