@@ -115,13 +115,16 @@ print(flush=True); print(len(events.poll()))`;
   expect(await berth.machines.list().toArray()).toHaveLength(3);
 });
 
-test("a machine that gets past the agent's limit on memory is killed whole, says so, and comes back", async ({
+test("a machine that gets past the agent's limit on memory is killed whole, says so, comes back and can idle", async ({
   berth,
 }) => {
   const machine = await berth.machines.create(SMALL);
   const result = await machine.exec(`pkill -STOP berth-agent; python3 -c "b'x' * 900_000_000"`);
   expect(result).toMatchObject({ state: "interrupted", reason: expect.stringContaining("out of memory") });
   await expect.poll(async () => (await machine.exec("echo back")).stdout, PATIENCE).toBe("back\n");
+  // gVisor's own ticking over does not count as work.
+  await machine.update({ sleepAfter: "2s" });
+  await expect.poll(async () => (await machine.refresh()).state, PATIENCE).toBe("asleep");
 });
 
 test("an environment that is built live starts its machines with their services up", async ({ berth }) => {

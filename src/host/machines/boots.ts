@@ -4,7 +4,7 @@ import { readdir } from "node:fs/promises";
 import { BerthError, hasCode } from "../../contract/errors.ts";
 import { messageOf, unless } from "../../lib/system-errors.ts";
 import { createTurns } from "../../lib/turns.ts";
-import { allEnded, repeat, within } from "../../lib/waiting.ts";
+import { allEnded, within } from "../../lib/waiting.ts";
 import type { BootRef, BootSpec, BootStatus, HostMachines, StopManner } from "../interface/machines.ts";
 import { cgroupAt } from "../linux/cgroups.ts";
 import { allowanceOf } from "../runtimes/index.ts";
@@ -17,6 +17,7 @@ import { chooseCores } from "./cores.ts";
 import { createCounters } from "./counters.ts";
 import { dismantle, launch } from "./launch.ts";
 import { carryOn, finishResuming, save, seal } from "./pause.ts";
+import { takeReadings } from "./readings.ts";
 import { savedStateOn } from "./saved-state.ts";
 import { askToStop, writeOut } from "./shut-down.ts";
 import type { Site } from "./site.ts";
@@ -205,17 +206,6 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
       if (!asleep) await boot.instance.woke?.(await boot.agent.connection());
     });
 
-  /** A boot may end between the look at the map and the read of its cgroup. */
-  const whileItRuns = <T>(work: Promise<T>): Promise<T | undefined> => unless(["ENOENT", "ENODEV"], work);
-
-  repeat(
-    1000,
-    async () => {
-      for (const boot of boots.values()) await whileItRuns(boot.refresh());
-    },
-    (err) => site.log.warn({ err }, "cannot refresh a machine's view of its size"),
-  );
-
   return {
     find: (machineId) => boots.get(machineId),
     get,
@@ -229,23 +219,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
     save: (ref, stateId) => inTurn(ref, (boot) => save(site, boot, stateId)),
     seal: (ref, commandIds) => inTurn(ref, (boot) => seal(site, boot, commandIds)),
     carryOn: (ref) => inTurn(ref, (boot) => carryOn(site, boot)),
-    async usage(ref) {
-      const { cgroup } = get(ref);
-      const read = await whileItRuns(Promise.all([cgroup.cpuSeconds(), cgroup.memory(), cgroup.pids()]));
-      if (!read) throw bootOver();
-      const [cpuSeconds, memory, pids] = read;
-      return { cpuSeconds, memory: Math.max(0, memory.total - memory.cache), pids };
-    },
-    async activity(machineIds) {
-      const traffic = await site.network.traffic();
-      const read = machineIds.map(async (machineId) => {
-        const boot = boots.get(machineId);
-        const cpuSeconds = boot && (await whileItRuns(boot.cgroup.cpuSeconds()));
-        if (!boot || cpuSeconds === undefined) return [];
-        return { machineId, generation: boot.record.generation, cpuSeconds, trafficBytes: traffic.get(machineId) ?? 0 };
-      });
-      return (await Promise.all(read)).flat();
-    },
+    ...takeReadings(site, boots, get),
     counters,
     guest: async (ref) => get(ref).agent.connection(),
     onExit: (listener) => void listeners.push(listener),

@@ -4,7 +4,7 @@
 //   runtime/      the runtime's own files
 //   logs/         the output so far of the commands that were running
 import { copyFile, mkdir, open, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { z } from "zod";
 import { Isolation } from "../../contract/api/machines.ts";
 import { unless } from "../../lib/system-errors.ts";
@@ -51,7 +51,8 @@ export function savedStateOn(disk: string) {
     remove,
     async begin(written: Stamp): Promise<void> {
       await remove();
-      await mkdir(runtime, { recursive: true, mode: 0o700 });
+      // One by one, since Node reports a full disk as ENOENT if it is to make parents.
+      for (const path of [directory, runtime, dirname(logs), logs]) await mkdir(path, 0o700);
       await writeFile(stamp, JSON.stringify(written));
     },
     /** Undefined if there is none, or it is of a later format. */

@@ -62,6 +62,8 @@ export interface Instance {
   quiesce?(agent: GuestConnection): Promise<AsyncDisposable>;
   /** How many processes the guest's own kernel has killed for memory. Without this, the cgroup is asked. */
   oomKills?(agent: GuestConnection): Promise<number>;
+  /** CPU time that the runtime uses whether or not the guest is at work. It does not keep a machine awake. */
+  ownCpuSeconds?(): Promise<number>;
   /** Without this, the disk's quota is asked. */
   diskIsFull?(agent: GuestConnection): Promise<boolean>;
   /** For a tier with the `live` capability. The cgroup is not frozen during any of these. */

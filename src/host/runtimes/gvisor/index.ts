@@ -12,7 +12,7 @@ import type { BootPlace, Instance, Launch, Runtime } from "../runtime.ts";
 import { checkpoints } from "./checkpoints.ts";
 import { findRunsc } from "./install.ts";
 import { connectLine, makeLine } from "./line.ts";
-import { startSandbox } from "./runsc.ts";
+import { kernelCpuSeconds, startSandbox } from "./runsc.ts";
 import { sandboxSpec } from "./spec.ts";
 
 async function launch(site: Site, plan: Launch): Promise<void> {
@@ -45,6 +45,7 @@ function instanceAt({ directory }: BootPlace): Instance {
     connect: () => (line = connectLine(directory)),
     settings: ({ memory, pids }) => ({ systemd: false, limits: { memory, pids } }),
     oomKills: (agent) => agent.memoryKills(),
+    ownCpuSeconds: () => kernelCpuSeconds(directory),
     live: checkpoints(directory, () => line),
   };
 }

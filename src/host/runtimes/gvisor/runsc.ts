@@ -6,6 +6,7 @@ import { unless } from "../../../lib/system-errors.ts";
 
 /** Each boot has a state directory of its own, so one name does for all. */
 const SANDBOX = "machine";
+const TICKS_PER_SECOND = 100;
 const START_DEADLINE_MS = 600_000;
 
 const FLAGS = [
@@ -55,6 +56,7 @@ export async function startSandbox(options: {
     `--panic-log=${panicLog}`,
     ...verb,
     "--detach",
+    "--pid-file=kernel.pid",
     `--bundle=${directory}`,
     SANDBOX,
   ];
@@ -87,4 +89,14 @@ export function control(directory: string, verb: string[], under: string[] = [])
       cause ? reject(new Error(said.split("\n", 1)[0] || `runsc ${verb[0]} failed`, { cause })) : resolve(),
     );
   });
+}
+
+/** Of the sandbox's kernel, which wakes thousands of times a second even when idle. Programs run in other processes. */
+export async function kernelCpuSeconds(directory: string): Promise<number> {
+  const stat = await readFile(`/proc/${Number(await readFile(join(directory, "kernel.pid"), "utf8"))}/stat`, "utf8");
+  const [user, system] = stat
+    .slice(stat.lastIndexOf(")") + 2)
+    .split(" ")
+    .slice(11);
+  return (Number(user) + Number(system)) / TICKS_PER_SECOND;
 }
