@@ -16,6 +16,11 @@ export function network({ test, host, lastAuthorization }: Tier): void {
     expect(await curl(dev, `http://${host("other")}/`)).toMatch(/ 403$/);
   });
 
+  test("a write goes through the ledger of effects", async ({ dev }) => {
+    await dev.network.allow(host("mirror"), { writes: "once" });
+    expect(await curl(dev, `-i -d order http://${host("mirror")}/`)).toMatch(/berth-effect: sent/i);
+  });
+
   test("berth inside reaches the machine's own task", async ({ dev }) => {
     await sh(dev, `berth checkpoint save '"from inside"'`);
     expect(await sh(dev, "curl -sS http://berth.internal/v1/tasks/self/checkpoint")).toContain(dev.taskId);
