@@ -4,6 +4,7 @@ import { acceptProject } from "./client.ts";
 import { registerAccess } from "./nouns/access.ts";
 import { registerAgent } from "./nouns/agent.ts";
 import { registerCommands } from "./nouns/commands.ts";
+import { registerCompletion } from "./nouns/completion.ts";
 import { registerConsole } from "./nouns/console.ts";
 import { registerEffects } from "./nouns/effects.ts";
 import { registerEnvironments } from "./nouns/environments.ts";
@@ -98,6 +99,7 @@ export function buildProgram(options: {
     .description("print this client's version")
     .option("--json", "print it as JSON")
     .action(({ json }: { json?: boolean }) => print(json ? JSON.stringify({ version: VERSION }) : `berth ${VERSION}`));
+  registerCompletion(program);
   program.helpCommand("help [command]", "show a command's help");
 
   for (const command of family(program)) command.showHelpAfterError(`hint: see \`${pathOf(command)} --help\``);

@@ -46,7 +46,7 @@ async function filesIn(directory: string): Promise<string[]> {
 
 async function packageFiles(): Promise<string[]> {
   const read = async (path: string) => Package.parse(JSON.parse(await readFile(inClone(path), "utf8")));
-  const names = new Set([...UNBUNDLED, ...Object.keys((await read("package.json")).optionalDependencies)]);
+  const names = new Set([...UNBUNDLED, ...Object.keys((await read("src/package.json")).optionalDependencies)]);
   const required = new Set(UNBUNDLED);
   const files: string[] = [];
   for (const name of names) {
