@@ -73,7 +73,11 @@ export async function evaluate({ bash, ts, file = [], out, interactive, json, ..
   const { env, timeout, memory, allow, deny } = flags;
   const result = await connect().eval({
     ...(bash === undefined ? { ts: code } : { bash: code }),
-    ...{ env, timeout, memory, allow, deny },
+    env,
+    timeout,
+    memory,
+    allow,
+    deny,
     files: await gather(file),
     stdin: interactive ? await text(process.stdin) : undefined,
   });

@@ -20,7 +20,13 @@ function askerFor(berth: Berth, query: URLSearchParams) {
   const headers = { "content-type": "application/json", accept: "application/json, text/event-stream" };
   return async <Result>(method: string, params: unknown, signal?: AbortSignal): Promise<Result> => {
     const body = Buffer.from(JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }));
-    const response = await berth.request({ method: "POST", path: `${MCP_PATH}?${query}`, headers, body, signal });
+    const response = await berth.request({
+      method: "POST",
+      path: `${MCP_PATH}?${query.toString()}`,
+      headers,
+      body,
+      signal,
+    });
     const said = await text(response.body);
     if (response.status !== 200) throw errorFromResponse({ from: berth.address, status: response.status, body: said });
     const reply = JSON.parse(/^data: (\{[^\n]*)/m.exec(said)?.[1] ?? said) as Reply<Result>;

@@ -10,8 +10,8 @@ import type { Outgoing } from "./network.ts";
 export type Outcome = { value?: unknown } | { error: string };
 
 interface Ends {
-  end(exitCode: number, json?: string): void;
-  answer(id: number, outcome: Outcome): void;
+  end: (exitCode: number, json?: string) => void;
+  answer: (id: number, outcome: Outcome) => void;
 }
 
 function inWorkspace(path: string): string {

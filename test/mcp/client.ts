@@ -18,7 +18,7 @@ export async function connectTo(transport, options = {}) {
     news,
     attempt,
     names: async () => (await client.listTools()).tools.map(({ name }) => name),
-    async call(name, args) {
+    call: async (name, args) => {
       const { text, isError } = await attempt(name, args);
       expect(isError, text).toBe(false);
       return text;

@@ -84,7 +84,9 @@ export async function openEval(
       }
       running++;
       await using held = new AsyncDisposableStack();
-      held.defer(() => void running--);
+      held.defer(() => {
+        running--;
+      });
       const worker = await take(job);
       held.defer(() => void release(worker).then(() => keepSpare({ language: job.language, memory: job.memory })));
       if (!policy) return await worker.run(job, signal);
