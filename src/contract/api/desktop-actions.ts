@@ -1,9 +1,8 @@
 // What an agent does on a desktop. The program in the machine is handed these as they are.
 import { z } from "zod";
+import { LABEL_CHARACTERS, MAX_TABS, TREE_CHARACTERS } from "../guest/desktop.ts";
 import { duration, GuestPath, text } from "./values.ts";
 
-export const TREE_CHARACTERS = 200_000;
-export const CLIPBOARD_BYTES = 512 * 1024;
 
 const Ref = z
   .string()
@@ -60,8 +59,6 @@ export const BrowserAction = z
   .meta({ id: "BrowserAction" });
 export type BrowserAction = z.output<typeof BrowserAction>;
 
-export const MAX_TABS = 200;
-export const LABEL_CHARACTERS = 2000;
 const Label = z.string().max(LABEL_CHARACTERS);
 
 export const BrowserPage = z

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { BrowserAction, BrowserPage, CLIPBOARD_BYTES, DesktopInput } from "./desktop-actions.ts";
+import { CLIPBOARD_BYTES } from "../guest/desktop.ts";
+import { BrowserAction, BrowserPage, DesktopInput } from "./desktop-actions.ts";
 import { bytes, type Routes } from "./route.ts";
 import { SocketQuery } from "./sockets.ts";
 import { duration, page, Time, text } from "./values.ts";

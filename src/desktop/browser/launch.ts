@@ -1,0 +1,88 @@
+// Starts Chromium so that it trusts the gateway, asks nothing of anybody by itself, and keeps its sandbox where it can.
+import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { createInterface } from "node:readline";
+import { BROWSER_POLICY, BROWSER_PROFILE, CHROMIUM } from "../../contract/guest/desktop.ts";
+import { unless } from "../../lib/system-errors.ts";
+import { within } from "../../lib/waiting.ts";
+import { SCRATCH, startAsUser } from "../programs.ts";
+import { type Devtools, devtoolsOn } from "./devtools.ts";
+
+const AUTHORITIES = "/etc/berth/ca.crt";
+/** For services that have no switch. Chromium refuses this port itself, so nothing is dialled. */
+const NOWHERE = "http://localhost:1";
+
+const UNWANTED_FEATURES = [
+  ["OptimizationHints", "OptimizationGuideModelDownloading", "AutofillServerCommunication", "MediaRouter"],
+  ["Translate", "NetworkTimeServiceQuerying", "AimEnabled", "PreconnectToSearch"],
+].flat();
+
+const FLAGS = [
+  ["--remote-debugging-pipe", `--user-data-dir=${BROWSER_PROFILE}`, `--disk-cache-size=${64 * 1024 * 1024}`],
+  ["--no-first-run", "--no-default-browser-check", "--hide-crash-restore-bubble", "--password-store=basic"],
+  ["--disable-gpu", "--disable-smooth-scrolling", "--log-level=3", "--enable-aggressive-domstorage-flushing"],
+  // A page must go on working behind a terminal.
+  ["--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding"],
+  ["--disable-background-networking", "--disable-component-update", "--disable-domain-reliability", "--no-pings"],
+  ["--disable-sync", "--disable-breakpad", "--disable-component-extensions-with-background-pages"],
+  ["--disable-field-trial-config", `--disable-features=${UNWANTED_FEATURES.join(",")}`],
+  ["gaia-url", "gcm-checkin-url", "gcm-registration-url", "gcm-mcs-endpoint"].map((name) => `--${name}=${NOWHERE}`),
+  [`--component-updater=url-source=${NOWHERE}`],
+].flat();
+
+const POLICY = {
+  NewTabPageLocation: "about:blank",
+  DefaultSearchProviderEnabled: false,
+  BrowserSignin: 0,
+  // It would keep what a person typed where the agent can read it.
+  PasswordManagerEnabled: false,
+  AutofillAddressEnabled: false,
+  AutofillCreditCardEnabled: false,
+  SafeBrowsingProtectionLevel: 0,
+  SpellcheckEnabled: false,
+  AlternateErrorPagesEnabled: false,
+  NetworkPredictionOptions: 2,
+  MetricsReportingEnabled: false,
+  // The gateway answers names, and carries only TCP.
+  DnsOverHttpsMode: "off",
+  DNSInterceptionChecksEnabled: false,
+  QuicAllowed: false,
+};
+
+async function prepare(): Promise<void> {
+  const pem = (await unless("ENOENT", readFile(AUTHORITIES, "utf8"))) ?? "";
+  const certificates = Array.from(pem.matchAll(/BEGIN CERTIFICATE-----([^-]+)/g), ([, body = ""]) => body);
+  await mkdir(dirname(BROWSER_POLICY), { recursive: true });
+  const CACertificates = certificates.map((body) => body.replace(/\s/g, ""));
+  await writeFile(BROWSER_POLICY, JSON.stringify({ ...POLICY, CACertificates }, null, 2));
+  // A disk that was snapshotted or forked holds the lock of a browser on "another computer".
+  for (const name of ["Lock", "Socket", "Cookie"]) await rm(`${BROWSER_PROFILE}/Singleton${name}`, { force: true });
+}
+
+/** Moves the pipes to where Chromium expects them. */
+const ON_PIPES = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh"];
+const NO_SANDBOX = /No usable sandbox|Failed to move to new namespace/;
+
+export async function launch(more: string[] = []): Promise<Devtools> {
+  await prepare();
+  // Its singleton socket and its crash database would pile up on the disk.
+  const scratch = ["env", `TMPDIR=${SCRATCH}`, `CHROME_CONFIG_HOME=${SCRATCH}`];
+  const child = startAsUser([...ON_PIPES, ...scratch, CHROMIUM, ...FLAGS, ...more, "about:blank"], "pipe");
+  const { stdin, stdout, stderr } = child;
+  if (!stdin || !stdout || !stderr) throw new Error("Chromium has no pipes");
+  const lacksSandbox = Promise.withResolvers<true>();
+  createInterface({ input: stderr }).on("line", (line) => {
+    if (NO_SANDBOX.test(line)) lacksSandbox.resolve(true);
+    console.error(line);
+  });
+  const devtools = devtoolsOn(stdin, stdout);
+  try {
+    await devtools.to()("Browser.getVersion");
+    return devtools;
+  } catch (cause) {
+    if (more.length > 0 || !(await within(lacksSandbox.promise, 1000)))
+      throw new Error("Chromium did not start", { cause });
+    console.error("this machine cannot give Chromium a sandbox, so it runs without one");
+    return launch(["--no-sandbox"]);
+  }
+}
