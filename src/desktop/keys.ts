@@ -1,27 +1,26 @@
 // One spelling of keys, the web's, for the page and for the screen.
 import { BerthError } from "../contract/errors.ts";
 
-/** Each with its bit in the DevTools protocol, and its name in xdotool. */
-const MODIFIERS = { Alt: [1, "alt"], Control: [2, "ctrl"], Meta: [4, "super"], Shift: [8, "shift"] } as const;
+/** Each with its bit in the DevTools protocol, and its X keysym. */
+const MODIFIERS = { Alt: [1, 0xffe9], Control: [2, 0xffe3], Meta: [4, 0xffeb], Shift: [8, 0xffe1] } as const;
 
-/** Each with its Windows key code, and its X keysym where the name differs. */
-const NAMED: Record<string, [code: number, keysym?: string]> = {
-  Backspace: [8, "BackSpace"],
-  Tab: [9],
-  Enter: [13, "Return"],
-  Escape: [27],
-  Space: [32, "space"],
-  PageUp: [33, "Prior"],
-  PageDown: [34, "Next"],
-  End: [35],
-  Home: [36],
-  ArrowLeft: [37, "Left"],
-  ArrowUp: [38, "Up"],
-  ArrowRight: [39, "Right"],
-  ArrowDown: [40, "Down"],
-  Insert: [45],
-  Delete: [46],
-  ...Object.fromEntries(Array.from({ length: 12 }, (_, i) => [`F${i + 1}`, [112 + i]])),
+const NAMED: Record<string, [windowsCode: number, keysym: number]> = {
+  Backspace: [8, 0xff08],
+  Tab: [9, 0xff09],
+  Enter: [13, 0xff0d],
+  Escape: [27, 0xff1b],
+  Space: [32, 0x20],
+  PageUp: [33, 0xff55],
+  PageDown: [34, 0xff56],
+  End: [35, 0xff57],
+  Home: [36, 0xff50],
+  ArrowLeft: [37, 0xff51],
+  ArrowUp: [38, 0xff52],
+  ArrowRight: [39, 0xff53],
+  ArrowDown: [40, 0xff54],
+  Insert: [45, 0xff63],
+  Delete: [46, 0xffff],
+  ...Object.fromEntries(Array.from({ length: 12 }, (_, i) => [`F${i + 1}`, [112 + i, 0xffbe + i]])),
 };
 const TEXTS: Record<string, string> = { Enter: "\r", Space: " " };
 
@@ -38,11 +37,15 @@ function parse(keys: string) {
   return { held, named, key: named || held.length === 0 ? written : letter };
 }
 
-export function keysForScreen(keys: string): string {
+export function keysymOf(character: string): number {
+  const code = character === "\n" ? 13 : (character.codePointAt(0) ?? 0);
+  return code < 0x20 ? 0xff00 + code : code < 0x100 ? code : 0x1000000 + code;
+}
+
+/** The keysyms to hold down, in order. */
+export function keysForScreen(keys: string): number[] {
   const { held, named, key } = parse(keys);
-  // A character's keysym is its code.
-  const keysym = named ? (named[1] ?? key) : `0x${key.charCodeAt(0).toString(16)}`;
-  return [...held.map((name) => MODIFIERS[name][1]), keysym].join("+");
+  return [...held.map((name) => MODIFIERS[name][1]), named?.[1] ?? keysymOf(key)];
 }
 
 /** The fields of `Input.dispatchKeyEvent`. */

@@ -8,8 +8,9 @@ import { act } from "./browser/actions.ts";
 import { keepBrowser } from "./browser/browser.ts";
 import { serveClient } from "./browser/clients.ts";
 import { type Perform, takeCalls } from "./calls.ts";
+import { sendInput } from "./input.ts";
 import { USER } from "./programs.ts";
-import { readClipboard, screenshot, sendInput, writeClipboard } from "./screen.ts";
+import { readClipboard, screenshot, writeClipboard } from "./screen.ts";
 import { startSession } from "./session.ts";
 import { LAUNCHER } from "./settings.ts";
 
@@ -35,9 +36,9 @@ const perform: Perform = async (order, signal) => {
     case "writeClipboard":
       return writeClipboard(order.text);
     case "input":
-      return sendInput(order.input, signal);
+      return sendInput(order.input, signal).finally(browser.touch);
     case "browser":
-      return act(await browser.get(), order.action, signal);
+      return act(await browser.get(), order.action, signal).finally(browser.touch);
     default:
       throw new BerthError("unsupported", "this desktop is older than the server", { hint: "berth restart MACHINE" });
   }

@@ -18,21 +18,19 @@ export function startAsUser(argv: string[], stdio: StdioOptions = ["ignore", "ig
   return spawn("setpriv", [...asUser, ...argv], { stdio, cwd: home, env: { LANG: "C.UTF-8", ...env } });
 }
 
-/** Runs a tool to its end. Text goes in by stdin, where no list of processes shows it. */
-export async function runTool(argv: string[], { input, signal }: { input?: string; signal?: AbortSignal } = {}) {
+/** Runs a tool to its end, and returns what it printed. */
+export async function runTool(argv: string[], signal?: AbortSignal): Promise<Buffer> {
   signal?.throwIfAborted();
-  const child = startAsUser(argv, "pipe");
+  const child = startAsUser(argv, ["ignore", "pipe", "pipe"]);
   const stop = () => child.kill();
   signal?.addEventListener("abort", stop);
-  // If it exits without reading, its exit code tells the story.
-  child.stdin?.on("error", () => undefined).end(input);
   const [output, errors, [code]] = await Promise.all([
     child.stdout ? buffer(child.stdout) : Buffer.alloc(0),
     child.stderr ? text(child.stderr) : "",
     once(child, "exit"),
   ]).finally(() => signal?.removeEventListener("abort", stop));
   signal?.throwIfAborted();
-  if (code === 0) return { output, errors };
+  if (code === 0) return output;
   throw new BerthError("guest_error", `${argv[0]} failed: ${errors.trim() || `exit ${code}`}`, {
     hint: "see `berth service logs MACHINE berth-desktop`",
   });

@@ -3,7 +3,6 @@ import { z } from "zod";
 import { LABEL_CHARACTERS, MAX_TABS, TREE_CHARACTERS } from "../guest/desktop.ts";
 import { duration, GuestPath, text } from "./values.ts";
 
-
 const Ref = z
   .string()
   .regex(/^e\d{1,9}$/, "must be a reference from the page's tree, such as e12")

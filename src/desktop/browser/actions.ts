@@ -31,7 +31,12 @@ async function requireReadable(path: string): Promise<void> {
   });
 }
 
-async function perform({ devtools, tabs }: Browser, tab: Tab, order: BrowserAction, over: AbortSignal): Promise<unknown> {
+async function perform(
+  { devtools, tabs }: Browser,
+  tab: Tab,
+  order: BrowserAction,
+  over: AbortSignal,
+): Promise<unknown> {
   const mouse = (type: string, fields: object) => {
     over.throwIfAborted();
     return tab.send("Input.dispatchMouseEvent", { type, ...fields });

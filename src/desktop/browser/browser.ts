@@ -18,14 +18,17 @@ export interface Browser {
 
 export function keepBrowser({ always }: { always: boolean }) {
   let running: Promise<Browser> | undefined;
-  let lastHeard = 0;
+  let lastUsed = 0;
+  const touch = (): void => {
+    lastUsed = Date.now();
+  };
 
   async function start(): Promise<Browser> {
     const devtools = await launch();
     const saveCookies = await keepCookies(devtools.to());
     const tabs = await watchTabs(devtools);
     const saving = repeat(SAVE_EVERY_MS, saveCookies, (error) => console.error("cannot save cookies:", error));
-    devtools.events.on("message", () => (lastHeard = Date.now()));
+    devtools.events.on("message", touch);
     devtools.events.once("close", () => {
       saving[Symbol.dispose]();
       running = undefined;
@@ -45,6 +48,8 @@ export function keepBrowser({ always }: { always: boolean }) {
 
   return {
     get,
+    /** A page may just have stored something. */
+    touch,
     async openWindow(): Promise<void> {
       const open = await running;
       await (open ? open.devtools.to()("Target.createTarget", { url: "about:blank", newWindow: true }) : get());
@@ -52,7 +57,7 @@ export function keepBrowser({ always }: { always: boolean }) {
     /** Resolves once the logins that the browser has are on the disk. */
     async settle(): Promise<void> {
       await (await running)?.saveCookies();
-      await sleep(Math.max(0, lastHeard + STORAGE_DELAY_MS - Date.now()));
+      await sleep(Math.max(0, lastUsed + STORAGE_DELAY_MS - Date.now()));
     },
   };
 }

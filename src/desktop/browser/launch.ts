@@ -5,7 +5,7 @@ import { createInterface } from "node:readline";
 import { BROWSER_POLICY, BROWSER_PROFILE, CHROMIUM } from "../../contract/guest/desktop.ts";
 import { unless } from "../../lib/system-errors.ts";
 import { within } from "../../lib/waiting.ts";
-import { SCRATCH, startAsUser } from "../programs.ts";
+import { runTool, SCRATCH, startAsUser } from "../programs.ts";
 import { type Devtools, devtoolsOn } from "./devtools.ts";
 
 const AUTHORITIES = "/etc/berth/ca.crt";
@@ -49,7 +49,12 @@ const POLICY = {
   QuicAllowed: false,
 };
 
+/** With a language here, a text field makes it download a dictionary, whatever the policy says. */
+const FIRST_PREFERENCES = JSON.stringify({ spellcheck: { dictionary: "", dictionaries: [""] } });
+const FIRST_PROFILE = 'mkdir -p "$1" && cd "$1" && { [ -e Preferences ] || echo "$2" >Preferences; }';
+
 async function prepare(): Promise<void> {
+  await runTool(["sh", "-c", `umask 077; ${FIRST_PROFILE}`, "sh", `${BROWSER_PROFILE}/Default`, FIRST_PREFERENCES]);
   const pem = (await unless("ENOENT", readFile(AUTHORITIES, "utf8"))) ?? "";
   const certificates = Array.from(pem.matchAll(/BEGIN CERTIFICATE-----([^-]+)/g), ([, body = ""]) => body);
   await mkdir(dirname(BROWSER_POLICY), { recursive: true });
@@ -66,7 +71,12 @@ const NO_SANDBOX = /No usable sandbox|Failed to move to new namespace/;
 export async function launch(more: string[] = []): Promise<Devtools> {
   await prepare();
   // Its singleton socket and its crash database would pile up on the disk.
-  const scratch = ["env", `TMPDIR=${SCRATCH}`, `CHROME_CONFIG_HOME=${SCRATCH}`];
+  const scratch = [
+    "env",
+    `TMPDIR=${SCRATCH}`,
+    `CHROME_CONFIG_HOME=${SCRATCH}`,
+    `XDG_CACHE_HOME=${BROWSER_PROFILE}/cache`,
+  ];
   const child = startAsUser([...ON_PIPES, ...scratch, CHROMIUM, ...FLAGS, ...more, "about:blank"], "pipe");
   const { stdin, stdout, stderr } = child;
   if (!stdin || !stdout || !stderr) throw new Error("Chromium has no pipes");

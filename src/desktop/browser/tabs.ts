@@ -41,7 +41,12 @@ interface Happening {
   message: string;
 }
 
-const following = (type: string) => ({ autoAttach: true, flatten: true, waitForDebuggerOnStart: false, filter: [{ type }] });
+const following = (type: string) => ({
+  autoAttach: true,
+  flatten: true,
+  waitForDebuggerOnStart: false,
+  filter: [{ type }],
+});
 
 /** Counted across restarts of the browser, so that an old id never names a new tab. */
 let lastTab = 0;

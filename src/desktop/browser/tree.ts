@@ -15,7 +15,11 @@ export async function readTree(devtools: Devtools, tab: Tab): Promise<string> {
   const present = new Map<string, Element>();
   const lines: string[] = [];
 
-  async function read(frame: { send: Send; frameId: string; owner: Element | undefined }, from: number, nesting: number) {
+  async function read(
+    frame: { send: Send; frameId: string; owner: Element | undefined },
+    from: number,
+    nesting: number,
+  ) {
     const { send, frameId } = frame;
     const { nodes } = await send<{ nodes: AccessibleNode[] }>("Accessibility.getFullAXTree", { frameId });
     for (const { depth, role, text, backendNodeId } of outline(nodes)) {
