@@ -16,6 +16,7 @@ module.exports = {
     only("contract", "Every other part speaks the contract, so it depends on none of them.", "src/contract", []),
     only("lib", "Building blocks know nothing of the product's parts.", "src/lib", [CONTRACT]),
     only("guest", "The agent runs inside an untrusted machine and carries no host code.", "src/guest", [CONTRACT, LIB]),
+    only("desktop", "It runs inside an untrusted machine and carries no host code.", "src/desktop", [CONTRACT, LIB]),
     only("gateway", "The gateway reads hostile bytes, so it holds no privileged code.", "src/gateway", [CONTRACT, LIB]),
     only("eval", "An eval worker runs users' code, so it holds no privileged code.", "src/eval", [CONTRACT, LIB]),
     only("store", "The store holds rows and no rules.", "src/store", [CONTRACT, LIB]),
@@ -38,7 +39,7 @@ module.exports = {
       comment: "The client commands need neither root nor Linux, so they reach a server through the SDK alone.",
       severity: "error",
       from: { path: "^src/cli/", pathNot: ["^src/cli/operator/", "\\.test\\.ts$"] },
-      to: { path: "^src/(core|store|host|doors|server|gateway|guest|eval)/" },
+      to: { path: "^src/(core|store|host|doors|server|gateway|guest|desktop|eval)/" },
     },
     {
       name: "no-cycles",

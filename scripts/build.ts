@@ -33,6 +33,8 @@ const programs: Record<string, BuildOptions> = {
   cli: { ...onNode, splitting: true, chunkNames: "chunks/[name]-[hash]" },
   // The same commands, for the runtime in a machine.
   inside: { ...onNode, minify: true, entryPoints: { inside: "src/cli/inside.ts" } },
+  // Also for the runtime in a machine.
+  desktop: shared,
   server: onNode,
   gateway: onNode,
   walker: { ...onNode, entryPoints: { walker: "src/host/diff/walker/main.ts" } },

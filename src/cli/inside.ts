@@ -9,7 +9,7 @@ import { buildProgram } from "./program.ts";
 import { runProgram } from "./run-program.ts";
 
 const SHOWN = new Set([
-  ..."task checkpoint decide decisions tried brief once timeline effects version help".split(" "),
+  ..."task checkpoint decide decisions tried brief once timeline effects desktop version help".split(" "),
   ..."fork snapshot snapshots ls inspect rm sleep resume exec ps logs wait kill cp".split(" "),
 ]);
 

@@ -3,9 +3,11 @@ import { VERSION } from "../contract/version.ts";
 import { acceptProject } from "./client.ts";
 import { registerAccess } from "./nouns/access.ts";
 import { registerAgent } from "./nouns/agent.ts";
+import { registerBrowser } from "./nouns/browser.ts";
 import { registerCommands } from "./nouns/commands.ts";
 import { registerCompletion } from "./nouns/completion.ts";
 import { registerConsole } from "./nouns/console.ts";
+import { registerDesktop } from "./nouns/desktop.ts";
 import { registerEffects } from "./nouns/effects.ts";
 import { registerEnvironments } from "./nouns/environments.ts";
 import { registerEval } from "./nouns/eval.ts";
@@ -45,6 +47,8 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["Files:", registerFiles],
   ["Services and ports:", registerServices],
   ["Services and ports:", registerPorts],
+  ["Desktop:", registerDesktop],
+  ["Desktop:", registerBrowser],
   ["SSH:", registerSsh],
   ["Snapshots and forks:", registerSnapshots],
   ["Snapshots and forks:", registerForks],

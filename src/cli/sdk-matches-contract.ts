@@ -11,6 +11,8 @@ import type * as Access from "../contract/api/access.ts";
 import type * as Agents from "../contract/api/agents.ts";
 import type * as Commands from "../contract/api/commands.ts";
 import type * as Console from "../contract/api/console.ts";
+import type * as Desktop from "../contract/api/desktop.ts";
+import type { BrowserPage } from "../contract/api/desktop-actions.ts";
 import type * as Diff from "../contract/api/diff.ts";
 import type * as Effects from "../contract/api/effects.ts";
 import type * as Environments from "../contract/api/environments.ts";
@@ -60,6 +62,8 @@ export type Answers = [
   Holds<Same<Sdk.FileInfo, Files.FileInfo>>,
   Holds<Same<Sdk.FileEvent, Files.FileEvent>>,
   Holds<Same<Sdk.Service, Services.Service>>,
+  Holds<Same<Sdk.DesktopInfo, Desktop.Desktop>>,
+  Holds<Same<Sdk.BrowserPage, BrowserPage>>,
   Holds<Same<Sdk.Preview, Previews.Preview>>,
   Holds<Same<Sdk.PreviewLink, Previews.PreviewLink>>,
   Holds<Same<Sdk.ListeningPort, Previews.ListeningPort>>,
@@ -101,6 +105,7 @@ export type Requests = [
   Holds<Same<Sdk.CheckpointSettings, Omit<Tasks.SaveCheckpoint, "data">>>,
   Holds<Same<Sdk.DecisionSettings, Omit<Tasks.Decide, "text">>>,
   Holds<Same<keyof (Sdk.EvalCode & Sdk.EvalSettings), keyof Eval.Evaluate>>,
+  Holds<Same<Sdk.DesktopSettings, Desktop.StartDesktop>>,
   Holds<Same<Sdk.LinkSettings, z.input<typeof Previews.CreatePreviewLink>>>,
   Holds<Same<Sdk.RebuildSettings, z.input<typeof Rebuild.Rebuild>>>,
   Holds<Same<Sdk.NewSnapshot, z.input<typeof Snapshots.CreateSnapshot>>>,

@@ -15,6 +15,7 @@ export const ERROR_STATUS = {
   outcome_unknown: 409,
   machine_not_running: 409,
   machine_failed: 409,
+  person_has_control: 409,
   too_large: 413,
   idempotency_mismatch: 422,
   invalid_archive: 422,

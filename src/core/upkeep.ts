@@ -2,6 +2,7 @@ import { repeat } from "../lib/waiting.ts";
 import { forgetOldRequests } from "./access/idempotency.ts";
 import { expiredLogs, forgetOldCommands } from "./commands/retention.ts";
 import type { Core } from "./core.ts";
+import { awaitDrivers, endLapsedLeases } from "./desktop/control.ts";
 import { serveLedger, tendLedger } from "./effects/ledger.ts";
 import { awaitBuildClients, endAbandonedBuilds } from "./environments/builds.ts";
 import { expireSpareSteps } from "./environments/cache.ts";
@@ -34,6 +35,7 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
   await recoverMachines(core);
   await resumeManifests(core);
   await awaitBuildClients(core);
+  await awaitDrivers(core);
 
   const timers = new DisposableStack();
   const every = (intervalMs: number, what: string, work: (core: Core) => Promise<void>): void =>
@@ -50,6 +52,7 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
   every(SECOND, "delete expired machines", deleteExpiredMachines);
   every(5 * SECOND, "remove unused imported images", removeUnusedImports);
   every(SECOND, "end connections whose access has lapsed", withdrawLapsedPasses);
+  every(SECOND, "free desktops whose driver has gone", endLapsedLeases);
   every(SECOND, "end abandoned builds", endAbandonedBuilds);
   every(600 * SECOND, "expire cached build steps", expireSpareSteps);
   every(SECOND, "file commands among their tasks' attempts", fileAttempts);

@@ -62,6 +62,7 @@ export async function openLocalHost(options: {
     directory: home.guestTools,
     bundle: join(programs, "guest.js"),
     client: join(programs, "inside.js"),
+    desktop: join(programs, "desktop.js"),
     bun: findBun(),
     baseRoot: images.rootOf(base.digest),
   });

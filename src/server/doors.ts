@@ -13,6 +13,7 @@ import { serveMcp } from "../doors/mcp/door.ts";
 import { createTunnels } from "../doors/ports/tunnel.ts";
 import { refuseUpgrade, type UpgradeHandler } from "../doors/ports/upgraded.ts";
 import { createPreviewDoor } from "../doors/preview/door.ts";
+import { createSockets } from "../doors/sockets/door.ts";
 import { openSshDoor } from "../doors/ssh/door.ts";
 import type { Home } from "../lib/home.ts";
 import type { Config } from "./config.ts";
@@ -47,6 +48,7 @@ export async function openDoors({
     const upgrades: UpgradeHandler[] = [
       previews.upgrade,
       createTunnels(core, admit, listener),
+      createSockets(core, admit, listener),
       ssh.upgrade(listener),
       refuseUpgrade,
     ];

@@ -7,6 +7,7 @@ import type { Accelerator, Isolation, MachineSettings, MachineState } from "../c
 import type { SnapshotCause } from "../contract/api/snapshots.ts";
 import type { Json } from "./json.ts";
 import type { ConsoleTables } from "./tables/console.ts";
+import type { DesktopTables } from "./tables/desktop.ts";
 import type { EffectTables, MachineEffectColumns, SnapshotEffectColumns } from "./tables/effects.ts";
 import type { EnvironmentTables } from "./tables/environments.ts";
 import type { SavedState } from "./tables/live.ts";
@@ -149,6 +150,7 @@ export interface Tables
     UsageTables,
     ReaderTables,
     ServiceTables,
+    DesktopTables,
     SshTables,
     ConsoleTables,
     TaskTables {

@@ -40,6 +40,12 @@ const VALID: Record<string, { query?: string; json?: object }> = {
   finishOnce: { json: { key: "x", holder: "h".repeat(16) } },
   settleOnce: { json: { key: "x", as: "retry" } },
   addService: { json: { name: "web", shell: "true" } },
+  useBrowser: { json: { action: "read" } },
+  sendDesktopInput: { json: { action: "press", keys: "a" } },
+  writeClipboard: { json: { text: "x" } },
+  takeControl: { json: { viewer: "v".repeat(16) } },
+  askForPerson: { json: { reason: "x" } },
+  createSocketTicket: { json: { path: "/v1/x" } },
   addSshKey: { json: { publicKey: "ssh-ed25519 AAAA" } },
   setSecret: { json: { value: "x", hosts: ["example.test"] } },
   buildEnvironment: { json: { recipe: { name: "made" } } },
@@ -112,8 +118,8 @@ describe("every route of the OpenAPI document", () => {
 
     for (const operation of await operations(server)) {
       const { method, path, operationId } = operation;
-      // A link to the console has the rights of the key that asks.
-      if (method !== "GET" && operationId !== "createConsoleLink")
+      // A link to the console, or a ticket, has the rights of the key that asks.
+      if (method !== "GET" && !["createConsoleLink", "createSocketTicket"].includes(operationId))
         expect((await attempt(server, operation, ids, reader.key)).status, operationId).toBe(403);
       // These make something new in the caller's own project.
       if ((!path.includes("{") && method !== "GET") || operationId === "setSecret") continue;

@@ -16,6 +16,7 @@ import { type Storage, storageOf } from "./storage.ts";
 import { type Tasks, tasksOf } from "./tasks.ts";
 import { type Timeline, timelineOf } from "./timeline.ts";
 import type { Identity } from "./types/access.ts";
+import type { DesktopRequest } from "./types/desktop.ts";
 import type { EvalCode, EvalResult, EvalSettings } from "./types/eval.ts";
 import type { TimelineScope } from "./types/timeline.ts";
 import type { CallOptions } from "./types/values.ts";
@@ -102,6 +103,11 @@ export class Berth {
   /** One request with this client's credentials, for a path that has no method here. It is not retried, and no status throws. */
   request(request: TransportRequest): Promise<TransportResponse> {
     return this.#transport.send({ ...request, headers: { ...this.#headers, ...request.headers } });
+  }
+
+  /** The machines that ask for a person, oldest first. */
+  async desktopRequests({ signal }: CallOptions = {}): Promise<DesktopRequest[]> {
+    return (await this.#api.json<{ items: DesktopRequest[] }>("listDesktopRequests", { signal })).items;
   }
 
   /** This key's project and scope, and the server's version. */

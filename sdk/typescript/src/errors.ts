@@ -15,6 +15,7 @@ export type ServerErrorCode =
   | "outcome_unknown"
   | "machine_not_running"
   | "machine_failed"
+  | "person_has_control"
   | "too_large"
   | "idempotency_mismatch"
   | "invalid_archive"

@@ -1,10 +1,12 @@
 export type { Keys, Projects } from "./access.ts";
 export type { AgentName, AgentRun, AgentSettings, MachineAgents } from "./agents.ts";
 export { Berth, type BerthOptions } from "./berth.ts";
+export type { Browser, PageOptions } from "./browser.ts";
 export type { Command, OutputOptions, ResultOptions } from "./command.ts";
 export type { Commands, Exec, ExecOptions, MachineCommands, StartedCommand, StartOptions } from "./commands.ts";
 export type { ConsoleLink, ConsoleLinkOptions } from "./console.ts";
 export { DEFAULT_URL } from "./credentials.ts";
+export type { Desktop, ViewerOptions } from "./desktop.ts";
 export type { EffectFilter, Effects, Webhooks } from "./effects.ts";
 export type { Environments } from "./environments.ts";
 export { BerthError, type ClientErrorCode, ConnectionError, type ErrorCode, type ServerErrorCode } from "./errors.ts";
@@ -36,6 +38,7 @@ export type { Checkpoints, MachineTask, Task, TaskRef, Tasks } from "./tasks.ts"
 export type { Timeline, TimelineOptions } from "./timeline.ts";
 export type * from "./types/access.ts";
 export type * from "./types/commands.ts";
+export type * from "./types/desktop.ts";
 export type * from "./types/effects.ts";
 export type * from "./types/environments.ts";
 export type * from "./types/eval.ts";

@@ -1,5 +1,7 @@
 import { type MachineAgents, machineAgents } from "./agents.ts";
+import { type Browser, machineBrowser } from "./browser.ts";
 import { type Exec, type MachineCommands, machineCommands, machineExec } from "./commands.ts";
+import { type Desktop, machineDesktop } from "./desktop.ts";
 import { type EffectFilter, effectsOf } from "./effects.ts";
 import { BerthError } from "./errors.ts";
 import { type Files, machineFiles } from "./files.ts";
@@ -74,6 +76,8 @@ export interface MachineRef extends MachineRebuilds<Machine>, MachinePorts {
   readonly files: Files;
   readonly timeline: Timeline;
   readonly services: Services;
+  readonly desktop: Desktop;
+  readonly browser: Browser;
   readonly network: MachineNetwork;
   readonly secrets: MachineSecrets;
   /** Fetches its fields again. */
@@ -161,6 +165,8 @@ export function machineRef(
     files: machineFiles(api, machine),
     timeline: timelineOf(api, { machine }),
     services: machineServices(api, machine),
+    desktop: machineDesktop(api, machine),
+    browser: machineBrowser(api, machine),
     ...machinePorts(api, machine),
     ...machineRebuilds(api, machine, adopt),
     network: machineNetwork(api, machine),

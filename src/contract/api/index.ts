@@ -2,6 +2,7 @@ import { accessRoutes } from "./access.ts";
 import { agentRoutes } from "./agents.ts";
 import { commandRoutes } from "./commands.ts";
 import { consoleRoutes } from "./console.ts";
+import { desktopRoutes } from "./desktop.ts";
 import { diffRoutes } from "./diff.ts";
 import { effectRoutes } from "./effects.ts";
 import { environmentRoutes } from "./environments.ts";
@@ -17,6 +18,7 @@ import { rebuildRoutes } from "./rebuild.ts";
 import { secretRoutes } from "./secrets.ts";
 import { serviceRoutes } from "./services.ts";
 import { snapshotRoutes } from "./snapshots.ts";
+import { socketRoutes } from "./sockets.ts";
 import { sshRoutes } from "./ssh.ts";
 import { storageRoutes } from "./storage.ts";
 import { taskRoutes } from "./tasks.ts";
@@ -32,6 +34,8 @@ export const routeGroups = {
   timeline: timelineRoutes,
   services: serviceRoutes,
   previews: previewRoutes,
+  desktop: desktopRoutes,
+  sockets: socketRoutes,
   snapshots: snapshotRoutes,
   tasks: taskRoutes,
   diff: diffRoutes,

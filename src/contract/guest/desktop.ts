@@ -28,4 +28,3 @@ export const TREE_CHARACTERS = 200_000;
 export const LABEL_CHARACTERS = 2000;
 export const CLIPBOARD_BYTES = 512 * 1024;
 export const MAX_TABS = 200;
-

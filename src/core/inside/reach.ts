@@ -60,6 +60,9 @@ const ownTask: Rule = async ({ db, self, params }, go) =>
 const onFork: Rule = async ({ db, self, params }, go) =>
   go({ params: { ...params, machine: (await ownFork(db, self, params.machine)).id } });
 
+const ownDesktop: Rule = async ({ db, self, params }, go) =>
+  go({ params: { machine: (await viewpoint(db, self, params.machine)).id } });
+
 const onSelfOrFork: Rule = async ({ db, self, params }, go) =>
   go({ params: { ...params, machine: (await selfOrFork(db, self, params.machine)).id } });
 
@@ -125,6 +128,10 @@ const RULES: Partial<Record<Operation, Rule>> = {
   getCommandResult: readingCommand,
   readCommandOutput: readingCommand,
 
+  getDesktop: ownDesktop,
+  askForPerson: ownDesktop,
+  withdrawDesktopRequest: ownDesktop,
+
   // The rest needs --self-fork.
   async forkMachine({ db, self, params, body }, go) {
     const parent = await selfOrFork(db, self, params.machine);
@@ -162,6 +169,9 @@ const RULES: Partial<Record<Operation, Rule>> = {
   resizeCommand: onForksCommand,
   signalCommand: onForksCommand,
   killCommand: onForksCommand,
+  useBrowser: onFork,
+  sendDesktopInput: onFork,
+  takeScreenshot: onFork,
   readFile: onFork,
   writeFile: onFork,
   removeFile: onFork,

@@ -7,6 +7,7 @@ import { messageOf } from "../../lib/system-errors.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { settleDesktop } from "../desktop/calls.ts";
 import { noteResumed, resumptionOf } from "../live/resume.ts";
 import { observeBoot, observeStop } from "../timeline/observe.ts";
 import { record } from "../timeline/record.ts";
@@ -73,6 +74,8 @@ async function start(core: Core, machine: MachineRow, { by, signal, cold }: Erra
 export async function converge(core: Core, machine: MachineRow, errand: Errand): Promise<MachineRow> {
   let row = machine;
   let boot = await core.host.machines.status(row.id);
+  const leaving = row.desired !== "running" || row.state === "stopping";
+  if (leaving && boot && !boot.asleep && !boot.paused) await settleDesktop(core, row);
 
   if (row.desired === "archived" || row.state === "stopping" || (boot && boot.generation !== row.generation)) {
     const reason = errand.stopReason ?? `the machine was ${row.desired === "archived" ? "archived" : "restarted"}`;

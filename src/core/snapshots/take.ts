@@ -4,6 +4,7 @@ import { toJson } from "../../store/json.ts";
 import { type Caller, idFor } from "../access/caller.ts";
 import { copyKeys } from "../commands/keys.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
+import { settleDesktop } from "../desktop/calls.ts";
 import { saveKnowledge } from "../effects/knowledge.ts";
 import { checkLive, snapshotWithMemory } from "../live/save.ts";
 import { change, diskOf, findMachine, type MachineRow, operate, reload } from "../machines/rows.ts";
@@ -55,6 +56,7 @@ export async function takeSnapshot(
     });
   }
 
+  if (machine.state === "running") await settleDesktop(core, machine);
   // The row comes after the data, so a snapshot that is reported as taken always restores.
   using _unrecorded = holdUnrecorded(core, id);
   // A try that crashed may have left one under this id.

@@ -1,6 +1,7 @@
 // What a diff leaves out unless it is asked for: what every boot writes, whatever the machine is used for.
 
 import { readFileSync } from "node:fs";
+import { BROWSER_POLICY, BROWSER_PROFILE } from "../../contract/guest/desktop.ts";
 import { NOTES_DIRECTORY } from "../../contract/guest/installer.ts";
 import { CLIENT, TOOLS_DIRECTORY } from "../../contract/guest/layout.ts";
 import { OFF_OVERLAY } from "../storage/disk-layout.ts";
@@ -22,6 +23,8 @@ const BOOT_FILES = [
     "/etc/apt/apt.conf.d/00berth-mirror",
   ],
   AGENT_STATE,
+  [BROWSER_POLICY, BROWSER_PROFILE, "/tmp/.X11-unix/X0", "/home/user/.local/share/pki"],
+  ["/home/user/.cache/openbox", "/home/user/.cache/fontconfig"],
   ["/var/log/journal", "/var/log/wtmp", "/var/log/btmp", "/var/log/lastlog", "/var/lib/dbus/machine-id"],
   ["/var/lib/systemd/random-seed", "/var/lib/systemd/timers", "/tmp/systemd-private-*", "/var/tmp/systemd-private-*"],
 ].flat();

@@ -18,7 +18,7 @@ function bundled(name: string, program: string): string[] {
   return [`${libraries}/${name}`, "--inhibit-cache", "--library-path", libraries, `${libraries}/${program}`];
 }
 
-export const LOADER_NAMES = ["berth-agent", "berth-sftp", "berth"];
+export const LOADER_NAMES = ["berth-agent", "berth-sftp", "berth", "berth-desktop"];
 
 /** The argv of an SFTP server on stdin and stdout, for any image. */
 export const SFTP_SERVER: string[] = bundled("berth-sftp", "sftp-server");
@@ -75,9 +75,19 @@ while :; do
 done
 `;
 
-const CLIENT = `# \`berth\` in a machine. The settings of a project in the working directory are not for it.
-${QUIET_VARIABLES.join(" ")} exec ${bundled("berth", "engine").join(" ")} \\
-  --config=${TOOLS_DIRECTORY}/client.toml --no-env-file --no-install ${TOOLS_DIRECTORY}/client.js -- "$@"
+const script = (
+  name: string,
+  bundle: string,
+) => `# \`${name}\` in a machine. The settings of a project in the working directory are not for it.
+${QUIET_VARIABLES.join(" ")} exec ${bundled(name, "engine").join(" ")} \\
+  --config=${TOOLS_DIRECTORY}/client.toml --no-env-file --no-install ${TOOLS_DIRECTORY}/${bundle} -- "$@"
 `;
 
-export const SCRIPTS = { berth: CLIENT, "client.toml": "", init: INIT, keep: KEEP, "install-packages": INSTALL_SCRIPT };
+export const SCRIPTS = {
+  berth: script("berth", "client.js"),
+  desktop: script("berth-desktop", "desktop.js"),
+  "client.toml": "",
+  init: INIT,
+  keep: KEEP,
+  "install-packages": INSTALL_SCRIPT,
+};

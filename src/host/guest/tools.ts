@@ -85,6 +85,8 @@ export async function installGuestTools(options: {
   bundle: string;
   /** dist/inside.js, which is `berth` in a machine. The agent runs without it. */
   client?: string;
+  /** dist/desktop.js, likewise. */
+  desktop?: string;
   bun: string;
   /** The root of the base image, which gives the C library, busybox and sftp-server. */
   baseRoot: string;
@@ -97,11 +99,18 @@ export async function installGuestTools(options: {
     inImage(baseRoot, join(PLATFORM.libraries, PLATFORM.loader)),
     inImage(baseRoot, join(PLATFORM.libraries, "libc.so.6")),
   ]);
-  const client = options.client ? await readFile(options.client, "utf8") : "";
+  const [client, desktop] = await Promise.all(
+    [options.client, options.desktop].map(async (path) => (path ? readFile(path, "utf8") : "")),
+  );
   // Hashing 100 MB of programs would slow every start of the server, so they are known by size and time.
   const programs = await Promise.all([bun, busybox, sftp, loader, libc].map((path) => stat(path)));
   // The first line tells Bun that the file is ready to run, which saves transpiling it at every boot.
-  const texts = { ...SCRIPTS, "agent.js": `// @bun\n${bundle}`, "client.js": `// @bun\n${client}` };
+  const texts = {
+    ...SCRIPTS,
+    "agent.js": `// @bun\n${bundle}`,
+    "client.js": `// @bun\n${client}`,
+    "desktop.js": `// @bun\n${desktop}`,
+  };
   const inputs = JSON.stringify([LAYOUT_VERSION, texts, programs.map(({ size, mtimeMs }) => [size, mtimeMs])]);
   const target = join(directory, createHash("sha256").update(inputs).digest("hex").slice(0, 16));
   if (existsSync(target)) return target;

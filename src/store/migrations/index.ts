@@ -2,6 +2,7 @@ import type { Kysely, SchemaModule } from "kysely";
 import type { Tables } from "../tables.ts";
 import { access } from "./access.ts";
 import { consoleTokens } from "./console.ts";
+import { desktop } from "./desktop.ts";
 import { effects } from "./effects.ts";
 import { environments } from "./environments.ts";
 import { live } from "./live.ts";
@@ -32,5 +33,6 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables
   "012-effects": effects,
   "013-live": live,
   "014-microvm": microvm,
+  "016-desktop": desktop,
   "017-console": consoleTokens,
 };

@@ -25,6 +25,8 @@ export interface FollowOptions {
 }
 
 export interface Api {
+  /** The server's URL, or the path of its socket. */
+  address: string;
   json<Value>(route: RouteName, call?: Call): Promise<Value>;
   /** Hands the answer's bytes to `consume`, from the start again if the connection drops. */
   download<Value>(route: RouteName, call: Call, consume: (body: ByteStream) => Promise<Value>): Promise<Value>;
@@ -151,6 +153,7 @@ export function createApi(options: {
   }
 
   return {
+    address,
     json: <Value>(route: RouteName, call: Call = {}) => request(route, call, readJson<Value>),
     download: (route, call, consume) => request(route, call, consume, TRANSFER_TRIES),
     bytes,

@@ -9,7 +9,8 @@ const routes: [string, Route][] = Object.values(routeGroups).flatMap((group) => 
 
 async function callEverything(berth: Berth): Promise<void> {
   const machine = await berth.machines.create({ name: "dev", memory: "2G", ttl: null });
-  const { files } = machine;
+  const { files, desktop, browser } = machine;
+  const viewer = crypto.randomUUID();
   const command = await machine.commands.start(["cat"], { interactive: true, tty: { cols: 80, rows: 24 } });
   await Promise.all([
     berth.whoAmI(),
@@ -137,6 +138,20 @@ async function callEverything(berth: Berth): Promise<void> {
     files.watch("a", { recursive: true }).next(),
     Array.fromAsync(files.readTree("a")),
     files.symlink("target", "a/link"),
+    berth.desktopRequests(),
+    desktop.start({ mode: "browser", width: 800 }),
+    desktop.waitForHandBack(),
+    desktop.stop(),
+    desktop.screenshot(),
+    desktop.mouse.drag(1, 2, 3, 4),
+    desktop.clipboard.read({ viewer }),
+    desktop.clipboard.write("text"),
+    desktop.askForPerson("log in"),
+    desktop.withdrawRequest(),
+    desktop.takeOver(viewer, { force: true }),
+    desktop.handBack({ viewer, note: "done" }),
+    desktop.vncUrl({ viewer }),
+    browser.select("e1", "One", { limit: 0 }),
   ]);
 }
 
@@ -154,7 +169,8 @@ test("the SDK reaches every route of the API, with requests that the contract ac
   });
   await callEverything(new Berth({ url: server.url, apiKey: "key", project: "web" }));
 
-  const reached = new Set<string>();
+  // The SDK gives the address of a WebSocket, for another client to open.
+  const reached = new Set(routes.flatMap(([name, route]) => (route.upgrade === "websocket" ? name : [])));
   for (const { request, path, query, body } of server.seen) {
     const [name, route] =
       routes.find(

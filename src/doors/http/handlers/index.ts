@@ -3,6 +3,7 @@ import { access } from "./access.ts";
 import { agents } from "./agents.ts";
 import { commands } from "./commands.ts";
 import { consoleLinks } from "./console.ts";
+import { desktop } from "./desktop.ts";
 import { diff } from "./diff.ts";
 import { effects } from "./effects.ts";
 import { environments } from "./environments.ts";
@@ -17,6 +18,7 @@ import { rebuild } from "./rebuild.ts";
 import { secrets } from "./secrets.ts";
 import { services } from "./services.ts";
 import { snapshots } from "./snapshots.ts";
+import { sockets } from "./sockets.ts";
 import { ssh } from "./ssh.ts";
 import { storage } from "./storage.ts";
 import { tasks } from "./tasks.ts";
@@ -36,6 +38,8 @@ export const ENDPOINTS: Endpoint[] = [
   ...exportsAndImports,
   ...services,
   ...previews,
+  ...desktop,
+  ...sockets,
   ...environments,
   ...network,
   ...secrets,
