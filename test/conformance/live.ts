@@ -13,8 +13,8 @@ const deleteAll = (machines: Machine[]) => Promise.all(machines.map((machine) =>
 export function live({ test, can, host, lastAuthorization }: Tier): void {
   if (!can.live) {
     test("--live is an error that names the tiers that have it", async ({ dev }) => {
-      for (const ask of [dev.snapshot, dev.fork, dev.archive]) {
-        await expect(ask({ live: true })).rejects.toMatchObject({
+      for (const verb of ["snapshot", "fork", "archive"] as const) {
+        await expect(dev[verb]({ live: true })).rejects.toMatchObject({
           code: "unsupported",
           message: expect.stringContaining("gvisor or microvm"),
         });

@@ -42,7 +42,8 @@ test("a save that fails says why, and leaves the machine running as it was", asy
       `import os, time; ${holding}; print(flush=True); time.sleep(600)`,
     ]);
     await holder.output().next();
-    for (const ask of [machine.fork, machine.archive]) await expect(ask({ live: true })).rejects.toMatchObject(error);
+    for (const verb of ["fork", "archive"] as const)
+      await expect(machine[verb]({ live: true })).rejects.toMatchObject(error);
     await holder.kill();
   }
   await refused(`f = open("gone", "w"); os.remove("gone")`, {

@@ -2,19 +2,19 @@
 // It can be cut off anywhere and run again. The caller holds the machine's turn.
 
 import { hasCode } from "../../contract/errors.ts";
-import type { StopManner } from "../../host/interface/machines.ts";
 import { messageOf } from "../../lib/system-errors.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { settleDesktop } from "../desktop/calls.ts";
 import { noteResumed, resumptionOf } from "../live/resume.ts";
-import { observeBoot, observeStop } from "../timeline/observe.ts";
+import { observeBoot } from "../timeline/observe.ts";
 import { record } from "../timeline/record.ts";
 import { readMeter } from "../usage/meter.ts";
 import { checkQuota } from "../usage/quota-checks.ts";
 import { admit } from "./admission.ts";
 import { bootSpec } from "./boot-spec.ts";
+import { halt } from "./halt.ts";
 import { bootOf, change, type MachineRow } from "./rows.ts";
 import { archiveClock } from "./settings.ts";
 
@@ -25,18 +25,6 @@ export interface Errand {
   stopReason?: string;
   /** A start drops saved memory, and boots. */
   cold?: boolean;
-}
-
-/** Ends the present boot, if there is one, and waits until its commands are recorded as ended. */
-export async function halt(
-  core: Core,
-  machineId: string,
-  options: { manner: StopManner; reason: string; signal?: AbortSignal },
-): Promise<void> {
-  const boot = await core.host.machines.status(machineId);
-  if (boot) await core.host.machines.stop(boot, options);
-  await core.commands.settled(machineId);
-  await observeStop(core, machineId);
 }
 
 async function start(core: Core, machine: MachineRow, { by, signal, cold }: Errand): Promise<MachineRow> {

@@ -6,7 +6,8 @@ import { type Core, holdUnrecorded } from "../core.ts";
 import { effectsSince } from "../effects/inspect.ts";
 import { rollBackEffects } from "../effects/speculation.ts";
 import { runsOnce } from "../live/save.ts";
-import { converge, halt } from "../machines/converge.ts";
+import { converge } from "../machines/converge.ts";
+import { halt } from "../machines/halt.ts";
 import {
   change,
   findMachine,
