@@ -83,7 +83,7 @@ export async function startSandbox(options: {
 
 /** `under` is a program that runs it. A failure is the first line of what runsc says: a stack trace follows that. */
 export function control(directory: string, verb: string[], under: string[] = []): Promise<void> {
-  const [program = "", ...args] = [...under, ...runsc(directory), ...verb, SANDBOX];
+  const [program, ...args] = [...under, ...runsc(directory), ...verb, SANDBOX];
   return new Promise((resolve, reject) => {
     execFile(program, args, { cwd: directory, env: { PATH: process.env.PATH } }, (cause, _out, said) =>
       cause ? reject(new Error(said.split("\n", 1)[0] || `runsc ${verb[0]} failed`, { cause })) : resolve(),
