@@ -4,7 +4,7 @@ import { withdrawAllOf } from "../effects/speculation.ts";
 import { removeAbandonedSnapshots } from "../snapshots/delete.ts";
 import { record } from "../timeline/record.ts";
 import { readMeter } from "../usage/meter.ts";
-import { halt } from "./converge.ts";
+import { halt } from "./halt.ts";
 import { findMachine, type MachineRow, noSuchMachine } from "./rows.ts";
 
 export async function deleteMachine(core: Core, caller: Caller, reference: string): Promise<void> {

@@ -7,8 +7,9 @@ import { adoptCommands } from "../commands/ending.ts";
 import { type Core, inBackground } from "../core.ts";
 import { record } from "../timeline/record.ts";
 import { applyToBoot } from "./boot-spec.ts";
-import { converge, halt } from "./converge.ts";
+import { converge } from "./converge.ts";
 import { finishDeletion } from "./delete.ts";
+import { halt } from "./halt.ts";
 import { change, liveMachines, type MachineRow, operate } from "./rows.ts";
 
 const BOOTS_AT_ONCE = 4;

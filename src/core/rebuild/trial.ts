@@ -6,7 +6,7 @@ import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { admit } from "../machines/admission.ts";
 import { bootSpec } from "../machines/boot-spec.ts";
-import { halt } from "../machines/converge.ts";
+import { halt } from "../machines/halt.ts";
 import { change, type MachineRow } from "../machines/rows.ts";
 import { type Installation, installPackages } from "../packages/install.ts";
 
