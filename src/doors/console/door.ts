@@ -48,7 +48,7 @@ export function createConsoleDoor(
     }
     if (path === SESSION_PATH) return changeSession(request, response);
     if (path.startsWith(ASSETS_PATH)) return sendAsset(path.slice(ASSETS_PATH.length), request, response);
-    if (path.startsWith(CONSOLE_PATH)) return sendPage(response);
+    if (path.startsWith(CONSOLE_PATH)) return sendPage(response, core.settings.listen.port);
     response.writeHead(302, { location: CONSOLE_PATH }).end();
   }
 

@@ -34,11 +34,12 @@ const policy = (nonce: string): string =>
     "trusted-types 'none'",
   ].join("; ");
 
-const html = (nonce: string): string => `<!doctype html>
+const html = (nonce: string, port: number): string => `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="color-scheme" content="light dark">
+<meta name="berth-port" content="${port}">
 <title>Berth</title>
 <link rel="icon" href="${ASSETS_PATH}icon.svg">
 <link rel="stylesheet" href="${ASSETS_PATH}main.css" nonce="${nonce}">
@@ -48,8 +49,9 @@ const html = (nonce: string): string => `<!doctype html>
 </html>
 `;
 
-export function sendPage(response: ServerResponse): void {
+/** From `port`, the listener's own, the page learns whether it is seen through a tunnel. */
+export function sendPage(response: ServerResponse, port: number): void {
   const nonce = randomBytes(18).toString("base64");
   response.setHeaders(new Map(Object.entries({ ...ISOLATION, "content-security-policy": policy(nonce) })));
-  sendText(response, 200, "text/html; charset=utf-8", html(nonce));
+  sendText(response, 200, "text/html; charset=utf-8", html(nonce, port));
 }

@@ -1,0 +1,13 @@
+declare module "*.css";
+
+/** As much of noVNC as the console uses. It comes with no types. */
+declare module "@novnc/novnc" {
+  export default class RFB extends EventTarget {
+    constructor(target: HTMLElement, url: string);
+    viewOnly: boolean;
+    scaleViewport: boolean;
+    background: string;
+    focus(): void;
+    disconnect(): void;
+  }
+}
