@@ -33,6 +33,11 @@ module.exports = {
       HOST_INTERFACE,
       "^src/core/",
     ]),
+    only("console", "The console runs in a browser, and reaches the server through the SDK alone.", "console", [
+      "^sdk/",
+      "^src/contract/units",
+      "^src/lib/printable",
+    ]),
     only("sdk", "The SDK is a package of its own.", "sdk/typescript", []),
     {
       name: "cli",

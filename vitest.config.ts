@@ -7,7 +7,7 @@ export default defineConfig({
   test: {
     projects: [
       // Beside the code that they test. They boot no machine.
-      { resolve: { alias }, test: { name: "unit", include: ["{src,sdk}/**/*.test.ts"], testTimeout: 30_000 } },
+      { resolve: { alias }, test: { name: "unit", include: ["{src,sdk,console}/**/*.test.ts"], testTimeout: 30_000 } },
       {
         resolve: { alias },
         test: { name: "machines", include: ["test/**/*.test.ts"], exclude: ["test/mirrors/**"], ...slow },

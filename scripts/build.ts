@@ -3,6 +3,7 @@ import { statSync } from "node:fs";
 import { copyFile, mkdir, readFile, rename, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { type BuildOptions, build } from "esbuild";
+import { consoleBundle } from "../console/bundle.ts";
 import { RECIPE_DIRECTORY, RECIPE_FILES } from "../src/host/images/recipes/files.ts";
 import { unless } from "../src/lib/system-errors.ts";
 
@@ -53,6 +54,7 @@ const programs: Record<string, BuildOptions> = {
     format: "iife",
     globalName: "inside",
   },
+  console: { ...shared, ...consoleBundle },
   guest: { ...shared, external: ["bun", "bun:*"] },
 };
 
@@ -74,13 +76,13 @@ async function bundle(name: string, options: BuildOptions): Promise<void> {
   const { outputFiles, metafile } = await build({ entryPoints, ...options, write: false, metafile: true });
   const isEntry = (path: string): number => Number(!/-[A-Z0-9]{8}\.m?js$/.test(path));
   // A command that starts during a build must find whole files, and its chunks before the program that names them.
-  for (const { path, text } of outputFiles.toSorted((a, b) => isEntry(a.path) - isEntry(b.path))) {
+  for (const { path, contents } of outputFiles.toSorted((a, b) => isEntry(a.path) - isEntry(b.path))) {
     await mkdir(dirname(path), { recursive: true });
-    await writeFile(`${path}.${process.pid}`, text);
+    await writeFile(`${path}.${process.pid}`, contents);
     await rename(`${path}.${process.pid}`, path);
   }
 
-  const inputs = ["scripts/build.ts", ...Object.keys(metafile.inputs)];
+  const inputs = ["scripts/build.ts", "console/bundle.ts", ...Object.keys(metafile.inputs)];
   const editedMeanwhile = (path: string): boolean =>
     (statSync(resolve(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0) >= began;
   if (inputs.some(editedMeanwhile)) return;

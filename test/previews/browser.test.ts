@@ -3,11 +3,12 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import type { Machine } from "@berth/sdk";
 import { chromium, type Frame, type Page } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
 import { scratch } from "../clients/stand-in.ts";
+import { chromiumOptions } from "../harness/chromium.ts";
 import { PATIENCE, ROOT, sh, test } from "../harness/index.ts";
 
 const PAGE = '<!doctype html><h1></h1><script type="module" src="/main.js"></script>';
@@ -39,22 +40,13 @@ async function serveVite(machine: Machine): Promise<void> {
 }
 
 async function openBrowser({ cookies }: { cookies: boolean }): Promise<Page> {
-  const executablePath = process.env.PATH?.split(delimiter)
-    .map((directory) => join(directory, "chromium"))
-    .find((path) => existsSync(path));
-  if (!executablePath) throw new Error("these tests need chromium on PATH: scripts/install-packages chromium");
   const profile = scratch();
   mkdirSync(join(profile, "Default"));
   writeFileSync(
     join(profile, "Default/Preferences"),
     JSON.stringify({ profile: { default_content_setting_values: { cookies: cookies ? 1 : 2 } } }),
   );
-  const args = [
-    "--disable-background-networking",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP *.test 127.0.0.1, MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND",
-  ];
-  const browser = await chromium.launchPersistentContext(profile, { executablePath, args, timeout: PATIENCE.timeout });
+  const browser = await chromium.launchPersistentContext(profile, chromiumOptions());
   onTestFinished(() => browser.close());
   browser.setDefaultTimeout(PATIENCE.timeout);
   return browser.newPage();
