@@ -7,7 +7,7 @@ import { setReadOnly, snapshotSubvolume } from "../../src/host/storage/btrfs.ts"
 import { run } from "../../src/lib/programs.ts";
 import type { TestServer } from "../harness/index.ts";
 
-/** `greeter` needs `words`. `slow` does not finish installing while /root/hold exists. */
+/** `greeter` needs `words`. `slow` does not finish installing while /root/hold exists and is empty. */
 const REPOSITORY = String.raw`
 mkdir -p opt/repo && rm -rf etc/apt/sources.list.d/*
 echo 'deb [trusted=yes] file:/opt/repo ./' >etc/apt/sources.list
@@ -24,7 +24,7 @@ deb() {
 }
 deb words
 deb greeter 'Depends: words\n' 'echo made >/etc/greeter.generated'
-deb slow '' 'while [ -e /root/hold ]; do sleep 0.1; done'
+deb slow '' 'while [ -e /root/hold ] && ! grep -q . /root/hold; do sleep 0.1; done'
 `;
 
 /** `script` runs on the host, in the new image's root. Hashing its files would take seconds, so its digest is made up. */

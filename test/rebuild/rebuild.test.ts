@@ -1,6 +1,6 @@
-import { readdir } from "node:fs/promises";
+import { readdir, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Machine } from "@berth/sdk";
+import type { Command, Machine } from "@berth/sdk";
 import { expect } from "vitest";
 import { MiB } from "../../src/contract/units.ts";
 import { test } from "../clients/fixtures.ts";
@@ -100,9 +100,10 @@ test("a rebuild keeps the machine and its work, lists the rest, and can be undon
   await berth.secrets.delete("TOKEN");
 });
 
-test("a rebuild that is refused, fails or is cut off leaves the machine as it was", async ({ server, berth }) => {
+/** A machine whose rebuild stays in its install. */
+async function slowToRebuild(server: TestServer) {
   await twoImages(server);
-  const machine = await berth.machines.create({ name: "dev", image: "old" });
+  const machine = await server.berth.machines.create({ name: "dev", image: "old" });
   await machine.exec("apt-get update && apt-get install -y slow && touch hold && mkdir -p /linked/x", { key: "setup" });
   const before = await disks(server);
   async function expectUnchanged(): Promise<void> {
@@ -111,6 +112,11 @@ test("a rebuild that is refused, fails or is cut off leaves the machine as it wa
     await expect(machine.exec("true", { key: "setup" })).rejects.toMatchObject({ code: "key_conflict" });
     expect(await disks(server)).toEqual(before);
   }
+  return { machine, before, expectUnchanged };
+}
+
+test("a rebuild that is refused, fails or is cut off leaves the machine as it was", async ({ server, berth }) => {
+  const { machine, before, expectUnchanged } = await slowToRebuild(server);
 
   const bystander = await machine.commands.start("sleep 600");
   for (const [settings, code] of [
@@ -152,4 +158,40 @@ test("a rebuild that is refused, fails or is cut off leaves the machine as it wa
   expect(packages).toEqual({ reinstalled: [], skipped: ["slow"], commandId: null });
   expect(machine).toMatchObject({ image: "bare", state: "archived" });
   expect(await sh(machine, "cat edited")).toBe("old");
+});
+
+test("so does one whose install is killed, whose server is shut down, or whose new disk does not start", async ({
+  server,
+}) => {
+  const { machine, before, expectUnchanged } = await slowToRebuild(server);
+  /** Its first answer, with no retry. `meanwhile` runs while the install is held, and is given that command. */
+  async function disturbed(meanwhile: (install: Command) => Promise<unknown>) {
+    const answer = server.fetch("/v1/machines/dev/rebuild", { json: { image: "new" } }).then((each) => each.json());
+    await expect.poll(() => isInstalling(machine), PATIENCE).toBe(true);
+    const [install] = await machine.commands.list({ state: "running" }).toArray();
+    return (await Promise.all([answer, meanwhile(install!)]))[0];
+  }
+  const killed = await disturbed(async (install) => {
+    const waiting = sh(machine, "cat /etc/edition");
+    await install.kill();
+    expect(await waiting).toBe("old");
+  });
+  expect(killed).toMatchObject({ detail: expect.stringContaining("is as it was") });
+  await expectUnchanged();
+
+  // As `berth down` does. It would never return if it waited for the install.
+  expect(await disturbed(() => server.stop("SIGUSR2"))).toMatchObject({ code: "unavailable" });
+  await server.start();
+  await expectUnchanged();
+
+  // The trial has the disk mounted and goes well, but nothing can mount it again.
+  const unstartable = await disturbed(async () => {
+    const disk = join(server.home.pool, "disks", (await disks(server)).find((each) => !before.includes(each))!);
+    await rename(join(disk, "work"), join(disk, "moved"));
+    await writeFile(join(disk, "work"), "");
+    await writeFile(join(disk, "upper/root/hold"), "go");
+  });
+  expect(unstartable).toMatchObject({ detail: expect.stringContaining('is as it was: machine "dev" did not start') });
+  await expect(machine.lastRebuild()).rejects.toMatchObject({ code: "not_found" });
+  await expectUnchanged();
 });

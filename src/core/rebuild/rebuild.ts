@@ -16,9 +16,11 @@ import { change, findMachine, type MachineRow, operate, presentMachine, reload }
 import { deleteSnapshot } from "../snapshots/delete.ts";
 import { markUsed } from "../snapshots/rows.ts";
 import { takeSnapshot } from "../snapshots/take.ts";
+import { observeBoot } from "../timeline/observe.ts";
 import { record } from "../timeline/record.ts";
 import { readMeter } from "../usage/meter.ts";
 import { keysToForget, makeNewDisk, type Plan } from "./new-disk.ts";
+import { startOnNewDisk } from "./trial.ts";
 
 const lastRebuild = (core: Core, machineId: string) =>
   core.db.selectFrom("rebuilds").selectAll().where("machineId", "=", machineId).executeTakeFirst();
@@ -34,14 +36,18 @@ async function findTarget(core: Core, machine: MachineRow, wanted = machine.imag
 
 async function commit(core: Core, caller: Caller, row: MachineRow, plan: Plan, report: RebuildReport): Promise<void> {
   const { from, to, undo, leftBehindCount } = report;
+  // Before the transaction, so that a disk that does not start never becomes the machine's.
+  const disk = { diskId: plan.diskId, imageDigest: to.digest };
+  const starts = row.desired !== "archived";
+  if (starts) await startOnNewDisk(core, row, disk, plan.signal);
   const stored = { requestId: caller.requestId ?? null, report: toJson(report) };
   await core.db.transaction().execute(async (db) => {
     // It throws if the way back was deleted meanwhile.
     if (undo) await markUsed(db, undo);
     await change(db, row, {
-      diskId: plan.diskId,
+      ...disk,
+      ...(starts && { state: "starting" }),
       image: to.name,
-      imageDigest: to.digest,
       reason: null,
       savedState: null,
     });
@@ -68,7 +74,7 @@ async function explain(core: Core, machine: MachineRow, error: unknown): Promise
   return new BerthError(error.code, message, { hint, field: error.field, cause: error });
 }
 
-/** The caller holds the machine's turn, and starts it afterwards. */
+/** The caller holds the machine's turn, and converges it afterwards. */
 async function replaceDisk(core: Core, caller: Caller, before: MachineRow, plan: Plan): Promise<RebuildReport> {
   using _incoming = holdUnrecorded(core, plan.diskId);
   using _outgoing = holdUnrecorded(core, before.diskId);
@@ -82,9 +88,14 @@ async function replaceDisk(core: Core, caller: Caller, before: MachineRow, plan:
     await halt(core, row.id, { manner: "clean", reason: "the machine was rebuilt", signal: plan.signal });
     // After the stop, so that it holds the very last write. One from a try that crashed is stale, as the machine ran on.
     undo = (await takeSnapshot(core, { ...caller, requestId: undefined }, row, { cause: "rebuild" })).id;
-    report = await makeNewDisk(core, caller, row, undo, plan);
+    // `berth down` cannot wait for an install, which may take an hour.
+    const signal = AbortSignal.any([plan.signal, core.operations.closed]);
+    report = await makeNewDisk(core, caller, row, undo, { ...plan, signal });
     await commit(core, caller, row, plan, report);
   } catch (error) {
+    const boot = await core.host.machines.status(row.id);
+    if (boot && boot.generation > before.generation)
+      await halt(core, row.id, { manner: "discard", reason: "the rebuild was given up" });
     await core.host.storage.removeDisk(plan.diskId);
     if (undo) await unlessGone(deleteSnapshot(core, caller, undo));
     await change(core.db, row, { reason: before.state === "archived" ? before.reason : null });
@@ -93,6 +104,8 @@ async function replaceDisk(core: Core, caller: Caller, before: MachineRow, plan:
     throw await explain(core, row, error);
   }
   core.commands.nudge(row.id);
+  core.activity.touch(row.id);
+  if (row.desired !== "archived") await observeBoot(core, await reload(core.db, row));
   await core.store.flush();
   await core.host.storage.removeDisk(before.diskId);
   return report;
@@ -153,7 +166,8 @@ export async function rebuildMachine(
       return converge(core, await reload(core.db, before), { by: caller, signal });
     }
     const report = await replaceDisk(core, caller, before, { ...plan, signal }).catch(async (error: unknown) => {
-      await finish();
+      // At `berth down`, it is the next server that boots the old disk.
+      if (!core.operations.closed.aborted) await finish();
       throw error;
     });
     return { ...report, machine: presentMachine(await finish()) };

@@ -1,4 +1,4 @@
-// A new disk's first boot. The database does not know of it, so whatever happens, the machine still has its old disk.
+// A new disk's first boots. The database does not know of that disk, so whatever happens, the machine still has its old disk.
 import { BerthError } from "../../contract/errors.ts";
 import { parsePackage } from "../../contract/packages.ts";
 import { fromJson } from "../../store/json.ts";
@@ -7,7 +7,7 @@ import type { Core } from "../core.ts";
 import { admit } from "../machines/admission.ts";
 import { bootSpec } from "../machines/boot-spec.ts";
 import { halt } from "../machines/halt.ts";
-import { change, type MachineRow } from "../machines/rows.ts";
+import { change, type MachineRow, reload } from "../machines/rows.ts";
 import { type Installation, installPackages } from "../packages/install.ts";
 
 const NAMED = 5;
@@ -22,12 +22,29 @@ function notInstalled({ failures }: Installation): BerthError | undefined {
   });
 }
 
+type NewDisk = Pick<MachineRow, "diskId" | "imageDigest">;
+
+/**
+ * The boot that the machine keeps, if the caller then gives it the disk. Its row names this generation, since its services
+ * can already write to the ledger, and is still `stopping`, so a server that finds it running ends it.
+ */
+export async function startOnNewDisk(
+  core: Core,
+  machine: MachineRow,
+  disk: NewDisk,
+  signal: AbortSignal,
+): Promise<void> {
+  const { generation } = await reload(core.db, machine);
+  const row = await change(core.db, machine, { generation: generation + 1 });
+  await core.host.machines.start(await bootSpec(core, { ...row, ...disk }), { signal });
+}
+
 /** Boots the disk without the machine's services, installs the packages, and shuts it down. Returns the command's id. */
 export async function tryOut(
   core: Core,
   caller: Caller,
   machine: MachineRow,
-  plan: { diskId: string; imageDigest: string; packages: string[]; recommends: boolean; signal: AbortSignal },
+  plan: NewDisk & { packages: string[]; recommends: boolean; signal: AbortSignal },
 ): Promise<string | null> {
   const { diskId, imageDigest, recommends, signal } = plan;
   // Its generation is one that the row skips, so a server that finds it running ends it and never adopts it.
