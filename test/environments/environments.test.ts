@@ -266,6 +266,26 @@ test("machines and their forks follow an environment's rules live, beside their 
   await expectNothingLeft(server);
 });
 
+test("machines follow an environment's settings for writes live, and their own win", async ({ server, berth }) => {
+  const build = (rules: Partial<Recipe>) => berth.environments.build({ name: "writes", allow: [api, other], ...rules });
+  await build({ writes: "pass" });
+  const machine = await berth.machines.create({ environment: "writes" });
+  const post = () =>
+    Promise.all([api, other].map(async (name) => (await curl(machine, `-d x http://${name}/`)).slice(-3)));
+  expect(await post()).toEqual(["200", "200"]);
+  await build({ writes: "deny" });
+  expect(await post()).toEqual(["403", "403"]);
+  await expect(machine.network.update({ writes: null })).rejects.toThrow('from environment "writes"');
+
+  await build({ writeRules: [api, other].map((rule) => ({ rule, writes: "deny" })) });
+  await machine.network.update({ writeRules: [{ rule: other, writes: "pass" }] });
+  expect([await post(), (await machine.network.show()).writes]).toEqual([["403", "200"], null]);
+  expect(await cliOf(server).ok("net", "show", machine.name)).toContain(`${api}: deny  (from environment writes)`);
+  await berth.environments.delete("writes");
+  expect(await post()).toEqual(["403", "200"]);
+  await expectNothingLeft(server);
+});
+
 test("two builds share a step, which outlives the one that is cancelled and the server too", async ({
   server,
   berth,

@@ -10,7 +10,7 @@ import { duration, GuestPath, Name, text, UserName, Variables } from "./values.t
 export const RECIPE_LIMITS = { files: 100, setup: 100, stepSeconds: 3600 } as const;
 
 /** These speak of one machine, or of where it comes from. All else that `create` takes, a recipe takes. */
-const FOR_ONE_MACHINE = ["task", "name", "from", "environment", "ifMissing", "ephemeral", "task"] as const;
+const FOR_ONE_MACHINE = ["task", "name", "from", "environment", "ifMissing", "ephemeral"] as const;
 type Shared = Omit<typeof CreateMachine.shape, (typeof FOR_ONE_MACHINE)[number]>;
 const shared = Object.fromEntries(
   Object.entries(CreateMachine.shape).filter(([key]) => !FOR_ONE_MACHINE.some((other) => other === key)),

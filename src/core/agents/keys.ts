@@ -2,7 +2,7 @@ import type { AgentName } from "../../contract/api/agents.ts";
 import { BerthError } from "../../contract/errors.ts";
 import type { Core } from "../core.ts";
 import type { MachineRow } from "../machines/rows.ts";
-import { presentPolicy, rulesOf } from "../network/policy.ts";
+import { presentPolicy, rulesInForce } from "../network/policy.ts";
 import { AGENTS } from "./catalogue.ts";
 
 /** The placeholder in each variable that a grant has given the machine. */
@@ -20,7 +20,7 @@ export async function requireKey(
 ): Promise<void> {
   const { keys, accepts } = AGENTS[name];
   if (Object.entries(env).some(([variable, value]) => value !== "" && accepts.test(variable))) {
-    if ((await rulesOf(core.db, machine.id)).mode !== "closed") return;
+    if ((await rulesInForce(core.db, machine.id)).mode !== "closed") return;
     throw new BerthError(
       "conflict",
       `${name} cannot reach its model: the network of machine "${machine.name}" is closed`,

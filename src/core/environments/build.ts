@@ -48,7 +48,7 @@ async function check(core: Core, caller: Caller, { recipe }: BuildEnvironment): 
   checkLive({ isolation }, { live });
   checkSize(machine, capacity);
   checkServices(name, settings.services);
-  for (const field of ["allow", "deny", "secrets"] as const) {
+  for (const field of ["allow", "deny", "writeRules", "secrets"] as const) {
     const subject = { id: newId("machine"), name, env: machine.env };
     await planNetwork(core, caller, subject, { [field]: settings[field] }).catch((error: unknown) => {
       throw atField(error, field);

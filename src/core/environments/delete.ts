@@ -2,11 +2,10 @@ import { fromJson } from "../../store/json.ts";
 import { type Caller, requireScope } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { saveNetwork } from "../network/plan.ts";
-import { rulesOf } from "../network/policy.ts";
+import { rulesInForce } from "../network/policy.ts";
 import { removeAbandonedSnapshots } from "../snapshots/delete.ts";
 import { record } from "../timeline/record.ts";
 import { dropSpareSteps } from "./cache.ts";
-import { layerOf, withLayer } from "./layer.ts";
 import { followersOf, lookUpEnvironment, noSuchEnvironment } from "./rows.ts";
 
 /** Its machines keep its rules as their own, so that deleting it neither opens nor closes anything. */
@@ -17,7 +16,7 @@ export async function deleteEnvironment(core: Core, caller: Caller, reference: s
     const row = await lookUpEnvironment(db, projectId, reference);
     if (!row) return undefined;
     for (const { id } of await followersOf(db, row).execute()) {
-      const rules = withLayer(await rulesOf(db, id), await layerOf(db, id));
+      const rules = await rulesInForce(db, id);
       await saveNetwork(db, caller, id, { change: {}, rules, granted: [], revoked: [] });
       await db.updateTable("machines").set({ environment: null }).where("id", "=", id).execute();
     }

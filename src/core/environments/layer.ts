@@ -1,17 +1,21 @@
 // An environment's network rules are not copied into its machines. They are read beside each machine's own whenever a
 // policy is worked out, so a change reaches them all, and neither set can lose a rule to the other.
 
+import type { ChangeNetwork } from "../../contract/api/network.ts";
 import type { EnvironmentSettings } from "../../contract/api/recipes.ts";
 import { BerthError } from "../../contract/errors.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Database } from "../../store/store.ts";
 import type { Rules } from "../network/policy.ts";
+import { mergeWriteRules } from "../network/write-rules.ts";
 
 export interface Layer {
   name: string;
   net: EnvironmentSettings["net"];
   allow: string[];
   deny: string[];
+  writes: Rules["writes"];
+  writeRules: Rules["writeRules"];
 }
 
 export async function layerOf(db: Database, machineId: string): Promise<Layer | undefined> {
@@ -24,16 +28,21 @@ export async function layerOf(db: Database, machineId: string): Promise<Layer | 
     .where("machines.id", "=", machineId)
     .executeTakeFirst();
   if (!row) return undefined;
-  const { net, allow = [], deny = [] } = fromJson(row.settings);
-  return { name: row.name, net, allow, deny };
+  const { net, allow = [], deny = [], writes = null, writeRules = [] } = fromJson(row.settings);
+  return { name: row.name, net, allow, deny, writes, writeRules };
 }
 
-/** A mode that was chosen for the machine wins over the environment's, and that over one that a first rule implied. */
+/**
+ * A mode that was chosen for the machine wins over the environment's, and that over one that a first rule implied.
+ * Each of the machine's own settings for writes wins too, or `approve --always` would do nothing.
+ */
 export function withLayer<Own extends Rules>(own: Own, layer: Omit<Layer, "name"> | undefined): Own {
   if (!layer) return own;
   const [allow, deny] = [[...new Set([...layer.allow, ...own.allow])], [...new Set([...layer.deny, ...own.deny])]];
-  const implied = allow.length + deny.length > 0 ? "allowlist" : undefined;
-  return { ...own, mode: own.chosenMode ?? layer.net ?? own.mode ?? implied, allow, deny };
+  const writes = own.writes ?? layer.writes;
+  const writeRules = mergeWriteRules(layer.writeRules, own.writeRules);
+  const implied = allow.length + deny.length + writeRules.length > 0 || writes ? "allowlist" : undefined;
+  return { ...own, mode: own.chosenMode ?? layer.net ?? own.mode ?? implied, allow, deny, writes, writeRules };
 }
 
 /** A rule that the machine has only from its environment is not the machine's to remove. */
@@ -41,11 +50,21 @@ export async function refuseRemovingLayer(
   db: Database,
   machine: { id: string; name: string },
   own: Rules,
-  remove: string[] = [],
+  { remove = [], writes }: ChangeNetwork,
 ): Promise<void> {
-  const layer = remove.length > 0 ? await layerOf(db, machine.id) : undefined;
-  const has = ({ allow, deny }: Pick<Rules, "allow" | "deny">, rule: string) =>
-    allow.includes(rule) || deny.includes(rule);
+  const layer = remove.length > 0 || writes === null ? await layerOf(db, machine.id) : undefined;
+  if (layer?.writes && writes === null && own.writes === null) {
+    throw new BerthError(
+      "conflict",
+      `machine "${machine.name}" has \`writes: ${layer.writes}\` from environment "${layer.name}"`,
+      {
+        hint: `take it out of the recipe and run \`berth env build\`, or give this machine another mode, such as pass`,
+        field: "writes",
+      },
+    );
+  }
+  const has = ({ allow, deny, writeRules }: Layer | Rules, rule: string) =>
+    allow.includes(rule) || deny.includes(rule) || writeRules.some((each) => each.rule === rule);
   const rule = layer && remove.find((each) => has(layer, each) && !has(own, each));
   if (!rule) return;
   throw new BerthError(

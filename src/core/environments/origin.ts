@@ -36,7 +36,7 @@ function refuseTogether(request: CreateMachine, field: "environment" | "repo", o
 
 /** Variables, labels, services and secrets are laid over one by one. The environment's rules stay a layer of their own. */
 export function overSettings(settings: EnvironmentSettings, request: CreateMachine): CreateMachine {
-  const { net: _net, allow: _allow, deny: _deny, ...defaults } = settings;
+  const { net: _net, allow: _allow, deny: _deny, writes: _writes, writeRules: _writeRules, ...defaults } = settings;
   const given = Object.fromEntries(Object.entries(request).filter(([, value]) => value !== undefined));
   const granted = (request.secrets ?? []).map((each) => readGrant(each).variable);
   const ownVariables = [...granted, ...Object.keys(request.env ?? {})];
@@ -83,7 +83,14 @@ export async function originOf(
         environment: null,
         base,
         steps: [cloneStep(request.repo)],
-        settings: { ...input, net: request.net ?? settings.net, allow: both("allow"), deny: both("deny") },
+        settings: {
+          ...input,
+          net: request.net ?? settings.net,
+          allow: both("allow"),
+          deny: both("deny"),
+          writes: request.writes ?? settings.writes,
+          writeRules: [...(settings.writeRules ?? []), ...(request.writeRules ?? [])],
+        },
       });
       let next = await steps.next();
       while (!next.done) next = await steps.next();

@@ -1,10 +1,9 @@
 import type { Manager } from "../../contract/packages.ts";
 import type { Core } from "../core.ts";
-import { layerOf, withLayer } from "../environments/layer.ts";
 import type { MachineRow } from "../machines/rows.ts";
 import { recordDecisions } from "../network/decisions.ts";
 import { denialsOf } from "../network/denials.ts";
-import { rulesOf } from "../network/policy.ts";
+import { rulesInForce } from "../network/policy.ts";
 
 const WITHOUT: Record<Manager, string> = {
   apt: "use an image that is made from Debian or Ubuntu",
@@ -19,7 +18,7 @@ export async function adviser(
   install: { commandId: string; since: number },
 ): Promise<(manager: Manager, cause: string) => string> {
   await recordDecisions(core);
-  const { mode, allow } = withLayer(await rulesOf(core.db, machine.id), await layerOf(core.db, machine.id));
+  const { mode, allow } = await rulesInForce(core.db, machine.id);
   const denial = (await denialsOf(core.db, machine.id)).find(({ at }) => Date.parse(at) >= install.since);
   const log = `\`berth logs ${install.commandId}\` shows the installer's output`;
 
