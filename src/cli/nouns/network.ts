@@ -115,13 +115,15 @@ function describeWrites({ rule, writes, identity, treatAs, idempotent, honoursKe
 }
 
 function describe({ mode, allow, deny, secrets, writes, writeRules, denials, environment }: NetworkReport): string[] {
-  const origin = (list: "allow" | "deny", rule: string) =>
-    environment?.[list].includes(rule) ? `  (from environment ${environment.name})` : "";
+  const mark = (inherited = false) => (inherited ? `  (from environment ${environment?.name})` : "");
+  const origin = (list: "allow" | "deny", rule: string) => mark(environment?.[list].includes(rule));
   const rules = [
     ...allow.map((rule) => `allow   ${rule}${origin("allow", rule)}`),
     ...deny.map((rule) => `deny    ${rule}${origin("deny", rule)}`),
-    ...(writes ? [`writes  by default: ${writes}`] : []),
-    ...writeRules.map(describeWrites),
+    ...(writes ? [`writes  by default: ${writes}${mark(environment?.writes === writes)}`] : []),
+    ...writeRules.map(
+      (each) => describeWrites(each) + mark(environment?.writeRules.some(({ rule }) => rule === each.rule)),
+    ),
     ...secrets.map(({ name, variable, hosts }) => `secret  ${name} in $${variable}, for ${hosts.join(", ")}`),
   ];
   const recent = table(denials, {

@@ -122,7 +122,13 @@ export const NetworkPolicy = z
     writes: Writes.nullable(),
     writeRules: z.array(WriteRule),
     environment: z
-      .object({ name: z.string(), allow: z.array(z.string()), deny: z.array(z.string()) })
+      .object({
+        name: z.string(),
+        allow: z.array(z.string()),
+        deny: z.array(z.string()),
+        writes: Writes.nullable(),
+        writeRules: z.array(WriteRule),
+      })
       .optional()
       .describe("Those of its rules that come from its environment."),
   })

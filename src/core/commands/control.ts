@@ -21,9 +21,13 @@ async function inItsBoot<T>(
   work: (boot: BootRef) => Promise<T>,
 ): Promise<T | undefined> {
   const machine = await lookUpMachine(core.db, row.projectId, row.machineId);
-  if (!machine || (machine.state !== "running" && machine.state !== "asleep" && !keepsCommand(machine, row.id)))
-    return undefined;
+  if (!machine) return undefined;
   try {
+    if (machine.state !== "running" && machine.state !== "asleep" && !keepsCommand(machine, row.id)) {
+      // A rebuild's install runs in a boot that the row does not name, and under the machine's turn.
+      const trial = row.generation === machine.generation ? undefined : await core.host.machines.status(machine.id);
+      return trial?.generation === row.generation ? await work(trial) : undefined;
+    }
     using here = await visit(core, caller, machine);
     // It may have been carried into a later boot.
     const now = here.boot.generation === row.generation ? row : await lookUpCommand(core, row.projectId, row.id);

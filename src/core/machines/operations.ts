@@ -9,6 +9,8 @@ export interface Operations {
   busy(machineId: string): boolean;
   /** From now on, nothing new begins. What is under way carries on. */
   close(): void;
+  /** Aborted by `close`, for an operation that may take too long to be waited for. */
+  closed: AbortSignal;
   /** Like `run`, but also after `close`. */
   runLast<T>(machineId: string, work: () => Promise<T>): Promise<T>;
 }
@@ -16,12 +18,11 @@ export interface Operations {
 export function createOperations(): Operations {
   const turns = createTurns();
   const current = new Map<string, AbortController>();
-  let closed = false;
+  const closing = new AbortController();
   return {
     run: (machineId, work) =>
       turns.take(machineId, async () => {
-        if (closed)
-          throw new BerthError("unavailable", "the server is shutting down", { hint: "try again once it is back" });
+        closing.signal.throwIfAborted();
         const controller = new AbortController();
         current.set(machineId, controller);
         try {
@@ -31,9 +32,11 @@ export function createOperations(): Operations {
         }
       }),
     hurry: (machineId, reason) => current.get(machineId)?.abort(reason),
-    close() {
-      closed = true;
-    },
+    close: () =>
+      closing.abort(
+        new BerthError("unavailable", "the server is shutting down", { hint: "try again once it is back" }),
+      ),
+    closed: closing.signal,
     runLast: (machineId, work) => turns.take(machineId, work),
     busy: (machineId) => turns.busy(machineId),
   };

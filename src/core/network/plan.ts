@@ -11,6 +11,7 @@ import { record } from "../timeline/record.ts";
 import { grantsOf, lookUpSecret, noSuchSecret } from "../vault/rows.ts";
 import { openValues, type SecretRow } from "../vault/values.ts";
 import { checkPresets, type Rules, rulesOf } from "./policy.ts";
+import { mergeWriteRules } from "./write-rules.ts";
 
 /** A machine, which may not exist yet. */
 export interface Subject {
@@ -37,9 +38,11 @@ function tooMany(what: string, most: number, hint: string): BerthError {
 
 function nextRules(machine: Subject, before: Rules, change: ChangeNetwork): Rules {
   const removed = new Set(change.remove);
-  const writeRules = new Map(before.writeRules.map((each) => [each.rule, each]));
   const unknown = change.remove?.find(
-    (rule) => !before.allow.includes(rule) && !before.deny.includes(rule) && !writeRules.has(rule),
+    (rule) =>
+      !before.allow.includes(rule) &&
+      !before.deny.includes(rule) &&
+      !before.writeRules.some((each) => each.rule === rule),
   );
   if (unknown !== undefined) {
     throw new BerthError("not_found", `machine "${machine.name}" has no rule ${JSON.stringify(unknown)}`, {
@@ -51,9 +54,11 @@ function nextRules(machine: Subject, before: Rules, change: ChangeNetwork): Rule
     ...new Set([...before[list].filter((rule) => !removed.has(rule)), ...(change[list] ?? [])]),
   ];
   const [allow, deny] = [next("allow"), next("deny")];
-  for (const rule of removed) writeRules.delete(rule);
-  for (const each of change.writeRules ?? []) writeRules.set(each.rule, { ...writeRules.get(each.rule), ...each });
-  if (Math.max(allow.length + deny.length, writeRules.size) > NETWORK_LIMITS.rulesPerMachine) {
+  const writeRules = mergeWriteRules(
+    before.writeRules.filter(({ rule }) => !removed.has(rule)),
+    change.writeRules ?? [],
+  );
+  if (Math.max(allow.length + deny.length, writeRules.length) > NETWORK_LIMITS.rulesPerMachine) {
     throw tooMany("rules", NETWORK_LIMITS.rulesPerMachine, "cover several hosts with a wildcard, or remove some rules");
   }
   const adds =
@@ -64,7 +69,7 @@ function nextRules(machine: Subject, before: Rules, change: ChangeNetwork): Rule
     allow,
     deny,
     writes: change.writes === undefined ? before.writes : change.writes,
-    writeRules: [...writeRules.values()],
+    writeRules,
   };
 }
 
@@ -121,7 +126,7 @@ export async function planNetwork(
   if (Object.values(change).every((part) => part === undefined)) return undefined;
   await checkPresets(core, [...(allow ?? []), ...(deny ?? []), ...(writeRules ?? []).map(({ rule }) => rule)]);
   const before = await rulesOf(core.db, machine.id);
-  await refuseRemovingLayer(core.db, machine, before, remove);
+  await refuseRemovingLayer(core.db, machine, before, change);
   const rules = nextRules(machine, before, change);
   return { change, rules, ...(await nextGrants(core, caller, machine, change)) };
 }

@@ -34,6 +34,11 @@ export async function rulesOf(db: Database, machineId: string): Promise<Rules> {
   };
 }
 
+/** Its own, over those of its environment. */
+export async function rulesInForce(db: Database, machineId: string): Promise<Rules> {
+  return withLayer(await rulesOf(db, machineId), await layerOf(db, machineId));
+}
+
 /** A fork that was kept runs its work again to get the answers, and must not send those writes a second time. */
 async function originsToCollectFrom(db: Database, { id, standing }: MachineRow): Promise<string[]> {
   if (standing !== "kept") return [];
@@ -49,10 +54,7 @@ async function originsToCollectFrom(db: Database, { id, standing }: MachineRow):
 
 /** For the host. It holds values, so it is never logged or stored. A secret that cannot be opened goes nowhere. */
 export async function policyOf(core: Core, machine: MachineRow): Promise<Policy> {
-  const { mode, allow, deny, ...own } = withLayer(
-    await rulesOf(core.db, machine.id),
-    await layerOf(core.db, machine.id),
-  );
+  const { mode, allow, deny, ...own } = await rulesInForce(core.db, machine.id);
   const grants = await openValues(core, await grantsOf(core.db, machine.id));
   const secrets = grants.map(({ name, variable, placeholder, hosts, value = "", problem }) => {
     if (problem) core.log.warn({ machine: machine.id, secret: name, hint: problem.hint }, problem.message);
@@ -79,7 +81,13 @@ export async function presentPolicy(core: Core, machineId: string): Promise<Netw
     hosts: fromJson(hosts),
     problem: problem?.message ?? null,
   }));
-  const environment = layer && { name: layer.name, allow: layer.allow, deny: layer.deny };
+  const environment = layer && {
+    name: layer.name,
+    allow: layer.allow,
+    deny: layer.deny,
+    writes: layer.writes,
+    writeRules: layer.writeRules,
+  };
   return { mode, allow, deny, secrets, writes, writeRules, environment };
 }
 

@@ -70,7 +70,7 @@ export interface NetworkPolicy {
   /** Their times are seconds. */
   writeRules: WriteRule<number>[];
   /** Those of its rules that come from its environment. */
-  environment?: { name: string; allow: Rule[]; deny: Rule[] };
+  environment?: { name: string } & Pick<NetworkPolicy, "allow" | "deny" | "writes" | "writeRules">;
 }
 
 export interface Denial {
