@@ -15,6 +15,7 @@ import { definitionsOf } from "../services/definitions.ts";
 export const SERVICE = "berth-desktop";
 export const SEE_THE_LOG = `see \`berth service logs MACHINE ${SERVICE}\``;
 const COURTESY_MS = 3000;
+const [ANSWER_BYTES, PICTURE_BYTES] = [4 * MiB, 48 * MiB];
 
 const Prose = z.string().transform((text) => printable(text.slice(0, 1000)));
 /** A guest cannot claim that a person has control, or that a key is wrong. */
@@ -35,6 +36,13 @@ export function misbehaved(what: string, cause?: unknown): BerthError {
   return new BerthError("guest_error", `the machine's desktop ${what}`, { hint: SEE_THE_LOG, cause });
 }
 
+function parse(line: string): unknown {
+  // One string is quick to parse at any size. Anything else that large would hold up the server.
+  const isOneString = line.startsWith('{"result":"') && line.indexOf('"', 11) === line.length - 2;
+  if (line.length > ANSWER_BYTES && !isOneString) throw new RangeError("it is too large");
+  return JSON.parse(line);
+}
+
 export interface Asking<Answer> {
   answer: z.ZodType<Answer>;
   timeoutMs: number;
@@ -48,9 +56,8 @@ export async function callDesktop<Answer>(guest: Guest, call: DesktopCall, askin
   // A failure shows in the read.
   socket.on("error", () => undefined);
   async function read(): Promise<unknown> {
-    // A picture is one string, which is quick to parse at any size.
-    const lines = delimited(10, (call.call === "screenshot" ? 48 : 4) * MiB);
-    for await (const piece of socket) for (const line of lines(piece as Buffer)) return JSON.parse(String(line));
+    const lines = delimited(10, call.call === "screenshot" ? PICTURE_BYTES : ANSWER_BYTES);
+    for await (const piece of socket) for (const line of lines(piece as Buffer)) return parse(String(line));
     throw new Error("the connection closed");
   }
   let reply: unknown;

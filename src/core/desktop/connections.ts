@@ -145,7 +145,7 @@ export async function connectToBrowser(
     }
     function cut(piece: Buffer): Buffer[] {
       try {
-        return messagesIn(piece);
+        return messagesIn(piece).filter((each) => each.length > 0);
       } catch (cause) {
         throw misbehaved("sent a DevTools message of more than 64M", cause);
       }

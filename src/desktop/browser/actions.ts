@@ -45,6 +45,8 @@ async function perform(
     case "read":
       return undefined;
     case "open": {
+      // A blank tab has its focus in the address bar, where a person who takes over would then type.
+      await tab.send("Page.bringToFront");
       const opened = await tab.send<{ errorText?: string; isDownload?: boolean }>("Page.navigate", { url: order.url });
       // With an error status the browser shows a page that says so.
       if (!opened.errorText || opened.isDownload || /ABORTED|RESPONSE_CODE/.test(opened.errorText)) return undefined;

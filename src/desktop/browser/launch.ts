@@ -34,6 +34,8 @@ const POLICY = {
   NewTabPageLocation: "about:blank",
   DefaultSearchProviderEnabled: false,
   BrowserSignin: 0,
+  // The flags that lead nowhere would put a warning over every page.
+  CommandLineFlagSecurityWarningsEnabled: false,
   // It would keep what a person typed where the agent can read it.
   PasswordManagerEnabled: false,
   AutofillAddressEnabled: false,
@@ -50,7 +52,7 @@ const POLICY = {
 };
 
 /** With a language here, a text field makes it download a dictionary, whatever the policy says. */
-const FIRST_PREFERENCES = JSON.stringify({ spellcheck: { dictionary: "", dictionaries: [""] } });
+const FIRST_PREFERENCES = JSON.stringify({ spellcheck: { dictionary: "", dictionaries: [] } });
 const FIRST_PROFILE = 'mkdir -p "$1" && cd "$1" && { [ -e Preferences ] || echo "$2" >Preferences; }';
 
 async function prepare(): Promise<void> {
