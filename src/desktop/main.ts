@@ -1,9 +1,11 @@
 // The desktop's program in a machine. It runs as a service, so it comes back with every boot and in every fork.
+
 import { once } from "node:events";
 import { chmod, chown } from "node:fs/promises";
 import { createServer, type Socket } from "node:net";
 import { BerthError } from "../contract/errors.ts";
 import { socketPath } from "../contract/guest/desktop.ts";
+import { messageOf } from "../lib/system-errors.ts";
 import { act } from "./browser/actions.ts";
 import { keepBrowser } from "./browser/browser.ts";
 import { serveClient } from "./browser/clients.ts";
@@ -14,14 +16,20 @@ import { readClipboard, screenshot, writeClipboard } from "./screen.ts";
 import { startSession } from "./session.ts";
 import { LAUNCHER } from "./settings.ts";
 
-process.on("unhandledRejection", (error) => console.error(error));
+process.on("unhandledRejection", (error) => console.error(messageOf(error)));
+
+/** The end of the log is quoted to the user, so it gets one line and no stack. */
+function giveUp(error: unknown): never {
+  console.error(messageOf(error));
+  process.exit(1);
+}
 
 const [width = 0, height = 0] = process.argv.slice(-2).map(Number);
 const mode = process.argv.at(-3) === "browser" ? "browser" : "full";
-await startSession({ mode, width, height });
+await startSession({ mode, width, height }).catch(giveUp);
 
 const browser = keepBrowser({ always: mode === "browser" });
-await browser.get();
+await browser.get().catch(giveUp);
 
 const perform: Perform = async (order, signal) => {
   switch (order.call) {

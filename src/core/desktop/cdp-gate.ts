@@ -2,6 +2,7 @@
 // of what they do, and it cannot hold up their pages. Afterwards it is told which tabs and frames there now are.
 import { BerthError } from "../../contract/errors.ts";
 import { MiB } from "../../contract/units.ts";
+import { type CdpMessage, trackContexts } from "./cdp-contexts.ts";
 
 const MAX_HELD = 4 * MiB;
 /** Larger messages are known by their ends alone, where Chromium puts the id and the session. */
@@ -13,14 +14,7 @@ const [OWN_ID, MARK_ID] = [2 ** 31 - 1, 2 ** 31 - 2];
 const STRUCTURE =
   /^(Target\.(attachedTo|detachedFrom|target)|Page\.(frame(Attached|Detached|Navigated|StoppedLoading)|navigatedWithin|lifecycleEvent|loadEventFired|domContentEventFired|javascriptDialogClosed)|Runtime\.executionContext|Inspector\.)/;
 
-interface Message {
-  id?: unknown;
-  method?: unknown;
-  sessionId?: unknown;
-  params?: { sessionId?: unknown; requestId?: unknown; waitingForDebugger?: unknown } | null;
-}
-
-function read(bytes: Buffer): Message {
+function read(bytes: Buffer): CdpMessage {
   if (bytes.length > MAX_PARSED) {
     const id = /^\{"id":(\d+)/.exec(bytes.toString("latin1", 0, 32))?.[1];
     const sessionId = /"sessionId":"(\w+)"\}$/.exec(bytes.subarray(-100).toString("latin1"))?.[1];
@@ -35,7 +29,7 @@ function read(bytes: Buffer): Message {
 }
 
 /** The call that lets the browser go on, if this event says that it waits for the client. */
-function unblocking({ method, sessionId, params }: Message): object | undefined {
+function unblocking({ method, sessionId, params }: CdpMessage): object | undefined {
   const { requestId } = params ?? {};
   if (method === "Target.attachedToTarget" && params?.waitingForDebugger)
     return { method: "Runtime.runIfWaitingForDebugger", sessionId: params.sessionId };
@@ -54,8 +48,15 @@ export interface Passage {
 /** `pass` takes the lock as it stands now, with the messages that have come from each side. */
 export function createCdpGate(refusal: string, firstEra: string) {
   const encode = (message: object): Buffer => Buffer.from(JSON.stringify(message));
-  const refuse = ({ id, sessionId }: Message): Buffer =>
-    encode({ id, error: { code: -32000, message: refusal }, sessionId });
+  const contexts = trackContexts(read);
+  function refuse({ id, method, params, sessionId }: CdpMessage): Buffer {
+    const isLibraryScript = method === "Runtime.callFunctionOn" || (method === "Runtime.evaluate" && params?.contextId);
+    if (!isLibraryScript) return encode({ id, error: { code: -32000, message: refusal }, sessionId });
+    // Playwright takes a protocol error here for a navigation, hides it, and tries again. An exception it reports.
+    const exception = { type: "object", subtype: "error", className: "Error", description: refusal };
+    const exceptionDetails = { exceptionId: 1, text: refusal, lineNumber: 0, columnNumber: 0, exception };
+    return encode({ id, result: { result: exception, exceptionDetails }, sessionId });
+  }
   let held: Buffer[] = [];
   let heldBytes = 0;
   let era = firstEra;
@@ -92,11 +93,12 @@ export function createCdpGate(refusal: string, firstEra: string) {
         out.toBrowser.push(encode({ id: MARK_ID, method: "Browser.getVersion" }));
         [held, heldBytes, era, marks] = [[], 0, lock.era, marks + 1];
       }
-      for (const bytes of fromClient) {
-        if (locked) out.toClient.push(refuse(read(bytes)));
-        else out.toBrowser.push(bytes);
-      }
+      if (!locked) out.toBrowser.push(...fromClient);
+      else
+        for (const call of fromClient.map(read))
+          out.toClient.push(refuse(call), ...contexts.renewing(call).map(encode));
       for (const bytes of fromBrowser) hear(bytes, locked, out);
+      for (const bytes of out.toClient) contexts.told(bytes);
       return out;
     },
   };

@@ -1,10 +1,8 @@
 // Starts Chromium so that it trusts the gateway, asks nothing of anybody by itself, and keeps its sandbox where it can.
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { createInterface } from "node:readline";
 import { BROWSER_POLICY, BROWSER_PROFILE, CHROMIUM } from "../../contract/guest/desktop.ts";
-import { unless } from "../../lib/system-errors.ts";
-import { within } from "../../lib/waiting.ts";
+import { messageOf, unless } from "../../lib/system-errors.ts";
 import { runTool, SCRATCH, startAsUser } from "../programs.ts";
 import { type Devtools, devtoolsOn } from "./devtools.ts";
 
@@ -68,33 +66,29 @@ async function prepare(): Promise<void> {
 
 /** Moves the pipes to where Chromium expects them. */
 const ON_PIPES = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh"];
-const NO_SANDBOX = /No usable sandbox|Failed to move to new namespace/;
 
-export async function launch(more: string[] = []): Promise<Devtools> {
-  await prepare();
-  // Its singleton socket and its crash database would pile up on the disk.
-  const scratch = [
-    "env",
-    `TMPDIR=${SCRATCH}`,
-    `CHROME_CONFIG_HOME=${SCRATCH}`,
-    `XDG_CACHE_HOME=${BROWSER_PROFILE}/cache`,
-  ];
-  const child = startAsUser([...ON_PIPES, ...scratch, CHROMIUM, ...FLAGS, ...more, "about:blank"], "pipe");
-  const { stdin, stdout, stderr } = child;
-  if (!stdin || !stdout || !stderr) throw new Error("Chromium has no pipes");
-  const lacksSandbox = Promise.withResolvers<true>();
-  createInterface({ input: stderr }).on("line", (line) => {
-    if (NO_SANDBOX.test(line)) lacksSandbox.resolve(true);
-    console.error(line);
-  });
-  const devtools = devtoolsOn(stdin, stdout);
+/** Chromium's sandbox stands on these namespaces. Only the kernel's refusal of them turns it off. */
+async function sandboxFlags(): Promise<string[]> {
   try {
-    await devtools.to()("Browser.getVersion");
-    return devtools;
-  } catch (cause) {
-    if (more.length > 0 || !(await within(lacksSandbox.promise, 1000)))
-      throw new Error("Chromium did not start", { cause });
+    await runTool(["unshare", "--user", "--pid", "--net", "true"]);
+    return [];
+  } catch (error) {
+    if (!messageOf(error).includes("unshare: unshare failed")) throw error;
     console.error("this machine cannot give Chromium a sandbox, so it runs without one");
-    return launch(["--no-sandbox"]);
+    return ["--no-sandbox"];
   }
+}
+
+export async function launch(): Promise<Devtools> {
+  await prepare();
+  // What it leaves in these would pile up on the disk, or show in every diff.
+  const places = [`TMPDIR=${SCRATCH}`, `CHROME_CONFIG_HOME=${SCRATCH}`, `XDG_CACHE_HOME=${BROWSER_PROFILE}/cache`];
+  const argv = [...ON_PIPES, "env", ...places, CHROMIUM, ...FLAGS, ...(await sandboxFlags()), "about:blank"];
+  const { stdin, stdout } = startAsUser(argv, ["pipe", "pipe", "inherit"]);
+  if (!stdin || !stdout) throw new Error("Chromium has no pipes");
+  const devtools = devtoolsOn(stdin, stdout);
+  await devtools
+    .to()("Browser.getVersion")
+    .catch((cause: unknown) => Promise.reject(new Error("Chromium did not start", { cause })));
+  return devtools;
 }
