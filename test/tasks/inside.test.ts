@@ -65,9 +65,8 @@ test("with no key and a closed network, berth in a machine keeps its own task's 
 /** Written out here, so that opening one more operation to machines takes a change to this test. */
 const OWN_TASK =
   `getTask listTasks endTask saveCheckpoint getCheckpoint listCheckpoints decide listDecisions searchAttempts
-  getBrief claimOnce finishOnce settleOnce listOnceRuns listEffects getLedger listEvents streamEvents verifyTimeline`.split(
-    /\s+/,
-  );
+  getBrief claimOnce finishOnce settleOnce listOnceRuns listEffects getLedger listEvents streamEvents verifyTimeline
+  getDesktop askForPerson withdrawDesktopRequest`.split(/\s+/);
 const WITH_SELF_FORK = "forkMachine createSnapshot listSnapshots listMachines getMachine getMachineUsage".split(" ");
 const holder = "h".repeat(16);
 const VALID: Record<string, object> = {
@@ -77,6 +76,9 @@ const VALID: Record<string, object> = {
   signalCommand: { signal: "KILL" },
   makeDirectory: { path: "x" },
   moveFile: { from: "note", to: "x" },
+  askForPerson: { reason: "x" },
+  useBrowser: { action: "read" },
+  sendDesktopInput: { action: "press", keys: "a" },
   saveCheckpoint: { data: 1 },
   decide: { text: "x", why: "y" },
   claimOnce: { key: "x", holder },

@@ -30,7 +30,7 @@ export function registerOperatorCommands(program: Command): void {
       "install host packages, make the storage pool, build the base image and install systemd units; safe to repeat",
     )
     .option("-y, --yes", "install host packages without asking")
-    .option("--with <parts>", "optional parts, separated by commas: gvisor, microvm, agents")
+    .option("--with <parts>", "optional parts, separated by commas: gvisor, microvm, agents, desktop")
     .action(async (options: SetupOptions) => (await import("./setup.ts")).setupCommand(options));
 
   // The flags are passed on as they are, and the server checks them.

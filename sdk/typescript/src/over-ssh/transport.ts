@@ -6,15 +6,15 @@ import type { Transport, TransportRequest, TransportResponse } from "../wire/tra
 import { parseSshUrl } from "./address.ts";
 import type { SshTunnel } from "./tunnel.ts";
 
-const WITH_LINKS = /^\/v1\/(machines\/[^/]+\/previews|console\/links)\b/;
+const WITH_LINKS = /^\/v1\/(machines\/[^/]+\/previews|console\/links|socket-tickets)\b/;
 
 /** A link under `.localhost`, and the console's, mean the server's own host. These lead there from this computer's. */
 async function* withLocalLinks(body: ByteStream, tunnel: SshTunnel): ByteStream {
   const answer: { url?: string; items?: { url?: string }[] } = JSON.parse(decodeText(await collect(body)));
   for (const item of answer.items ?? [answer]) {
     const link = item.url === undefined ? undefined : new URL(item.url);
-    if (link?.protocol !== "http:") continue;
-    if (link.pathname.startsWith("/console/")) link.hostname = "127.0.0.1";
+    if (link?.protocol !== "http:" && link?.protocol !== "ws:") continue;
+    if (link.protocol === "ws:" || link.pathname.startsWith("/console/")) link.hostname = "127.0.0.1";
     else if (!link.hostname.endsWith(".localhost")) continue;
     link.port = String(await tunnel.forward(Number(link.port || 80)));
     item.url = link.href;
