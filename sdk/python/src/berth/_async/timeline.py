@@ -1,0 +1,70 @@
+from collections.abc import AsyncGenerator, Mapping
+from typing import Any, Literal
+
+from typing_extensions import Unpack
+
+from berth._async.api import PAGE_ITEMS, AsyncApi
+from berth._async.stream import streaming
+from berth._generated_api import routes
+from berth._generated_api.keywords import TimelineFilter
+from berth._generated_api.models import TimelineEvent, TimelinePage, Verification
+from berth._wire.model import Json
+
+Order = Literal["oldest", "newest"]
+
+
+def _after(event: TimelineEvent, query: Mapping[str, Any]) -> Json:
+    """A name can pass to another machine, and "10m ago" moves on, so what has been read pins both for the rest."""
+    return {
+        **query,
+        "cursor": event.cursor,
+        "machine": query.get("machine") and (event.machine_id or query["machine"]),
+        "since": query.get("since") if query.get("order") == "newest" else None,
+    }
+
+
+class AsyncTimeline:
+    """What happened, in order. It is kept by the server, and outlives rollbacks and the machine itself."""
+
+    def __init__(self, api: AsyncApi, **scope: str) -> None:
+        self._api, self._scope = api, scope
+
+    @streaming
+    async def list(
+        self, *, order: Order = "oldest", **filter: Unpack[TimelineFilter]
+    ) -> AsyncGenerator[TimelineEvent, None]:
+        query = {**filter, **self._scope, "order": order, "limit": PAGE_ITEMS}
+        while True:
+            page = TimelinePage(await self._api.call(routes.listEvents, query=query))
+            for event in page.items:
+                yield event
+            if page.next_cursor is None or not page.items:
+                return
+            query = _after(page.items[-1], query)
+
+    async def page(
+        self, *, order: Order = "oldest", limit: int | None = None, **filter: Unpack[TimelineFilter]
+    ) -> TimelinePage:
+        query = {**filter, **self._scope, "order": order, "limit": limit}
+        return TimelinePage(await self._api.call(routes.listEvents, query=query))
+
+    @streaming
+    async def follow(self, **filter: Unpack[TimelineFilter]) -> AsyncGenerator[TimelineEvent, None]:
+        """Every event from `cursor`, or from the first, and then each new one.
+
+        Each comes once, across dropped connections and restarts of the server. A machine's ends when it is deleted.
+        """
+        query = {**filter, **self._scope, "follow": True}
+        lines = self._api.follow(lambda: self._api.request(routes.streamEvents, query=query), lambda closed: closed)
+        async with lines:
+            async for line in lines:
+                event = TimelineEvent(line)
+                query = _after(event, query)
+                yield event
+
+    async def verify(
+        self, *, anchor: str | None = None, machine: str | None = None, task: str | None = None
+    ) -> Verification:
+        """Checks the hash chain. `anchor` is a hash that you noted earlier, which must still be in it."""
+        query = {"anchor": anchor, "machine": machine, "task": task, **self._scope}
+        return Verification(await self._api.call(routes.verifyTimeline, query=query))

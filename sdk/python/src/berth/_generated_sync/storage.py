@@ -1,0 +1,16 @@
+# Generated from _async/storage.py by `scripts/node scripts/write-python-sdk.ts`. Do not edit.
+from berth._generated_sync.api import Part
+from berth._generated_api import routes
+from berth._generated_api.models import PruneResult, StorageReport
+
+
+class Storage(Part):
+    """The host's disk space. For the operator."""
+
+    def report(self) -> StorageReport:
+        """Where the space is, and what can be freed."""
+        return StorageReport(self._call(routes.getStorage))
+
+    def prune(self, *, dry_run: bool | None = None) -> PruneResult:
+        """Frees what has expired or is unused."""
+        return PruneResult(self._call(routes.pruneStorage, body={"dry_run": dry_run}))

@@ -1,0 +1,1 @@
+"""All that differs between the async client and its blocking twin, beyond `async` and `await`."""
