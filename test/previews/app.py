@@ -1,5 +1,11 @@
 """A web app for the tests, bound to loopback. Usage: app.py PORT [SECONDS BEFORE /health ANSWERS 200]"""
-import base64, hashlib, json, os, sys, time
+
+import base64
+import hashlib
+import json
+import os
+import sys
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 PORT = int(sys.argv[1])
@@ -32,7 +38,9 @@ class App(BaseHTTPRequestHandler):
     def echo_websocket(self):
         key = self.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
         accept = base64.b64encode(hashlib.sha1(key.encode()).digest()).decode()
-        self.answer(101, headers=[("Connection", "Upgrade"), ("Upgrade", "websocket"), ("Sec-WebSocket-Accept", accept)])
+        self.answer(
+            101, headers=[("Connection", "Upgrade"), ("Upgrade", "websocket"), ("Sec-WebSocket-Accept", accept)]
+        )
         self.close_connection = True
         while len(head := self.rfile.read(6)) == 6:
             payload = bytes(byte ^ head[2 + at % 4] for at, byte in enumerate(self.rfile.read(head[1] & 127)))
@@ -59,7 +67,13 @@ class App(BaseHTTPRequestHandler):
             return
         if self.path == "/redirect":
             cookies = ["mine=1; Domain=localhost; Path=/", "berth_preview=planted"]
-            return self.answer(302, headers=[("Location", f"http://localhost:{PORT}/next?a=b"), *(("Set-Cookie", each) for each in cookies)])
+            return self.answer(
+                302,
+                headers=[
+                    ("Location", f"http://localhost:{PORT}/next?a=b"),
+                    *(("Set-Cookie", each) for each in cookies),
+                ],
+            )
         if self.path == "/huge-headers":
             return self.answer(200, headers=[("X-Huge", "x" * 100_000)])
         if self.path == "/garbage":
