@@ -1,5 +1,6 @@
 // One write of a machine, from asking the ledger to answering the client. Nothing is sent unless the ledger says so.
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { LEDGER_LIMITS, type LedgerAnswer, type Outcome } from "../../contract/network/ledger.ts";
 import { within } from "../../lib/waiting.ts";
@@ -8,7 +9,7 @@ import { describe, Refusal } from "../refusals.ts";
 import { labelled, plainAnswer, recordedResponse, type Verdict } from "./answers.ts";
 import { carry, UNATTENDED_MS } from "./courier.ts";
 import { type Arrival, type Intake, takeIn } from "./intake.ts";
-import { sendWrite } from "./outcome.ts";
+import { type Sending, sendWrite } from "./outcome.ts";
 
 export interface Exchange extends Arrival {
   /** When the client closed its side of the connection, by `performance.now()`. */
@@ -17,7 +18,7 @@ export interface Exchange extends Arrival {
   forward(request: Request, onSend?: () => void): Promise<Response>;
 }
 
-interface Ending {
+interface Ending extends Pick<Sending, "completes"> {
   response: Response;
   /** The answer is the upstream's last word on the write. */
   final?: boolean;
@@ -51,13 +52,13 @@ async function send(exchange: Exchange, intake: Intake, effectId: string): Promi
   }
   const patient = write.mode !== "pass";
   const limit = patient ? LEDGER_LIMITS.responseBytes : LEDGER_LIMITS.passedResponseBytes;
-  const { outcome, answer } = await (stored
+  const { outcome, answer, completes } = await (stored
     ? apart(stored.secrets)
     : sendWrite((onSend) => exchange.forward(request, onSend), { isPush: push !== undefined, patient, limit }));
 
   const state = outcome.result === "unsent" ? "failed" : outcome.result;
   if (!(answer instanceof Refusal))
-    return { outcome, final: state !== "unknown", response: labelled(answer, state, effectId) };
+    return { outcome, completes, final: state !== "unknown", response: labelled(answer, state, effectId) };
   machine.refused(exchange.tlsName === null ? "http" : "https", addressed, answer);
   const hint = state === "unknown" ? `it may have arrived; see berth effects ${effectId}` : answer.hint;
   const verdict = { status: answer.status, state, effectId, reason: answer.message, hint };
@@ -111,20 +112,31 @@ async function attemptWrite(exchange: Exchange, intake: Intake): Promise<Respons
     return say(LEDGER_AWAY);
   }
 
+  // With no outcome, nothing was sent: a server that stored the write and died before answering learns that here.
+  const report = (outcome: Outcome | undefined, told: boolean) =>
+    ledger.report({ call: "end", machineId, attempt, outcome: outcome ?? fallback, told });
+
+  async function conclude(outcome: Outcome | undefined, isAnswered: boolean): Promise<void> {
+    const told = isAnswered && isWaiting();
+    attempts.set(attempt, { print: write.print, counts: () => told });
+    await report(outcome, told);
+    attempts.delete(attempt);
+  }
+
   ledger.open.add(attempt);
   let ending: Ending | undefined;
   try {
     ending = await follow();
     return ending.response;
   } finally {
-    const told = ending?.final === true && isWaiting();
-    attempts.set(attempt, { print: write.print, counts: () => told });
-    // With no outcome, nothing was sent: a server that stored the write and died before answering learns that here.
-    const storing = ledger.report({ call: "end", machineId, attempt, outcome: ending?.outcome ?? fallback, told });
-    await within(
-      storing.then(() => attempts.delete(attempt)),
-      STORING_MS,
-    );
+    const { outcome, final = false, completes } = ending ?? {};
+    // The outcome is stored at once. The machine has been told of it only when the whole response has gone by.
+    const storing = completes ? report(outcome, false) : conclude(outcome, final);
+    if (completes) {
+      const isOver = over.aborted || once(over, "abort");
+      void Promise.race([completes, isOver]).then((isWhole) => conclude(outcome, final && isWhole === true));
+    }
+    await within(storing, STORING_MS);
   }
 }
 

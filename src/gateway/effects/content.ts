@@ -95,8 +95,9 @@ export async function readContent(headers: Fields, sent: Buffer, whole = true): 
   }
   // `curl -d` calls everything a form.
   const isForm = /^application\/x-www-form-urlencoded|^$/i.test(type);
-  const json = whole && (isForm || /^[^;]*json/i.test(type)) && asJson(bytes);
-  if (json) return { bytes, ...json };
+  const json = whole && asJson(bytes);
+  // `fetch` calls a string plain text. Its fields count, but it may be a file, in which the spaces count too.
+  if (json) return { bytes, ...json, ...(!isForm && !/^[^;]*json/i.test(type) && { canonical: bytes }) };
   const form = whole && isForm && formFields(bytes.toString());
   return form ? { bytes, form, canonical: new URLSearchParams(form).toString() } : { bytes, canonical: bytes };
 }

@@ -3,14 +3,14 @@
 import { LEDGER_LIMITS, type Outcome, type StoredRequest } from "../../contract/network/ledger.ts";
 import { type Addressed, addressRequest } from "../http/addressing.ts";
 import { forward } from "../http/forward.ts";
-import type { Request, Response } from "../http/messages.ts";
+import type { Request } from "../http/messages.ts";
 import { openUpstream } from "../http/upstream.ts";
 import type { Machine } from "../machine.ts";
 import { Refusal } from "../refusals.ts";
 import { bodyOf } from "./gather.ts";
 import { isPushPath } from "./git-push.ts";
 import { treatmentFor, writesDenied } from "./guard.ts";
-import { sendWrite } from "./outcome.ts";
+import { type Sending, sendWrite } from "./outcome.ts";
 
 /** How long an upstream has to answer a write for which no client waits. */
 export const UNATTENDED_MS = 120_000;
@@ -18,11 +18,7 @@ export const UNATTENDED_MS = 120_000;
 type Errand = Pick<StoredRequest, "tlsName" | "version" | "secrets"> & { addressed: Addressed; request: Request };
 
 /** The connection lasts until `over` aborts. */
-export function carry(
-  machine: Machine,
-  errand: Errand,
-  over: AbortSignal,
-): Promise<{ outcome: Outcome; answer: Response | Refusal }> {
+export function carry(machine: Machine, errand: Errand, over: AbortSignal): Promise<Sending> {
   const { addressed, request, tlsName, version } = errand;
   const upstream = openUpstream(machine, { ...addressed, tlsName: tlsName ?? undefined, version });
   over.addEventListener("abort", () => upstream.close());

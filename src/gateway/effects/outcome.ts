@@ -1,6 +1,6 @@
 // Sends a write, and says what became of it.
 import type { Outcome, StoredResponse } from "../../contract/network/ledger.ts";
-import { type Fields, type Response, valuesOf, without } from "../http/messages.ts";
+import { type Body, type Fields, type Response, valuesOf, without } from "../http/messages.ts";
 import { printable, type Refusal, upstreamFailure } from "../refusals.ts";
 import { isRecord, readContent } from "./content.ts";
 import { gather } from "./gather.ts";
@@ -11,6 +11,22 @@ const NOT_DONE = [301, 307, 308];
 const TOKENS = ["access_token", "refresh_token", "id_token"];
 const STREAM_PAUSE_MS = 100;
 
+export interface Sending {
+  outcome: Outcome;
+  answer: Response | Refusal;
+  /** For a response that has not come whole: whether the rest does. A client that gets half of one tries again. */
+  completes?: Promise<boolean> | undefined;
+}
+
+const isStream = (headers: Fields) =>
+  /event-stream|grpc|connect\+|ndjson/i.test(valuesOf(headers, "content-type").join());
+
+const endsWell = (body: Body) =>
+  new Promise<boolean>((resolve) => {
+    if (body.stream.destroyed || body.stream.readableEnded) resolve(false);
+    body.stream.once("end", () => resolve(body.trailers() !== undefined)).once("close", () => resolve(false));
+  });
+
 export function resultOf(status: number): Outcome["result"] {
   if (status >= 500) return "unknown";
   return status >= 400 || NOT_DONE.includes(status) ? "failed" : "sent";
@@ -19,15 +35,14 @@ export function resultOf(status: number): Outcome["result"] {
 /** How long a body may pause before it is passed on unread. A stream's peer may be waiting for what has come so far. */
 export function patienceFor(headers: Fields, patient: boolean): number {
   if (valuesOf(headers, "content-length").length > 0) return patient ? 30_000 : 2000;
-  const isStream = /event-stream|grpc|connect\+|ndjson/i.test(valuesOf(headers, "content-type").join());
-  return patient && !isStream ? 10_000 : STREAM_PAUSE_MS;
+  return patient && !isStream(headers) ? 10_000 : STREAM_PAUSE_MS;
 }
 
 /** `send` calls its argument just before the first byte leaves. */
 export async function sendWrite(
   send: (onSend: () => void) => Promise<Response>,
   options: { isPush: boolean; patient: boolean; limit: number },
-): Promise<{ outcome: Outcome; answer: Response | Refusal }> {
+): Promise<Sending> {
   let result: Outcome["result"] = "unsent";
   let response: Response;
   try {
@@ -57,5 +72,8 @@ export async function sendWrite(
     if (failure) [result, reason] = ["failed", `the git server refused: ${printable(failure, 500)}`];
     else if (end === "broken") [result, reason] = ["unknown", "the git server's report broke off"];
   }
-  return { outcome: { result, reason, response: stored }, answer: { ...response, body } };
+  // Clients leave a stream when they have read enough, so its start is taken for the answer.
+  const isAnswered = end === "whole" || (end !== "broken" && isStream(headers));
+  const completes = isAnswered || !body ? undefined : endsWell(body);
+  return { outcome: { result, reason, response: stored }, answer: { ...response, body }, completes };
 }
