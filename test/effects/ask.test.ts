@@ -82,6 +82,20 @@ test("a write waits for a person, is sent once, and a route can be allowed for g
   expect(bodies()).toEqual(["one", "two", "three"]);
 });
 
+test("several writes to one thing are each held once, and each retry gets its response", async ({ berth }) => {
+  const dev = await berth.machines.create({ allow: [shop], writeRules: [{ rule: shop, writes: "ask", wait: 0 }] });
+  const work = [
+    write("DELETE", "/records/7"),
+    write("POST", "/records", "new"),
+    write("PATCH", "/records/8", "a"),
+    write("PATCH", "/records/8", "b"),
+  ];
+  await run(dev, ...work, ...work);
+  for (const effect of await dev.effects({ pending: true }).toArray()) await berth.effects.approve(effect);
+  expect(await run(dev, ...work)).toEqual([1, 2, 3, 4].map((number) => `#${number} 200 replayed`));
+  expect(arrivals).toHaveLength(4);
+});
+
 test("an approval uses the rules and secrets that the machine has then", async ({ berth }) => {
   const api = host("api");
   await berth.secrets.set("TOKEN", { value: SECRET, hosts: [api] });

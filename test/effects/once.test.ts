@@ -74,6 +74,79 @@ test("PUT A, PUT B, PUT A ends at A, and a second try ends where it stops", asyn
   await dev.rollback(start);
   await run(dev, a);
   await expect.poll(() => bodies().slice(5), PATIENCE).toEqual(["A"]);
+
+  // What is owed does not overwrite a fork's later wish, waits for no person, and is not lost with its machine.
+  await run(dev, b);
+  await dev.rollback(start);
+  await run(dev, a);
+  expect(await dev.effects({ pending: true }).toArray()).toEqual([]);
+  const [fork] = await dev.fork();
+  await run(fork!, write("PUT", "/flag", "C"));
+  await dev.delete();
+  expect(bodies().at(-1)).toBe("C");
+  await fork!.restart();
+  expect(await run(fork!, a)).toEqual(["#1 200 replayed"]);
+  await fork!.delete();
+  expect(bodies().slice(-2)).toEqual(["C", "A"]);
+});
+
+test("a PUT is not lost to the PATCH or the DELETE that overwrote it", async ({ berth }) => {
+  const dev = await berth.machines.create(once);
+  const [doc, patch, item] = [
+    write("PUT", "/doc", "doc"),
+    write("PATCH", "/doc", "patch"),
+    write("PUT", "/box/1", "item"),
+  ];
+  const [page, note] = [write("PUT", "/page", "page"), write("PATCH", "/page", "note")];
+  const work = [doc, patch, item, write("DELETE", "/box", "gone"), page, write("PUT", "/page", "other"), note];
+  await run(dev, ...work);
+  await dev.restart();
+  await run(dev, ...work, write("POST", "/mail", "one"));
+  expect(bodies().slice(work.length)).toEqual(["one"]);
+  await dev.restart();
+  await run(dev, doc, item, page, note);
+  expect(bodies().slice(work.length + 1)).toEqual(["doc", "item", "page", "note"]);
+});
+
+test("a retry is known through Node's fetch, half a response, and other writes between", async ({ berth }) => {
+  const api = host("api");
+  const dev = await berth.machines.create({ ...once, allow: [shop, api] });
+  await dev.network.allow(shop, { identity: ["to"], wait: 0 });
+  const mail = `await fetch("http://${shop}/mail", { method: "POST", body: JSON.stringify({ to: "ann", id: Math.random() }) });`;
+  await sh(dev, `node --input-type=module -e '${mail} ${mail}'`);
+  expect(arrivals).toHaveLength(1);
+
+  for (const url of [`https://${api}`, `http://${api}`]) {
+    upstreams.seen.length = 0;
+    const post = (path: string) => `curl -so /dev/null -w '%{exitcode} %header{berth-effect}\\n' -d x '${url}${path}'`;
+    const [broken, long] = [post("/broken"), post("/bytes?n=3000000")];
+    const [first, ...rest] = await run(dev, broken, broken, long, long);
+    expect(first).not.toMatch(/^0/);
+    expect([rest, upstreams.seen.length]).toEqual([["0 replayed", "0 sent", "0 sent"], 3]);
+  }
+
+  const [add, rename] = [write("PATCH", "/account", "add"), write("PATCH", "/account", "rename")];
+  upstream.react = ({ body }) => (body === "add" ? 503 : undefined);
+  expect(await run(dev, add, rename, add, rename, add)).toEqual([
+    "503 unknown",
+    "#3 200 sent",
+    "423 held",
+    "#4 200 sent",
+    "423 held",
+  ]);
+  expect(await dev.effects({ pending: true }).toArray()).toHaveLength(1);
+
+  // It gave up on an answer that came. Only a person can tell a late retry from a new wish.
+  const release = Promise.withResolvers<void>();
+  upstream.react = () => release.promise;
+  await run(dev, write("PATCH", "/issue", "closed", "-m 1"));
+  release.resolve();
+  const close = write("PATCH", "/issue", "closed");
+  expect(await run(dev, write("PATCH", "/issue", "open"), close, close)).toEqual([
+    "#6 200 sent",
+    "423 held",
+    "423 held",
+  ]);
 });
 
 test("keys, twins, refusals and unknown outcomes", async ({ berth }) => {
@@ -87,7 +160,7 @@ test("keys, twins, refusals and unknown outcomes", async ({ berth }) => {
   upstream.react = () => expect.poll(async () => (await ledger())[0]?.replays, PATIENCE).toBe(3);
   const twins = await run(
     dev,
-    ...[1, 2, 3, 4].map((id) => `${write("POST", "/mail", `to=ann&id=${id}`)} | cat &`),
+    ...[1, 2, 3, 4].map((id) => `echo "$(${write("POST", "/mail", `to=ann&id=${id}`)})" &`),
     "wait",
   );
   expect(twins.toSorted()).toEqual([...Array(3).fill("#1 200 replayed"), "#1 200 sent"]);

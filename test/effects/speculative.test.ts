@@ -92,6 +92,17 @@ test("nothing escapes speculation, and keep stops at a failure and goes on from 
   await run(another!, post("discarded"));
   expect((await another!.keep({ discardHeld: true })).effects).toMatchObject([{ state: "rejected" }]);
   expect(bodies()).not.toContain("discarded");
+
+  // A retry under a new task is still a retry, and a POST that a DELETE has undone is not.
+  const [last] = await dev.fork({ speculative: true });
+  await run(last!, post("once"));
+  await last!.task.start();
+  const join = write("POST", "/member", "join");
+  await run(last!, post("once"), join, write("DELETE", "/member", "leave"), join);
+  arrivals.length = 0;
+  upstream.react = () => 200;
+  await last!.keep();
+  expect(bodies()).toEqual(["once", "join", "leave", "join"]);
 });
 
 test("the example: in a best-of-five fix, the winner pushes a branch and opens one pull request", async ({
@@ -120,6 +131,10 @@ test("the example: in a best-of-five fix, the winner pushes a branch and opens o
   const push = (text: string, branch: string) =>
     `cd /root/work; echo ${text} > answer; git add -A; git commit -qm ${text}; git push -q origin HEAD:${branch}`;
   await run(fork!, push("a", "next"), "head -c 2000000 /dev/urandom > blob", push("b", "next"), push("c", "fix"));
+  // A rollback takes back the latest push, and leaves the one before.
+  const pushed = await fork!.snapshot();
+  await run(fork!, push("abandoned", "next"));
+  await fork!.rollback(pushed);
   await sh(winner, push("d", "fix"));
   await expect(fork!.keep()).rejects.toThrow(/the git server refused: refs\/heads\/fix/);
   expect([await show("next:answer"), await show("fix:answer")]).toEqual(["b\n", "d\n"]);

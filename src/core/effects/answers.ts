@@ -8,7 +8,7 @@ import type { EffectRow } from "./rows.ts";
 export function whyHeld(hold: Hold, repeats: string | null): string {
   const reasons: Record<Hold, string> = {
     ask: "it waits for approval",
-    unknown: `it may repeat ${repeats ? `effect ${repeats}, whose outcome is unknown` : "an earlier write"}`,
+    unknown: `it may repeat ${repeats ? `effect ${repeats}, whose outcome is unknown to the machine` : "an earlier write"}`,
     restored: "the ledger was restored from a back-up, and cannot tell whether this was sent before",
     speculative: "the machine is speculative, so it is sent only if the machine is kept",
     overwritten: "it was replayed, but a later write had overwritten it, so it is sent unless that one is repeated too",

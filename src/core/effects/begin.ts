@@ -11,12 +11,10 @@ import { whyHeld } from "./answers.ts";
 import { decideWrite, type Step } from "./decide.ts";
 import { historyOf } from "./history.ts";
 import { bootName } from "./knowledge.ts";
+import { OWED_MS, settleOwed } from "./owed.ts";
 import { savePart } from "./parts.ts";
 import { getLedger } from "./restore.ts";
 import { changeEffect, type EffectRow, lockTask, lookUpEffect, pendingOf, recordEffect } from "./rows.ts";
-
-/** How long a machine has to repeat the write that overwrote one that was replayed to it. */
-const OWED_MS = 10_000;
 
 type Begin = Extract<LedgerCall, { call: "begin" }>;
 
@@ -106,21 +104,8 @@ async function whyNotHold({ db, machine, request }: Case, why: string): Promise<
   );
 }
 
-/** False if the upstream is owed writes that must go out before this one. */
-async function settleDebts({ db, machine, write }: Case, step: Step): Promise<boolean> {
-  const owed = await pendingOf(db, machine.id).where("hold", "=", "overwritten").execute();
-  const isVoid = ({ url, inFlight }: EffectRow) => url === write.url && write.kind === "set" && !inFlight;
-  const isNew = step.do === "send" || step.do === "hold";
-  const first = isNew ? owed.filter((effect) => !isVoid(effect)) : [];
-  for (const { id } of first) await changeEffect(db, id, { dueAt: 0 });
-  if (first.length > 0) return false;
-  if (isNew || step.do === "join")
-    for (const { id } of owed.filter(isVoid)) await db.deleteFrom("effects").where("id", "=", id).execute();
-  return true;
-}
-
 async function takeStep(core: Core, it: Case, step: Step): Promise<LedgerAnswer | EffectRow | undefined> {
-  const { db, machine, write, request } = it;
+  const { db, machine, request } = it;
   if (step.do === "send") return { do: "send", effectId: (await insert(it, null, step.repeats?.id)).id };
   if (step.do === "refuse") {
     if (step.why === "rejected") return lookUpEffect(db, step.effect.id);
@@ -138,13 +123,9 @@ async function takeStep(core: Core, it: Case, step: Step): Promise<LedgerAnswer 
     return changeEffect(db, effect.id, { replays: effect.replays + 1, updatedAt: effect.updatedAt });
   }
 
-  const why = step.do === "hold" ? whyHeld(step.why, step.repeats?.id ?? null) : whyHeld("speculative", null);
-  const refused = await whyNotHold(it, why);
+  const refused = await whyNotHold(it, whyHeld(step.why, step.repeats?.id ?? null));
   if (refused) return refused;
-  const effect =
-    step.do === "hold"
-      ? await insert(it, step.why, step.repeats?.id)
-      : await storeParts(it, await changeEffect(db, step.effect.id, { print: write.print }));
+  const effect = await insert(it, step.why, step.repeats?.id);
   await recordEffect(core, db, effect);
   return effect;
 }
@@ -162,6 +143,6 @@ export function beginWrite(core: Core, key: VaultKey, call: Begin): Promise<Ledg
       hasGap: (await getLedger(db)).gapSince !== null,
     });
     const it = { ...call, db, key, machine };
-    return (await settleDebts(it, step)) ? takeStep(core, it, step) : { do: "again" };
+    return (await settleOwed(db, machine, call.write, step)) ? takeStep(core, it, step) : { do: "again" };
   });
 }

@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import type { Write } from "../../contract/network/ledger.ts";
 import { toJson } from "../../store/json.ts";
-import { type Circumstances, decideWrite, type Entry, REJECTION_STANDS_MS } from "./decide.ts";
+import { type Circumstances, decideWrite, type Entry, REJECTION_STANDS_MS, supersedes } from "./decide.ts";
 import { bootName, knowledgeOf, type Mark, spansOf } from "./knowledge.ts";
 
 const RUNS = { seed: 9, numRuns: 400 };
@@ -80,6 +80,8 @@ function createWorld() {
     }
     function write(wish: Wish, fate: Fate = "done", how: Partial<Circumstances> = {}): string {
       const history = ledger.map((entry) => ({ ...entry, known: knowledgeOf(entry.marks, spansOf(mind), []) }));
+      const debt = { state: "held", hold: "overwritten", pending: true, known: "told" } as const;
+      for (const each of owed) history.push({ ...history[0]!, ...writeOf(each), ...debt, seq: history.length + 1 });
       const step = decideWrite(writeOf(wish), history, {
         machineId: mind.id,
         now,
@@ -87,8 +89,8 @@ function createWorld() {
         hasGap: false,
         ...how,
       });
-      if (step.do === "refuse" || step.do === "revise") return step.do;
-      if (KINDS[wish.method] === "set") owed = owed.filter(({ path }) => path !== wish.path);
+      if (step.do === "refuse") return step.do;
+      owed = owed.filter((each) => !supersedes(writeOf(wish), step, writeOf(each)));
       if (step.do === "join") {
         mark(ledger[step.effect.seq - 1]!, step.effect.state === "sent");
         if (step.overwritten) owed.push(wish);
@@ -131,8 +133,17 @@ const wishes = (...methods: Wish["method"][]) =>
   });
 const script = (...methods: Wish["method"][]) => fc.array(wishes(...methods), { maxLength: 10 });
 const anyScript = script("POST", "PUT", "PATCH", "DELETE");
-const stateAfter = (writes: Wish[]) =>
-  Object.fromEntries(writes.map(({ method, path, body }) => [path, method + body]));
+/** A DELETE takes along what lies beneath it. */
+function stateAfter(writes: Wish[]) {
+  const state: Record<string, string> = {};
+  for (const { method, path, body } of writes) {
+    state[path] = method === "DELETE" ? "gone" : body;
+    for (const each of Object.keys(state)) {
+      if (method === "DELETE" && each.startsWith(`${path}/`)) state[each] = "gone";
+    }
+  }
+  return state;
+}
 const countOf = (writes: Wish[], wish: Wish) =>
   writes.filter((each) => writeOf(each).print === writeOf(wish).print).length;
 const post = (body: string, key?: string): Wish => ({ method: "POST", path: "/mail", body, ...(key && { key }) });
@@ -179,7 +190,10 @@ test("however each try departs from the last, what is set ends as the last try l
       const dev = world.machine();
       for (const each of tries) {
         dev.run(each);
-        expect(stateAfter(world.arrived)).toMatchObject(stateAfter(each));
+        // A replayed DELETE promises nothing of the paths above and beneath it.
+        const isAlone = (path: string) => !each.some((wish) => wish.path !== path && wish.path[1] === path[1]);
+        const wished = Object.entries(stateAfter(each)).filter(([path, value]) => value !== "gone" || isAlone(path));
+        expect(stateAfter(world.arrived)).toMatchObject(Object.fromEntries(wished));
         dev.restart();
       }
     }),

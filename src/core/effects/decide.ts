@@ -5,7 +5,8 @@ import type { Write } from "../../contract/network/ledger.ts";
 /** How long a person's "no" answers a retry, before they are asked again. */
 export const REJECTION_STANDS_MS = 10 * 60_000;
 
-export interface Entry extends Pick<Write, "kind" | "path" | "url" | "print" | "key" | "honouredKey" | "slot"> {
+export interface Entry
+  extends Pick<Write, "method" | "kind" | "path" | "url" | "print" | "key" | "honouredKey" | "slot"> {
   id: string;
   seq: number;
   machineId: string;
@@ -34,8 +35,6 @@ export type Step =
   | { do: "hold"; why: Hold; repeats?: Entry | undefined }
   /** It is that effect again, and shares its fate. If a later write `overwrote` that one, the upstream is owed this. */
   | { do: "join"; effect: Entry; overwritten?: boolean }
-  /** It takes the place of a held push that it would otherwise conflict with. */
-  | { do: "revise"; effect: Entry }
   | { do: "refuse"; why: "rejected" | "key reused"; effect: Entry };
 
 /** It has happened, or may have, or may yet. */
@@ -45,10 +44,28 @@ const isBeneath = (path: string, parent: string) => parent !== "/" && path.start
 
 /** Whether the order of these two matters. Only a write that can safely go out again is given the benefit of the doubt. */
 function interferes(write: Write, other: Entry): boolean {
-  if (write.kind === "add" || write.kind === "push") return false;
+  if (write.kind === "push") return other.slot === write.slot;
+  if (write.kind === "add") return other.url === write.url && other.method === "DELETE";
   const isRelated =
     other.path !== write.path && (isBeneath(other.path, write.path) || isBeneath(write.path, other.path));
   return other.url === write.url || (write.kind === "set" && isRelated);
+}
+
+type Target = Pick<Write, "method" | "kind" | "path" | "url">;
+
+/** Whether what `earlier` has set no longer stands after `later`, at the same origin. */
+export function overwrites(later: Target, earlier: Target): boolean {
+  if (later.url === earlier.url) return later.kind === "set" || later.kind === "change";
+  const isAbove = later.path !== earlier.path && isBeneath(earlier.path, later.path);
+  return isAbove && later.method === "DELETE" && earlier.method !== "DELETE";
+}
+
+/** Whether an owed write need no longer be sent. One that is only held may never take its place, and a new PATCH builds on it. */
+export function supersedes(write: Target, step: Step, owed: Target): boolean {
+  // A DELETE that went out late would take along what has since been replayed beneath it.
+  const isAtRisk = write.url !== owed.url && overwrites(owed, write);
+  if (step.do === "join") return step.effect.state === "sent" && (overwrites(write, owed) || isAtRisk);
+  return step.do === "send" && write.kind === "set" && write.url === owed.url;
 }
 
 export function isSafeToRepeat(write: Pick<Write, "kind" | "honouredKey">, first: Pick<Entry, "honouredKey">): boolean {
@@ -69,35 +86,53 @@ function visibleTo(write: Write, history: Entry[], { machineId }: Circumstances)
   });
 }
 
+/** Once a machine has dealt with a later write to the same thing, an earlier one is behind it. This is how far it has come. */
+function reachedBy(write: Write, history: Entry[], { machineId }: Circumstances): number {
+  function isDealtWith(entry: Entry): boolean {
+    if (entry.known === "told") return true;
+    if (entry.known === "no" && !(entry.pending && entry.machineId === machineId)) return false;
+    // A machine retries, in any order, all that waits for a person.
+    const isAwaited = entry.hold !== null && entry.hold !== "speculative";
+    return !isAwaited || (write.kind === "set" && entry.url === write.url);
+  }
+  return history.findLast((entry) => counts(entry) && interferes(write, entry) && isDealtWith(entry))?.seq ?? 0;
+}
+
 /** The earlier effect that this write repeats, if any. */
-function matchOf(write: Write, twins: Entry[], history: Entry[], { machineId, now }: Circumstances): Entry | undefined {
+function matchOf(write: Write, twins: Entry[], reached: number, now: number): Entry | undefined {
   const retried = new Set(twins.filter(counts).map(({ repeats }) => repeats));
   // A refusal that came after its client had gone is still that client's to hear.
   const isUnheard = ({ state, known, status }: Entry) => state === "failed" && known === "asked" && status !== null;
   const live = twins.filter((entry) => !retried.has(entry.id) && (counts(entry) || isUnheard(entry)));
   if (write.key !== null) return live.find(({ state }) => state === "sent") ?? live.findLast(counts) ?? live[0];
 
-  // Once a machine has dealt with a later write to the same thing, an earlier one is behind it, and this is a new wish.
-  const reached = history.findLast(
+  // A write that had no answer may be retried whatever came between, and must not then go out twice.
+  const mayBeRetried = (entry: Entry) =>
+    counts(entry) &&
+    entry.hold !== "speculative" &&
+    (entry.state !== "sent" || entry.known === "asked") &&
+    !isSafeToRepeat(write, entry);
+  const open = live.filter(
     (entry) =>
-      counts(entry) &&
-      interferes(write, entry) &&
-      (entry.known !== "no" || (entry.pending && entry.machineId === machineId)),
+      entry.known !== "told" && (entry.pending || entry.inFlight || now - entry.updatedAt < write.window * 1000),
   );
-  return live.find(
-    (entry) =>
-      entry.known !== "told" &&
-      entry.seq >= (reached?.seq ?? 0) &&
-      (entry.pending || entry.inFlight || now - entry.updatedAt < write.window * 1000),
-  );
+  return open.find(({ seq }) => seq >= reached) ?? open.find(mayBeRetried);
 }
+
+const mayHaveArrived = ({ state }: Entry) => state === "sent" || state === "unknown";
 
 function isOverwritten(write: Write, match: Entry, history: Entry[]): boolean {
   if (write.kind !== "set" || write.key !== null) return false;
-  const last = history.findLast(
-    (entry) => entry.url === write.url && entry.kind === "set" && (entry.state === "sent" || entry.state === "unknown"),
-  );
+  const last = history.findLast((entry) => mayHaveArrived(entry) && overwrites(entry, write));
   return last !== undefined && last.seq > match.seq && last.print !== write.print;
+}
+
+/** A PATCH that was made on top of one PUT is not the same write on top of another, which the upstream is owed. */
+function hasAnotherBase(write: Write, match: Entry, all: Entry[]): boolean {
+  const sets = all.filter(({ kind, url }) => kind === "set" && url === write.url);
+  const owed = sets.find(({ hold, state, known }) => hold === "overwritten" && state === "held" && known === "told");
+  if (write.kind !== "change" || write.key !== null || !owed) return false;
+  return sets.findLast((entry) => mayHaveArrived(entry) && entry.seq < match.seq)?.print !== owed.print;
 }
 
 /** `all` is the task's effects at the write's origin, oldest first. Any that are unrelated to it may be left out. */
@@ -116,13 +151,9 @@ export function decideWrite(write: Write, all: Entry[], circumstances: Circumsta
     return stands ? { do: "refuse", why: "rejected", effect: last } : { do: "hold", why, repeats };
   }
 
-  const match = matchOf(write, twins, history, circumstances);
-  if (!match) {
-    const rival = history.find(
-      ({ slot, state, hold }) => slot === write.slot && state === "held" && hold === "speculative",
-    );
-    return speculative && write.slot !== null && rival ? { do: "revise", effect: rival } : afresh();
-  }
+  const reached = write.key === null ? reachedBy(write, history, circumstances) : 0;
+  const match = matchOf(write, twins, reached, now);
+  if (!match || hasAnotherBase(write, match, all)) return afresh();
   if (write.matchedBy === "key" && match.print !== write.print)
     return { do: "refuse", why: "key reused", effect: match };
   const isQueued = match.pending && match.hold === "speculative" && match.machineId === machineId;
@@ -131,8 +162,10 @@ export function decideWrite(write: Write, all: Entry[], circumstances: Circumsta
 
   // Two long bodies that begin alike may or may not be the same, and a git server knows best whether it has a push.
   const isCertain = match.state === "sent" && (write.whole || write.key !== null) && write.kind !== "push";
-  if (!isCertain) {
-    const repeats = match.state === "unknown" ? match : undefined;
+  // This is either its late retry or a new wish.
+  const isBehind = match.seq < reached && match.hold === null;
+  if (!isCertain || isBehind) {
+    const repeats = match.state === "unknown" || isBehind ? match : undefined;
     return afresh(repeats, isSafeToRepeat(write, match) ? leave : speculative ? "speculative" : "unknown");
   }
   if (!isOverwritten(write, match, history)) return { do: "join", effect: match };

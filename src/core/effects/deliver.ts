@@ -1,14 +1,14 @@
 // Sends a write that was held. The machine need not be running: what counts is what it may reach now.
 import { randomUUID } from "node:crypto";
-import { BerthError, unlessGone } from "../../contract/errors.ts";
+import { BerthError } from "../../contract/errors.ts";
 import { eventually } from "../../lib/waiting.ts";
-import { type Caller, system } from "../access/caller.ts";
+import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { findMachine, operate } from "../machines/rows.ts";
 import { policyOf } from "../network/policy.ts";
 import { record } from "../timeline/record.ts";
 import { openParts } from "./parts.ts";
-import { changeEffect, type EffectRow, eventOf, findEffect, lockTask, lookUpEffect, withdraw } from "./rows.ts";
+import { changeEffect, type EffectRow, eventOf, findEffect, lockTask, lookUpEffect } from "./rows.ts";
 
 /** Longer than the gateway gives an upstream. */
 const OUTCOME_MS = 180_000;
@@ -24,7 +24,7 @@ function claim(core: Core, by: Caller, seen: EffectRow, attempt: string): Promis
   return core.db.transaction().execute(async (db) => {
     await lockTask(db, seen.taskId);
     const now = await lookUpEffect(db, seen.id);
-    const isSame = now?.state === seen.state && now.sentAt === seen.sentAt && now.print === seen.print;
+    const isSame = now?.state === seen.state && now.sentAt === seen.sentAt;
     if (!isSame || now.inFlight || now.heldBytes === null) return false;
     const claimed = await changeEffect(db, seen.id, {
       state: "unknown",
@@ -49,7 +49,7 @@ export async function deliver(core: Core, by: Caller, effect: EffectRow): Promis
   const [request] = await openParts(core, [effect], "request");
   if (!request) {
     const now = await findEffect(core.db, by, effect.id, "read");
-    if (now.heldBytes === null || now.print !== effect.print) return outcomeOf(core, by, now);
+    if (now.heldBytes === null) return outcomeOf(core, by, now);
     throw new BerthError("conflict", `effect ${effect.id} cannot be opened: vault.key is not the key that sealed it`, {
       hint: `put that key back, or: berth reject ${effect.id}`,
     });
@@ -64,29 +64,4 @@ export async function deliver(core: Core, by: Caller, effect: EffectRow): Promis
     }),
   );
   return outcomeOf(core, by, effect);
-}
-
-/** Sends the replayed writes that had been overwritten, where the machine did not go on to repeat what overwrote them. */
-export async function sendOwedWrites(core: Core): Promise<void> {
-  const due = await core.db
-    .selectFrom("effects")
-    .selectAll()
-    .where("dueAt", "<=", Date.now())
-    .where("hold", "=", "overwritten")
-    .execute();
-  async function sendInOrder(effects: EffectRow[]): Promise<void> {
-    for (const effect of effects.toSorted((a, b) => a.seq - b.seq)) {
-      const by = system(effect.projectId);
-      try {
-        await unlessGone(deliver(core, by, effect));
-      } catch (error) {
-        // The machine's next write waits for this one.
-        const now = await lookUpEffect(core.db, effect.id);
-        if (now) await core.db.transaction().execute((db) => withdraw(db, by, [now], "it could not be sent"));
-        throw error;
-      }
-    }
-  }
-  const idle = [...Map.groupBy(due, ({ machineId }) => `owed:${machineId}`)].filter(([turn]) => !core.turns.busy(turn));
-  await Promise.all(idle.map(([turn, effects]) => core.turns.take(turn, () => sendInOrder(effects))));
 }

@@ -5,31 +5,34 @@ import type { Database } from "../../store/store.ts";
 import type { MachineRow } from "../machines/rows.ts";
 import type { Entry } from "./decide.ts";
 import { knowledgeOf, spansOf } from "./knowledge.ts";
-import type { EffectRow } from "./rows.ts";
+import { type EffectRow, pendingOf } from "./rows.ts";
 
 /** Of writes that are alike, and of those near them. docs/effects.md states it. */
 const MOST_COMPARED = 1000;
 
 async function relatedRows(db: Database, machine: MachineRow, write: Write): Promise<EffectRow[]> {
-  const { print, key, slot, origin, path, kind, mode } = write;
+  const { print, key, origin, path, kind, mode } = write;
   let newest = db.selectFrom("effects").selectAll().orderBy("seq", "desc").limit(MOST_COMPARED);
   if (mode === "pass") newest = newest.where("machineId", "=", machine.id).where("hold", "in", Hold.options);
   newest = newest.where("taskId", "=", machine.taskId);
   const twins = await (key === null ? newest.where("print", "=", print) : newest.where("key", "=", key)).execute();
-  const isOrdered = key === null && (kind === "set" || kind === "change") && twins.length > 0;
-  if (!isOrdered && slot === null) return twins;
+  // What is held for a machine stays so when it is given another task.
+  const own = await pendingOf(db, machine.id).where("origin", "=", origin).execute();
+  if (key !== null || twins.length === 0) return [...own, ...twins];
 
   const atOrigin = newest.where("origin", "=", origin);
+  const here = atOrigin.where("path", "=", path);
   const segments = path.split("/").slice(0, 12);
   const above = segments.flatMap((_, i) => ["", "/"].map((end) => segments.slice(0, i).join("/") + end));
   const stem = path.replace(/\/?$/, "/");
-  const others = [
+  const around = [
     // One query for each, or the database would rather read the whole task in order than sort.
-    ...Array.from(new Set([path, ...above]), (each) => atOrigin.where("path", "=", each)),
+    ...Array.from(new Set(above), (each) => atOrigin.where("path", "=", each)),
     // "0" follows "/".
     atOrigin.where("path", ">=", stem).where("path", "<", `${stem.slice(0, -1)}0`),
   ];
-  return [...twins, ...(await Promise.all(others.map((query) => query.execute()))).flat()];
+  const others = kind === "set" ? [here, ...around] : [here];
+  return [...own, ...twins, ...(await Promise.all(others.map((query) => query.execute()))).flat()];
 }
 
 /** Oldest first. */

@@ -22,7 +22,7 @@ export async function presentEffects(core: Core, rows: EffectRow[]): Promise<Eff
       machineName,
       state,
       inFlight: row.inFlight === 1,
-      pending: row.heldBytes !== null && !row.inFlight,
+      pending: row.heldBytes !== null && !row.inFlight && hold !== "overwritten",
       hold,
       method,
       target: targetOf(row),
@@ -56,7 +56,7 @@ export async function listEffects(core: Core, caller: Caller, query: EffectQuery
   if (query.task !== undefined) rows = rows.where("taskId", "=", query.task);
   if (query.state) rows = rows.where("state", "=", query.state);
   if (query.pending) {
-    rows = rows.where("heldBytes", "is not", null).where("inFlight", "=", 0);
+    rows = rows.where("heldBytes", "is not", null).where("inFlight", "=", 0).where("hold", "!=", "overwritten");
   }
   const cursor = cursorOf(query);
   if (cursor !== undefined) rows = rows.where("seq", query.newestFirst ? "<" : ">", cursor);

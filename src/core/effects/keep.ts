@@ -71,24 +71,39 @@ async function madeElsewhere(db: Database, machine: MachineRow, effect: EffectRo
   return step.do === "hold" ? step.repeats : step.effect;
 }
 
+/** Of a fork's pushes to the same branches, the last has all that it meant to push, and would conflict with the others. */
+async function laterPush(db: Database, { machineId, slot, seq }: EffectRow): Promise<EffectRow | undefined> {
+  if (slot === null) return undefined;
+  return db
+    .selectFrom("effects")
+    .selectAll()
+    .where((where) => where.and({ machineId, slot, hold: "speculative" }))
+    .where("seq", ">", seq)
+    .where((where) => where.or([where("heldBytes", "is not", null), where("sentAt", "is not", null)]))
+    .orderBy("seq", "desc")
+    .executeTakeFirst();
+}
+
 async function sendNext(core: Core, by: Caller, machine: MachineRow, next: EffectRow): Promise<void> {
   const effect = next.inFlight ? await outcomeOf(core, by, next) : next;
   if (effect.heldBytes === null) return;
   if (effect.inFlight || (effect.state === "unknown" && !isSafeToRepeat(effect, effect))) {
     throw stoppedAt(machine, effect, `its outcome is unknown (${effect.reason ?? "the upstream has yet to answer"})`);
   }
+  const leaveOut = (reason: string) => core.db.transaction().execute((db) => withdraw(db, by, [effect], reason));
+  const later = await laterPush(core.db, effect);
+  if (later) {
+    // In this one's place, as what follows may need the branch.
+    await sendNext(core, by, machine, later);
+    return leaveOut(`a later push took its place, effect ${later.id}`);
+  }
   const twin = await madeElsewhere(core.db, machine, effect);
   if (twin?.state === "sent" && (effect.matchedBy !== "key" || twin.print === effect.print)) {
-    return core.db
-      .transaction()
-      .execute((db) => withdraw(db, by, [effect], `it was already sent, as effect ${twin.id}`));
+    return leaveOut(`it was already sent, as effect ${twin.id}`);
   }
   if (twin) throw stoppedAt(machine, effect, `it may repeat effect ${twin.id}, which is ${twin.state}`);
   const after = await deliver(core, by, effect);
-  // With no reason, it was revised just now, and is taken up again.
-  const wasRevised = after.state === "held" && after.print !== effect.print;
-  if (after.heldBytes !== null && !wasRevised)
-    throw stoppedAt(machine, after, after.reason ?? "the upstream has yet to answer");
+  if (after.heldBytes !== null) throw stoppedAt(machine, after, after.reason ?? "the upstream has yet to answer");
 }
 
 /** The next write to send. With none left the machine becomes ordinary, in the same step, so that none is stranded. */

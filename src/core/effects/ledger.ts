@@ -5,8 +5,8 @@ import type { LedgerAnswer, LedgerCall } from "../../contract/network/ledger.ts"
 import { type Core, inBackground } from "../core.ts";
 import { answerOf } from "./answers.ts";
 import { beginWrite } from "./begin.ts";
-import { sendOwedWrites } from "./deliver.ts";
 import { endAttempt, giveUpLostAttempts } from "./outcomes.ts";
+import { sendOwedWrites } from "./owed.ts";
 import { sealingKey } from "./parts.ts";
 import { trimLedger } from "./retention.ts";
 import { lookUpEffect } from "./rows.ts";

@@ -73,7 +73,7 @@ export async function rollBackEffects(
   await restoreKnowledge(db, { machineId, snapshotId: snapshot.id, isFork: false });
   const abandoned = await heldFor(db, machineId)
     .where("state", "=", "held")
-    .where("updatedAt", ">", snapshot.createdAt)
+    .where("createdAt", ">", snapshot.createdAt)
     .execute();
   await withdraw(db, by, abandoned, "its machine was rolled back");
 }
