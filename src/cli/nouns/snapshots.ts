@@ -106,6 +106,8 @@ async function rollback(machine: string, snapshot: string, flags: JsonFlag & { s
   if (flags.json) return printJson(result);
   const { name } = result.machine;
   note(`Rolled ${name} back to ${snapshot}.${result.undo ? ` To undo: berth rollback ${name} ${result.undo.id}` : ""}`);
+  if (result.machine.speculative)
+    note("Writes that it held since then are rejected, and an undo does not bring them back.");
   const { effects, effectCount } = result;
   if (effectCount === 0) return;
   note(`It cannot undo ${effectCount === 1 ? "this write" : `these ${effectCount} writes`} to other servers:`);

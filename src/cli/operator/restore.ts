@@ -145,6 +145,7 @@ export async function restore(given: string, flags: RestoreFlags): Promise<void>
   note(`Start the server with: sudo ${await commandName()} quickstart`);
   if (!existsSync(home.vaultKey) && (backup.vaultKey || hasSecrets(home))) {
     warning("the vault's key is not in this back-up, so no secret can be used: requests that need one are refused");
+    note("Nor can a held write be approved, and a replayed response has no body");
     note(`Before starting the server, copy your vault.key to ${home.vaultKey}`);
     note("If it is lost, delete the secrets and set them again");
   }

@@ -1,5 +1,6 @@
 import { type Caller, system } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { sendOwedBeforeDeletion } from "../effects/owed.ts";
 import { withdrawAllOf } from "../effects/speculation.ts";
 import { removeAbandonedSnapshots } from "../snapshots/delete.ts";
 import { record } from "../timeline/record.ts";
@@ -13,6 +14,7 @@ export async function deleteMachine(core: Core, caller: Caller, reference: strin
 
 /** Notes the deletion at once, whatever else is under way, and resolves when nothing is left. Do not hold the machine's turn. */
 export async function destroy(core: Core, by: Caller, machine: MachineRow, reason?: string): Promise<void> {
+  await sendOwedBeforeDeletion(core, machine.id);
   const { numUpdatedRows } = await core.db
     .updateTable("machines")
     .set({ desired: "deleted" })
