@@ -41,7 +41,8 @@ async function untilUp(here: Visit, signal: AbortSignal): Promise<void> {
   const guest = await here.guest();
   for (let first: number | undefined; ; await sleep(200, undefined, { signal })) {
     try {
-      return void (await callDesktop(guest, { call: "ready" }, { answer: z.null(), timeoutMs: START_MS, signal }));
+      await callDesktop(guest, { call: "ready" }, { answer: z.null(), timeoutMs: START_MS, signal });
+      return;
     } catch (error) {
       if (!(error instanceof ConnectionRefusedError)) throw error;
     }

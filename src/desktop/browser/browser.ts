@@ -33,7 +33,7 @@ export function keepBrowser({ always }: { always: boolean }) {
       saving[Symbol.dispose]();
       running = undefined;
       // With no panel, a person would have no way to open it again.
-      if (always) setTimeout(get, 1000);
+      if (always) void sleep(1000).then(get);
     });
     return { devtools, tabs, saveCookies };
   }

@@ -54,7 +54,8 @@ export function outline(nodes: AccessibleNode[]): Line[] {
   const lines: Line[] = [];
   const stack = nodes.slice(0, 1).map((node) => ({ node, depth: 0, said: "" }));
   for (let next = stack.pop(); next; next = stack.pop()) {
-    let { node, depth, said } = next;
+    const { node } = next;
+    let { depth, said } = next;
     const [kind, name, value] = [textOf(node.role), textOf(node.name).trim(), textOf(node.value)];
     const properties = new Map(node.properties?.map((each) => [each.name, each.value.value]));
     const repeats = kind === "StaticText" && (name === "" || said.includes(name));

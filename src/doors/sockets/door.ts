@@ -40,7 +40,11 @@ export function createSockets(core: Core, admit: Admit, { fromRoot }: { fromRoot
     }
     open.set(key, before + 1);
     return {
-      [Symbol.dispose]: () => void (open.get(key) === 1 ? open.delete(key) : open.set(key, (open.get(key) ?? 1) - 1)),
+      [Symbol.dispose]() {
+        const left = (open.get(key) ?? 1) - 1;
+        if (left === 0) open.delete(key);
+        else open.set(key, left);
+      },
     };
   }
 
