@@ -4,6 +4,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { BerthError } from "../../contract/errors.ts";
 import type { Core } from "../../core/core.ts";
 import type { Admit } from "../http/credentials.ts";
+import { bytesOf } from "../http/request.ts";
 import { serveApi } from "./api.ts";
 import { type Method, serveConnect } from "./connect.ts";
 import { enter } from "./entry.ts";
@@ -31,6 +32,11 @@ async function serveHealth(exchange: Exchange): Promise<void> {
   throw new BerthError("machine_not_running", `it is ${paused ? "paused" : "failed"}`, {
     hint: "connect() resumes it",
   });
+}
+
+/** Some clients read no answer until they have sent all. `resume` would not do: a reader that gave up may still hold it. */
+async function discardRest(request: IncomingMessage): Promise<void> {
+  if (!request.complete) for await (const _piece of bytesOf(request));
 }
 
 /** What it returns is true if it took the request. */
@@ -70,8 +76,9 @@ export function createE2bDoor(
         if (status === 429 || status === 503) response.setHeader("retry-after", "1");
         sendJson(response, status, body);
       })
-      // Some clients read no answer until they have sent all, so what a failed upload left unread is let go.
-      .finally(() => request.removeAllListeners("readable").resume());
+      .then(() => discardRest(request))
+      // The client has gone.
+      .catch(() => undefined);
     return true;
   };
 }
