@@ -9,6 +9,7 @@ import { type Activity, createActivity } from "./machines/activity.ts";
 import { createOperations, type Operations } from "./machines/operations.ts";
 import { createOpenPasses, type OpenPasses } from "./ports/open-passes.ts";
 import type { PreviewSettings } from "./previews/addresses.ts";
+import type { SandboxSettings } from "./sandboxes/rows.ts";
 import { createTimelineState, type TimelineState } from "./timeline/state.ts";
 import type { Vault } from "./vault/key.ts";
 
@@ -23,6 +24,7 @@ export interface CoreSettings extends PreviewSettings {
   buildGrace: number;
   timelineWatch: ("programs" | "files")[];
   sshListen: { port: number };
+  e2b: SandboxSettings;
 }
 
 /**

@@ -14,6 +14,8 @@ import { forgetIdleReaders } from "./news/news.ts";
 import { applyManifest, resumeManifests } from "./packages/manifest.ts";
 import { withdrawLapsedPasses } from "./ports/pass.ts";
 import { forgetExpiredLinks } from "./previews/links.ts";
+import { tendSandboxes } from "./sandboxes/clock.ts";
+import { sampleSandboxes } from "./sandboxes/metrics.ts";
 import { expiredSnapshots, removeUnwanted } from "./snapshots/delete.ts";
 import { clearUpAfterCrash } from "./storage/leftovers.ts";
 import { fileAttempts } from "./tasks/attempts.ts";
@@ -62,6 +64,8 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
   every(SECOND, "record the gateway's decisions", recordDecisions);
   tendTimeline(core, every);
   tendUsage(core, every);
+  every(SECOND, "tend sandboxes", tendSandboxes);
+  every(5 * SECOND, "sample sandboxes", sampleSandboxes);
   tendLedger(core, every);
   every(often(core.settings.snapshotRetention), "expire snapshots", async () =>
     removeUnwanted(core, await expiredSnapshots(core)),

@@ -10,7 +10,7 @@ export interface User extends Credentials {
   shell: string;
 }
 
-function table(path: string): string[][] {
+export function table(path: string): string[][] {
   const rows = (readSmallFile(path) ?? "").split("\n").map((line) => line.split(":"));
   return rows.filter((row) => toId(row[2]) !== undefined);
 }

@@ -1,6 +1,8 @@
 import { mkdir, readFile } from "node:fs/promises";
 import { isIP } from "node:net";
 import { z } from "zod";
+import { Isolation } from "../contract/api/machines.ts";
+import { ruleList } from "../contract/api/network.ts";
 import { duration, size } from "../contract/api/values.ts";
 import { BerthError } from "../contract/errors.ts";
 import { parseInput } from "../contract/parse.ts";
@@ -51,6 +53,14 @@ const Config = z.strictObject({
   timelineWatch: z.array(z.enum(["programs", "files"])).default(["programs", "files"]),
   commandLogSpace: size(MiB).default(4 * GiB),
   buildGrace: duration(2, DAY).default(30),
+  e2b: z
+    .strictObject({
+      isolation: Isolation.default("container"),
+      openNetwork: z.boolean().default(false),
+      allow: ruleList("e2b.allow", 100).default([]),
+      publicPorts: z.boolean().default(false),
+    })
+    .prefault({}),
   pool: z
     .strictObject({
       directory: z.string().startsWith("/", "must be an absolute path").optional(),

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { MCP_PATH } from "../contract/mcp.ts";
 import type { Core } from "../core/core.ts";
 import { createConsoleDoor } from "../doors/console/door.ts";
+import { createE2bDoor } from "../doors/e2b/door.ts";
 import { createApi, type RequestHandler } from "../doors/http/api.ts";
 import { createAdmit } from "../doors/http/credentials.ts";
 import { openInsideDoor } from "../doors/inside/door.ts";
@@ -34,6 +35,7 @@ export async function openDoors({
   const admit = createAdmit(core);
   const api = createApi(core, admit);
   const webConsole = createConsoleDoor(core, admit, join(import.meta.dirname, "console"));
+  const e2b = createE2bDoor(core, admit);
   openInsideDoor(core, await createHttpServer());
   const ssh = doors.use(await openSshDoor(core, admit));
 
@@ -56,7 +58,10 @@ export async function openDoors({
       .on(
         "request",
         (request, response) =>
-          previews.request(request, response) || webConsole(request, response) || rest(request, response),
+          previews.request(request, response) ||
+          e2b(request, response) ||
+          webConsole(request, response) ||
+          rest(request, response),
       )
       .on("upgrade", (request, socket, head) => upgrades.some((take) => take(request, socket, head)));
   }

@@ -14,6 +14,7 @@ import type { SavedState } from "./tables/live.ts";
 import type { NetworkTables } from "./tables/network.ts";
 import type { ReaderTables } from "./tables/readers.ts";
 import type { PackagesColumn, RebuildTables } from "./tables/rebuild.ts";
+import type { SandboxTables } from "./tables/sandboxes.ts";
 import type { ServiceTables } from "./tables/services.ts";
 import type { SshTables } from "./tables/ssh.ts";
 import type { TaskTables } from "./tables/tasks.ts";
@@ -113,6 +114,8 @@ export interface CommandRequest {
   once?: string | undefined;
   attach: boolean;
   background: boolean;
+  /** What E2B's clients know it by. */
+  process?: { pid: number; tag?: string | undefined };
 }
 
 interface CommandTable extends ObjectTable {
@@ -149,6 +152,7 @@ export interface Tables
     RebuildTables,
     UsageTables,
     ReaderTables,
+    SandboxTables,
     ServiceTables,
     DesktopTables,
     SshTables,

@@ -22,15 +22,18 @@ function registerKeys(key: Command): void {
     .argument("[name]")
     .addOption(new Option("--scope <scope>", scopes).choices(["read", "operate", "admin"]))
     .option("--operator", "an admin key that also manages projects and the host's storage")
+    .option("--e2b", "start it with e2b_, which some of E2B's clients insist on")
     .option(...JSON_FLAG)
     .addHelpText("after", examples("berth key create ci", "berth key create dashboard --scope read --project web"))
-    .action(async (name: string | undefined, flags: JsonFlag & { scope?: Scope; operator?: boolean }) => {
-      const { operator, scope = operator ? "admin" : undefined } = flags;
-      const made = await connect().keys.create({ name, scope, operator });
-      if (flags.json) return printJson(made);
-      await print(made.key);
-      progress(`This ${made.scope} key of project ${made.project} is not shown again.`);
-    });
+    .action(
+      async (name: string | undefined, flags: JsonFlag & { scope?: Scope; operator?: boolean; e2b?: boolean }) => {
+        const { operator, scope = operator ? "admin" : undefined } = flags;
+        const made = await connect().keys.create({ name, scope, operator, e2b: flags.e2b });
+        if (flags.json) return printJson(made);
+        await print(made.key);
+        progress(`This ${made.scope} key of project ${made.project} is not shown again.`);
+      },
+    );
 
   key
     .command("ls")

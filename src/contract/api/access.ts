@@ -33,6 +33,7 @@ export const CreateKey = z
     scope: Scope.default("operate"),
     project: Reference.optional().describe("Another project than the caller's. For the operator only."),
     operator: z.boolean().optional().describe("It acts in every project, within its scope. For the operator only."),
+    e2b: z.boolean().optional().describe("It starts with `e2b_`, which some of E2B's clients insist on."),
   })
   .meta({ id: "CreateKey" });
 export type CreateKey = z.output<typeof CreateKey>;

@@ -1,7 +1,9 @@
 // What the host may ask of a guest agent. Types alone: the agent trusts the host, and the host checks every answer.
+
 import type { TerminalSize } from "../api/commands.ts";
 import type { FileInfo } from "../api/files.ts";
 import type { Page } from "../api/values.ts";
+import type { FileDetails } from "./file-details.ts";
 
 /** For a machine whose kernel is its own. Sizes are bytes. */
 export interface KernelSettings {
@@ -58,6 +60,8 @@ export interface ProcessSpec extends Invocation {
   /** The command's id. */
   id: string;
   timeoutMs?: number;
+  /** The timeout kills the first process alone, and not its tree. */
+  spareChildren?: boolean;
   tty?: TerminalSize;
   /** Otherwise stdin is empty. */
   openStdin: boolean;
@@ -130,13 +134,14 @@ export interface Calls {
   list(params: object): string[];
 
   readFile(params: Place & { offset?: number; length?: number }): void;
-  writeFile(params: Place & { mode?: number }): FileInfo;
+  writeFile(params: Place & { mode?: number; metadata?: Record<string, string> }): FileInfo;
   statFile(params: Place & { follow: boolean }): FileInfo;
+  fileDetails(params: { paths: string[] }): FileDetails[];
   listFiles(params: Place & { cursor?: string; limit: number }): Page<FileInfo>;
   makeDirectory(params: Place & { mode?: number }): FileInfo;
   moveFile(params: { from: string; to: string; user?: string }): FileInfo;
   removeFile(params: Place & { recursive: boolean }): void;
-  watchFiles(params: Place & { recursive: boolean }): void;
+  watchFiles(params: Place & { recursive: boolean; exact?: boolean }): void;
   readTree(params: Place): void;
   writeTree(params: Place): void;
 

@@ -17,7 +17,7 @@ export interface Credentials {
 
 const ROOT = { projectId: "", scope: "admin", operator: true, actor: "root" } as const;
 
-async function callerWithKey(core: Core, column: "hash" | "id", value: string): Promise<Caller | undefined> {
+export async function callerWithKey(core: Core, column: "hash" | "id", value: string): Promise<Caller | undefined> {
   const key = await core.db.selectFrom("apiKeys").selectAll().where(column, "=", value).executeTakeFirst();
   if (!key) return undefined;
   const { id: keyId, projectId, scope } = key;

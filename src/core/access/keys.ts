@@ -14,7 +14,7 @@ export function hashKey(key: string): string {
   return hash("sha256", key);
 }
 
-export const newKey = (): string => `berth_${randomBytes(32).toString("hex")}`;
+export const newKey = (prefix = "berth"): string => `${prefix}_${randomBytes(32).toString("hex")}`;
 
 function present(row: Row<"apiKeys">, project: string): ApiKey {
   const { id, name, scope, prefix } = row;
@@ -27,7 +27,7 @@ export async function createKey(core: Core, caller: Caller, input: CreateKey): P
   const project = await findProject(core, caller, input.project ?? caller.projectId);
   const id = idFor(caller, "key");
   const name = input.name ?? id;
-  const key = newKey();
+  const key = newKey(input.e2b ? "e2b" : "berth");
   const secret = { hash: hashKey(key), prefix: key.slice(0, 12) };
   try {
     const row = await core.db

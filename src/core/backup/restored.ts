@@ -36,6 +36,7 @@ export async function settleRestoredHome(database: Database, takenAt: number): P
     // Every file is new to this host, which is not a change to report.
     await db.deleteFrom("surveys").execute();
     await doubtLedger(db, takenAt);
+    await db.updateTable("sandboxes").set({ pausedAt: times.now }).execute();
     await db.updateTable("snapshots").set({ lastUsedAt: times.now }).execute();
     for (const { id } of await db.selectFrom("projects").select("id").execute()) {
       await record(db, system(id), { kind: "home.restored", data: { takenAt: new Date(takenAt).toISOString() } });

@@ -37,7 +37,7 @@ export function isForeground(row: CommandRow): boolean {
 
 export function presentCommand(row: CommandRow): Command {
   const { id, machineId, key, state, exitCode, signal, reason } = row;
-  const { attach, background, ...request } = fromJson(row.request);
+  const { attach, background, process, ...request } = fromJson(row.request);
   return {
     id,
     machineId,

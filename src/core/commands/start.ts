@@ -21,7 +21,11 @@ import { type CommandRow, lookUpCommand } from "./rows.ts";
 const DEFAULT_TERMINAL = { cols: 80, rows: 24 };
 
 /** `stdin` is input that is known in advance. It tells one keyed command from another, and is not sent from here. */
-export type Launch = StartCommand & Pick<ProcessSpec, "login"> & { stdin?: Uint8Array | undefined };
+export type Launch = StartCommand &
+  Pick<ProcessSpec, "login" | "spareChildren"> & {
+    stdin?: Uint8Array | undefined;
+    onStarted?(process: { pid?: number }): void;
+  };
 
 export function requestOf(input: Launch): CommandRequest {
   const {
@@ -141,13 +145,15 @@ export async function launch(
     tty: request.tty ?? undefined,
     openStdin: request.interactive,
     login: input.login,
+    spareChildren: input.spareChildren,
   };
   // A key promises "once" across a power cut too.
   const durable = (input.key ?? input.once) === undefined ? Promise.resolve() : core.store.flush();
   const started = durable.then(() => core.host.commands.start(boot, spec, { attached: request.attach }));
   const recorded = watchCommand(core, row, { started, ephemeral: first });
   try {
-    await started;
+    const process = await started;
+    input.onStarted?.(process);
   } catch (error) {
     await recorded;
     throw error;

@@ -47,6 +47,7 @@ export function filesOf(core: Core, caller: Caller, reference: string): GuestFil
     read: (at, signal) => download(at, (files) => files.read(at, signal)),
     readTree: (at, signal) => download(at, (files) => files.readTree(at, signal)),
     stat: (at): Promise<FileInfo> => look((files) => files.stat(at)),
+    details: (paths) => look((files) => files.details(paths)),
     list: (at) => look((files) => files.list(at)),
     // Waiting for changes is not work, so a watch does not keep the machine awake.
     async watch({ wake = true, ...at }, signal): Promise<AsyncIterable<FileEvent>> {

@@ -56,6 +56,7 @@ export async function createMachine(
   core: Core,
   caller: Caller,
   request: CreateMachine,
+  also?: Blueprint["furnish"],
 ): Promise<Machine & { created: boolean }> {
   requireScope(caller, "operate");
   if (request.ifMissing && request.name === undefined) {
@@ -96,6 +97,7 @@ export async function createMachine(
       taskId: input.task,
       async furnish(db, made) {
         await origin.furnish(db, made);
+        await also?.(db, made);
         if (input.task) await joinTask(db, caller, made);
         await defineServices(db, made, input.services);
         await saveNetwork(db, caller, id, network);

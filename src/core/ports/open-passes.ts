@@ -8,7 +8,7 @@ export interface PassTerms {
   machineId: string;
   port: number;
   /** Counted apart, so that visitors to a public preview cannot shut out its owner's tunnels. */
-  kind: "preview" | "tunnel";
+  kind: "preview" | "tunnel" | "E2B";
   /** What it rests on: a link or the public switch, or else an API key. Root needs neither. */
   grantId?: string | undefined;
   keyId?: string | undefined;
@@ -42,7 +42,7 @@ export function createOpenPasses(): OpenPasses {
         withdrawn: controller.signal,
         withdraw: () =>
           controller.abort(
-            new BerthError("unauthenticated", "access to this port has ended", { hint: "get a new link or key" }),
+            new BerthError("unauthenticated", "this access has ended", { hint: "get a new link or key" }),
           ),
         [Symbol.dispose]() {
           if (group.delete(pass) && group.size === 0) groups.delete(key);

@@ -4,6 +4,7 @@ import { type Caller, system } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { findMachine, liveMachines } from "../machines/rows.ts";
 import { issuePass, type Pass } from "../ports/pass.ts";
+import { passToSandbox } from "../sandboxes/ports.ts";
 import type { PreviewName } from "./addresses.ts";
 import { grantId, standingGrants } from "./links.ts";
 
@@ -14,6 +15,8 @@ export interface PreviewCredentials {
   linkSecret?: string | undefined;
   /** The same from cookies. Another page may have planted some beside the real one. */
   cookieSecrets: string[];
+  /** As E2B's clients send it. */
+  trafficToken?: string | undefined;
 }
 
 export interface Admission {
@@ -53,7 +56,10 @@ export async function admitToPreview(
     : [...link, ...cookieSecrets.map((secret) => grantId(name, "private", secret)), grantId(name, "public")];
   const grants = await standingGrants(core.db, name.machineId).selectAll().where("id", "in", candidates).execute();
   const grant = grants.find(({ access }) => access === "public") ?? grants[0];
-  if (!grant && !name.shareSecret) return { pass: await byKey(core, name, credentials) };
+  if (!grant && !name.shareSecret)
+    return {
+      pass: (await passToSandbox(core, name, credentials.trafficToken)) ?? (await byKey(core, name, credentials)),
+    };
 
   const machine = grant && (await liveMachines(core.db).where("id", "=", name.machineId).executeTakeFirst());
   if (!grant || !machine) throw previewRefused();

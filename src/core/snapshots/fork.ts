@@ -8,7 +8,7 @@ import type { Core } from "../core.ts";
 import { noteSelfFork } from "../inside/self-forks.ts";
 import { checkLive } from "../live/save.ts";
 import { checkDiskRoom } from "../machines/admission.ts";
-import { establish } from "../machines/establish.ts";
+import { type Blueprint, establish } from "../machines/establish.ts";
 import { numberedNames } from "../machines/names.ts";
 import { findMachine, liveMachines, type MachineRow, operate, presentMachine } from "../machines/rows.ts";
 import { expiryOf, merge } from "../machines/settings.ts";
@@ -30,7 +30,13 @@ async function namesFor(core: Core, parent: MachineRow, { name, count }: Fork): 
   return numberedNames(stem, count, new Set(taken.map((row) => row.name)));
 }
 
-export async function forkMachine(core: Core, caller: Caller, reference: string, input: Fork): Promise<ForkResult> {
+export async function forkMachine(
+  core: Core,
+  caller: Caller,
+  reference: string,
+  input: Fork,
+  also?: Blueprint["furnish"],
+): Promise<ForkResult> {
   const found = await findMachine(core, caller, reference, "operate");
   checkLive(found, input);
   checkDiskRoom(await core.host.capacity());
@@ -63,6 +69,7 @@ export async function forkMachine(core: Core, caller: Caller, reference: string,
             taskId: input.newTask ? undefined : parent.taskId,
             async furnish(db, fork) {
               await inheritNetwork(db, parent.id, fork.id);
+              await also?.(db, fork);
               await branchAtFork(db, parent, fork);
               await noteSelfFork(db, caller, parent, fork);
             },

@@ -8,7 +8,8 @@ const LONGEST_PATTERN = 600;
 
 /** Credentials that are known by their shape. Each one's first group is hidden. */
 const PATTERNS: [pattern: RegExp, label: string][] = [
-  [/(berth_[0-9a-f]{64})/dg, "[API key]"],
+  [/((?:berth|e2b)_[0-9a-f]{64})/dg, "[API key]"],
+  [/m-[0-9a-z]{16}\.k-[0-9a-z]{16}\.([0-9a-f]{64})/dg, "[hidden]"],
   [/berth_preview=([0-9a-f]{32})/dg, "[hidden]"],
   [/:\/\/[^\s/:@]{0,256}:(?!berth_placeholder_|\$)([^\s/@]{1,256})@/dg, "[hidden]"],
   [/authorization["']?: ?["']?(?:bearer|basic|token) (?!berth_placeholder_)([\w.~+/=-]{8,})/dgi, "[hidden]"],

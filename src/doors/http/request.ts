@@ -9,21 +9,21 @@ import type { ByteStream } from "../../host/interface/guest.ts";
 const HINT = "correct that and try again; /v1/openapi.json describes each field";
 
 /** Leaving it early keeps the connection, so that an error can still be sent. */
-function bytesOf(request: IncomingMessage): ByteStream {
+export function bytesOf(request: IncomingMessage): ByteStream {
   return { [Symbol.asyncIterator]: () => request.iterator({ destroyOnReturn: false }) };
 }
 
-async function textOf(request: IncomingMessage): Promise<string> {
+export async function textOf(request: IncomingMessage, most: number = LIMITS.jsonBodyBytes): Promise<string> {
   const tooLarge = (): BerthError =>
-    new BerthError("too_large", `the request's body is larger than ${formatSize(LIMITS.jsonBodyBytes)}`, {
+    new BerthError("too_large", `the request's body is larger than ${formatSize(most)}`, {
       hint: "send large data as a file, or to a command's stdin",
     });
-  if (Number(request.headers["content-length"]) > LIMITS.jsonBodyBytes) throw tooLarge();
+  if (Number(request.headers["content-length"]) > most) throw tooLarge();
   const pieces: Uint8Array[] = [];
   let length = 0;
   for await (const piece of bytesOf(request)) {
     length += piece.length;
-    if (length > LIMITS.jsonBodyBytes) throw tooLarge();
+    if (length > most) throw tooLarge();
     pieces.push(piece);
   }
   try {
@@ -33,7 +33,7 @@ async function textOf(request: IncomingMessage): Promise<string> {
   }
 }
 
-function parseJson(text: string): unknown {
+export function parseJson(text: string): unknown {
   try {
     return text.trim() === "" ? {} : JSON.parse(text);
   } catch (cause) {

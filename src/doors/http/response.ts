@@ -21,7 +21,7 @@ export function sendProblem(response: ServerResponse, error: unknown): void {
   sendText(response, problem.status, "application/problem+json", JSON.stringify(problem));
 }
 
-async function sendBytes(
+export async function sendBytes(
   response: ServerResponse,
   type: string,
   content: ByteStream,

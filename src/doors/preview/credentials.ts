@@ -5,7 +5,7 @@ import { PREVIEW_KEY_HEADER } from "../../contract/api/previews.ts";
 import { LINK_PARAMETER } from "../../core/previews/addresses.ts";
 import type { PreviewCredentials } from "../../core/previews/admit.ts";
 
-const API_KEY = /berth_[0-9a-f]{64}/;
+const API_KEY = /(?:berth|e2b)_[0-9a-f]{64}/;
 const OWN_COOKIE = /^[\s=]*(?:__Host-)?berth_preview\s*=(.*)$/is;
 const MOST_COOKIES = 8;
 
@@ -59,7 +59,15 @@ export function separateCredentials(
   origin: string,
 ): { credentials: PreviewCredentials; clean: PreviewRequest } {
   const [keyHeader, projectHeader] = [PREVIEW_KEY_HEADER.toLowerCase(), PROJECT_HEADER.toLowerCase()];
-  const { [keyHeader]: key, [projectHeader]: project, authorization, cookie, referer, ...headers } = request.headers;
+  const {
+    [keyHeader]: key,
+    [projectHeader]: project,
+    "e2b-traffic-access-token": trafficToken,
+    authorization,
+    cookie,
+    referer,
+    ...headers
+  } = request.headers;
   const bearer = API_KEY.exec(authorization ?? "")?.[0];
   const cookies = cookie?.split(/;\s*/) ?? [];
   const theirs = cookies.filter((each) => !isOwnCookie(each));
@@ -74,6 +82,7 @@ export function separateCredentials(
       apiKey: key?.toString() ?? bearer,
       project: project?.toString(),
       linkSecret: link.secret,
+      trafficToken: trafficToken?.toString(),
       cookieSecrets: ours.slice(-MOST_COOKIES),
     },
     clean: { method: request.method, target: link.rest, headers },

@@ -27,6 +27,7 @@ export function createCommand(id: string, budget: OutputBudget) {
   const changes = createChanges();
   const state: {
     started: boolean;
+    pid?: number;
     end?: ProcessEnd;
     /** Why it was never started. */
     refusal?: unknown;
@@ -86,12 +87,13 @@ export function createCommand(id: string, budget: OutputBudget) {
     }
   }
 
-  function startTimer(leftMs: number): void {
+  function startTimer(leftMs: number, spareChildren = false): void {
     const step = Math.min(leftMs, LONGEST_TIMER_MS);
     timer = setTimeout(() => {
-      if (leftMs > step) return startTimer(leftMs - step);
+      if (leftMs > step) return startTimer(leftMs - step, spareChildren);
       timedOut = true;
-      void kill();
+      if (spareChildren && running) libc.kill(running.pid, SIGNAL.SIGKILL);
+      else void kill();
     }, step);
   }
 
@@ -133,8 +135,9 @@ export function createCommand(id: string, budget: OutputBudget) {
       releaseTree(treeOf(id));
       return finish({ type: "exit", code, signal: null, timedOut: false, at: Date.now() });
     }
+    state.pid = running.pid;
     if (running.stdin) state.input = createInput(running.stdin, { terminal: spec.tty !== undefined });
-    if (spec.timeoutMs !== undefined) startTimer(spec.timeoutMs);
+    if (spec.timeoutMs !== undefined) startTimer(spec.timeoutMs, spec.spareChildren);
     for (const work of [...running.sources.map(pump), supervise(running)]) {
       work.catch((error: unknown) => report(`command ${id}`, error));
     }

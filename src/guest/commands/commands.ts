@@ -50,7 +50,7 @@ async function stream(command: Command, from: number, channel: Channel): Promise
   await waitUntil(() => state.started || state.refusal);
   if (state.refusal) throw state.refusal;
   if (!state.started && state.end) return state.end;
-  await channel.send({ type: "started" });
+  await channel.send({ type: "started", pid: state.pid });
   for (let offset = from; ; ) {
     await waitUntil(() => output.range().end !== offset);
     const piece = output.at(offset);

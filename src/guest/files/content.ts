@@ -1,4 +1,5 @@
 // Reading and replacing one file.
+
 import { constants } from "node:fs";
 import { type FileHandle, lstat, open, readlink, realpath, rename, stat, unlink } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
@@ -8,6 +9,7 @@ import { KiB } from "../../contract/units.ts";
 import { ignoring, MISSING } from "../failures.ts";
 import { check, cString, ERRNO, libc, systemError } from "../linux/libc.ts";
 import type { User } from "../users.ts";
+import { setMetadata } from "./details.ts";
 import { describe, makeDirectories, removeIfEmpty } from "./entries.ts";
 import { requireRegularFile } from "./errors.ts";
 
@@ -51,7 +53,7 @@ async function writeAll(file: FileHandle, data: Uint8Array): Promise<void> {
 
 export async function writeFile(
   path: string,
-  options: { mode?: number; user: User; keepOwner: boolean },
+  options: { mode?: number; metadata?: Record<string, string>; user: User; keepOwner: boolean },
   channel: Channel,
 ): Promise<FileInfo> {
   const target = await throughLinks(path);
@@ -74,6 +76,7 @@ export async function writeFile(
   // The owner first: changing it clears the setuid bit.
   await file.chown(uid, gid);
   await file.chmod(options.mode ?? (previous ? previous.mode & 0o7777 : 0o644));
+  setMetadata(file.fd, options.metadata);
   await file.sync();
   if (unnamed)
     check(

@@ -16,7 +16,7 @@ import { failureOf } from "./busybox.ts";
 /** The last instant that RFC 3339 can write. A file's time can be set to anything. */
 const LATEST_MS = Date.UTC(9999, 11, 31);
 
-function typeOf(stats: Stats): FileType {
+export function typeOf(stats: Stats): FileType {
   return stats.isFile() ? "file" : stats.isDirectory() ? "directory" : stats.isSymbolicLink() ? "symlink" : "other";
 }
 

@@ -1,4 +1,5 @@
 // Changes under a path, from inotify. A slow reader fills the kernel's queue, not the agent's memory.
+
 import { readdir, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import type { FileEvent } from "../../contract/api/files.ts";
@@ -7,6 +8,7 @@ import type { Channel } from "../../contract/guest/channel.ts";
 import { ignoring, MISSING } from "../failures.ts";
 import { Descriptor } from "../linux/descriptor.ts";
 import { cString, ERRNO, errno, libc, O_CLOEXEC, systemError } from "../linux/libc.ts";
+import { mannerOf } from "./details.ts";
 
 const IN = {
   changed: 0x2 | 0x4,
@@ -39,7 +41,11 @@ function failure(cause: number): Error {
 }
 
 /** Returns when the watched directory is gone. */
-export async function watch(path: string, recursive: boolean, channel: Channel): Promise<void> {
+export async function watch(
+  path: string,
+  { recursive, exact }: { recursive: boolean; exact?: boolean },
+  channel: Channel,
+): Promise<void> {
   // A file is watched through its directory, or the watch would end when an editor replaces it.
   const only = (await stat(path)).isDirectory() ? undefined : basename(path);
   const root = only === undefined ? path : dirname(path);
@@ -49,7 +55,8 @@ export async function watch(path: string, recursive: boolean, channel: Channel):
   using inotify = new Descriptor(fd);
   channel.onClose(() => inotify.close());
   const directories = new Map<number, string>();
-  const send = (type: FileEvent["type"], at: string) => channel.send({ type, path: at });
+  const send = (type: FileEvent["type"], at: string, mask = 0) =>
+    channel.send({ type, path: at, how: exact ? mannerOf(mask) : undefined });
 
   /** What is in a new directory may have come before its watch did, so with `announce` it is reported. */
   async function add(directory: string, announce: boolean): Promise<void> {
@@ -93,7 +100,7 @@ export async function watch(path: string, recursive: boolean, channel: Channel):
         if (mask & IN.ignored) directories.delete(id);
       } else if (directory !== undefined && name !== "" && name === (only ?? name) && !DRAFT.test(name)) {
         const at = join(directory, name);
-        await send(mask & IN.created ? "created" : mask & IN.removed ? "removed" : "changed", at);
+        await send(mask & IN.created ? "created" : mask & IN.removed ? "removed" : "changed", at, mask);
         if (!deep || !(mask & IN.directory)) continue;
         if (mask & IN.created) await add(at, true);
         else if (mask & IN.removed) drop(at);

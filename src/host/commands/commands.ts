@@ -39,7 +39,7 @@ async function collect(
   boot: Boot,
   id: string,
   writer: LogWriter,
-  launch?: { spec: ProcessSpec; started(): void },
+  launch?: { spec: ProcessSpec; started(pid?: number): void },
 ): Promise<ProcessEnd> {
   const interrupted = (reason: string): ProcessEnd => ({ type: "interrupted", reason });
   // Only the first try may start it: after a lost connection there is no telling whether it ran.
@@ -54,7 +54,7 @@ async function collect(
     try {
       for await (const event of spec ? agent.run(spec) : agent.follow(id, writer.size())) {
         spec = undefined;
-        launch?.started();
+        launch?.started(event.type === "started" ? event.pid : undefined);
         if (event.type === "output") await store(boot, writer, event);
         else if (event.type !== "started") return event;
       }
@@ -118,11 +118,12 @@ export function openCommands(options: { boots: Boots; logs: string; log: Logger 
   return {
     async start(ref, spec, { attached }) {
       const boot = boots.get(ref);
-      const { promise: started, resolve } = Promise.withResolvers<void>();
+      const { promise: started, resolve } = Promise.withResolvers<number | undefined>();
       const writer = createLogWriter({ directory: join(logs, spec.id), attached, hurry: boot.stopping.signal });
       const launch = { spec: { ...spec, env: { ...boot.environment(), ...spec.env } }, started: resolve };
       try {
-        await Promise.race([started, track(boot, spec.id, Promise.resolve(writer), launch).end]);
+        const first = await Promise.race([started, track(boot, spec.id, Promise.resolve(writer), launch).end]);
+        return typeof first === "number" ? { pid: first } : {};
       } catch (error) {
         tracked.delete(spec.id);
         throw error;

@@ -1,7 +1,9 @@
 // What the host believes of a guest's messages. A guest's root can replace the agent, so each one is bounded.
+
 import { z } from "zod";
 import { FileEvent, FileInfo } from "../../contract/api/files.ts";
 import { BerthError } from "../../contract/errors.ts";
+import { ChangeManner } from "../../contract/guest/file-details.ts";
 import { LIMITS } from "../../contract/limits.ts";
 
 /** Text that ends up in messages, and so in terminals. */
@@ -18,7 +20,7 @@ export const Vitals = z.object({ oomKills: Count, diskFree: Count });
 export const Opened = z.literal("opened");
 
 export const ProcessMessage = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("started") }),
+  z.object({ type: z.literal("started"), pid: Count.max(2 ** 22).optional() }),
   z
     .object({ type: z.literal("exit"), code: ExitCode, signal: Signal, timedOut: z.boolean(), at: z.int().optional() })
     .refine(({ code, signal }) => (code === null) !== (signal === null)),
@@ -38,7 +40,7 @@ export const File = FileInfo.extend({
   target: Path.nullable(),
 });
 export const Files = z.object({ items: z.array(File).max(LIMITS.pageItems), nextCursor: Path.nullable() });
-export const Change = FileEvent.extend({ path: Path });
+export const Change = FileEvent.extend({ path: Path, how: ChangeManner.optional() });
 
 export const Dialled = z.union([Opened, z.object({ refused: Prose })]);
 export const Listening = z.union([

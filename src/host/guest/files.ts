@@ -1,4 +1,5 @@
 import type { FileEvent } from "../../contract/api/files.ts";
+import { FileDetails } from "../../contract/guest/file-details.ts";
 import type { ByteStream, GuestFiles } from "../interface/guest.ts";
 import { Change, File, Files, misbehaved, Nothing, Opened } from "./answers.ts";
 import { type Call, type Link, streamOf, upload } from "./link.ts";
@@ -35,6 +36,7 @@ export function guestFiles(link: Link): GuestFiles {
     read: async (at, signal) => download(link.open("readFile", at, signal), at.length),
     write: async (at, bytes, signal) => upload(link.open("writeFile", at, signal), bytes, File),
     stat: (at) => link.ask("statFile", at, File),
+    details: (paths) => link.ask("fileDetails", { paths }, FileDetails.array().length(paths.length)),
     list: (at) => link.ask("listFiles", at, Files),
     makeDirectory: (at) => link.ask("makeDirectory", at, File),
     move: (request) => link.ask("moveFile", request, File, LONG),

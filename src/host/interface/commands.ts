@@ -25,8 +25,8 @@ export interface LogSummary {
 
 /** Commands, and their output, which the host stores outside the machine. */
 export interface HostCommands {
-  /** Resolves once it has started. If this throws, it never ran. */
-  start(boot: BootRef, spec: ProcessSpec, options: LogOptions): Promise<void>;
+  /** Resolves once it has started, with its process id in the machine. If this throws, it never ran. */
+  start(boot: BootRef, spec: ProcessSpec, options: LogOptions): Promise<{ pid?: number }>;
   /** Resolves once it has ended and all its output is stored. After a server restart, this adopts it. */
   ended(boot: BootRef, id: string, options: LogOptions): Promise<CommandEnd>;
   /** Core has recorded the end, so the machine may forget it. */

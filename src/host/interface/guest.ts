@@ -11,6 +11,7 @@ import type {
   ServiceSpec,
   ServiceStatus,
 } from "../../contract/guest/calls.ts";
+import type { ChangeManner, FileDetails } from "../../contract/guest/file-details.ts";
 
 export type {
   DialTarget,
@@ -32,7 +33,7 @@ export interface OutputChunk {
   data: Uint8Array;
 }
 
-export type ProcessEvent = { type: "started" } | OutputChunk | ProcessEnd;
+export type ProcessEvent = { type: "started"; pid?: number } | OutputChunk | ProcessEnd;
 
 export interface ProcessInput {
   data: Uint8Array;
@@ -46,14 +47,23 @@ export interface GuestFiles {
   /** Resolves once the file is open. The stream fails if it cannot be read to its end. */
   read(at: Place & { offset?: number; length?: number }, signal?: AbortSignal): Promise<ByteStream>;
   /** Atomic and durable. It writes through a link, and keeps an existing file's mode and owner unless told. */
-  write(at: Place & { mode?: number }, content: ByteStream, signal?: AbortSignal): Promise<FileInfo>;
+  write(
+    at: Place & { mode?: number; metadata?: Record<string, string> },
+    content: ByteStream,
+    signal?: AbortSignal,
+  ): Promise<FileInfo>;
   stat(at: Place & { follow: boolean }): Promise<FileInfo>;
+  /** For each of these absolute paths, in order. */
+  details(paths: string[]): Promise<FileDetails[]>;
   list(at: Place & { cursor?: string; limit: number }): Promise<Page<FileInfo>>;
   makeDirectory(at: Place & { mode?: number }): Promise<FileInfo>;
   move(request: { from: string; to: string; user?: string }): Promise<FileInfo>;
   remove(at: Place & { recursive: boolean }): Promise<void>;
-  /** Resolves once the watch is in place. The first event is `ready`. */
-  watch(at: Place & { recursive: boolean; wake?: boolean }, signal: AbortSignal): Promise<AsyncIterable<FileEvent>>;
+  /** Resolves once the watch is in place. The first event is `ready`. With `exact`, events say `how`. */
+  watch(
+    at: Place & { recursive: boolean; wake?: boolean; exact?: boolean },
+    signal: AbortSignal,
+  ): Promise<AsyncIterable<FileEvent & { how?: ChangeManner }>>;
   /** A tar stream of a directory's contents. */
   readTree(at: Place, signal?: AbortSignal): Promise<ByteStream>;
   writeTree(at: Place, tar: ByteStream, signal?: AbortSignal): Promise<void>;

@@ -11,6 +11,7 @@ import { microvm } from "./microvm.ts";
 import { network } from "./network.ts";
 import { readers } from "./readers.ts";
 import { rebuild } from "./rebuild.ts";
+import { sandboxes } from "./sandboxes.ts";
 import { services } from "./services.ts";
 import { ssh } from "./ssh.ts";
 import { tasks } from "./tasks.ts";
@@ -35,4 +36,5 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables
   "014-microvm": microvm,
   "016-desktop": desktop,
   "017-console": consoleTokens,
+  "018-e2b": sandboxes,
 };

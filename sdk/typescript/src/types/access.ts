@@ -29,6 +29,8 @@ export interface NewKey {
   project?: string;
   /** Needs the `admin` scope. For the operator only. */
   operator?: boolean;
+  /** It starts with `e2b_`, which some of E2B's clients insist on. */
+  e2b?: boolean;
 }
 
 export interface Identity {

@@ -330,6 +330,8 @@ class KeySettings(TypedDict, total=False):
     """Another project than the caller's. For the operator only."""
     operator: bool | None
     """It acts in every project, within its scope. For the operator only."""
+    e2b: bool | None
+    """It starts with `e2b_`, which some of E2B's clients insist on."""
 
 
 class PriceChanges(TypedDict, total=False):

@@ -728,6 +728,8 @@ class NetworkPolicyEnvironment(Model):
     name: str
     allow: list[str]
     deny: list[str]
+    writes: Literal["pass", "once", "ask", "deny"] | None
+    write_rules: list[WriteRule]
 
 
 class NetworkPolicy(Model):
