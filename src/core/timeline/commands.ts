@@ -1,7 +1,8 @@
 // What the timeline keeps of a command. The ends of its output are in its last event, so they are searched, hashed and
 // kept like the rest. All of it stays in the command's log for a shorter time.
-import { stripVTControlCharacters } from "node:util";
+
 import { KiB } from "../../contract/units.ts";
+import { plainText } from "../../lib/plain-text.ts";
 import { shellWord } from "../../lib/shell-word.ts";
 import { messageOf } from "../../lib/system-errors.ts";
 import { fromJson } from "../../store/json.ts";
@@ -28,15 +29,6 @@ export function commandStarted(row: CommandRow): object {
 export function recordFailedStart(core: Core, row: CommandRow, error: unknown): Promise<void> {
   const data = { ...commandStarted(row), reason: messageOf(error) };
   return record(core.db, system(row.projectId), { kind: "command.failed", machineId: row.machineId, data });
-}
-
-/** Without escape sequences or control characters, and of a line that was redrawn, only its last state. */
-export function plainText(bytes: Uint8Array): string {
-  return stripVTControlCharacters(new TextDecoder().decode(bytes))
-    .split("\n")
-    .map((line) => line.split("\r").findLast(Boolean) ?? "")
-    .join("\n")
-    .replace(/[^\P{Cc}\n\t]/gu, "");
 }
 
 async function readLog(core: Core, id: string, from: number, to: number): Promise<Buffer> {

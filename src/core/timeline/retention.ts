@@ -47,3 +47,16 @@ export async function expireEvents(db: Database, before: number): Promise<void> 
     await new Promise(setImmediate);
   }
 }
+
+/** Removes the events that deleted projects left, which nobody can read any more. It is safe to stop at any point. */
+export async function forgetDeletedProjects(db: Database): Promise<void> {
+  const projects = db.selectFrom("events").select("projectId").orderBy("projectId").limit(1);
+  const after = async (id: string) => (await projects.where("projectId", ">", id).executeTakeFirst())?.projectId;
+  for (let id = await after(""); id !== undefined; id = await after(id)) {
+    if (await db.selectFrom("projects").select("id").where("id", "=", id).executeTakeFirst()) continue;
+    const some = db.selectFrom("events").select("seq").where("projectId", "=", id).limit(BATCH);
+    while ((await db.deleteFrom("events").where("seq", "in", some).executeTakeFirst()).numDeletedRows > 0) {
+      await new Promise(setImmediate);
+    }
+  }
+}

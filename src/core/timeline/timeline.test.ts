@@ -3,17 +3,17 @@ import { Kysely, sql } from "kysely";
 import { expect, test } from "vitest";
 import type { Decision } from "../../contract/network/control.ts";
 import { verifyExport } from "../../contract/timeline/export.ts";
+import { plainText } from "../../lib/plain-text.ts";
 import { migrate } from "../../store/migrate.ts";
 import { sqliteDialect } from "../../store/sqlite.ts";
 import type { Tables } from "../../store/tables.ts";
 import { summariseBursts } from "../network/decisions.ts";
 import { createAllowance } from "./allowance.ts";
-import { plainText } from "./commands.ts";
 import { keepable } from "./content.ts";
 import { createMask } from "./mask.ts";
 import { eventsBetween } from "./read.ts";
 import { record } from "./record.ts";
-import { expireEvents } from "./retention.ts";
+import { expireEvents, forgetDeletedProjects } from "./retention.ts";
 import type { Scope } from "./scope.ts";
 import { summarise } from "./summary.ts";
 import { verifyChain } from "./verify.ts";
@@ -70,6 +70,21 @@ test("a tail that was cut with care shows only against an anchor", async () => {
     intact: false,
     problem: expect.stringContaining("anchor"),
   });
+});
+
+test("a deleted project's events go afterwards, in batches, and no other's", async () => {
+  await using db = await open();
+  const gone = { ...by, projectId: "p-0" };
+  await db.insertInto("projects").values({ id: "p-0", name: "gone", createdAt: 0 }).execute();
+  for (let n = 0; n < 210; n++) await record(db, gone, { kind: "step.done" });
+  await read(db, project, { search: "step" });
+  const left = async (table: string) => (await sql`select rowid from ${sql.id(table)}`.execute(db)).rows.length;
+  await db.deleteFrom("projects").where("id", "=", "p-0").execute();
+  expect(await left("events")).toBe(222);
+  await expect(record(db, gone, { kind: "step.done" })).rejects.toThrow("FOREIGN KEY");
+  await forgetDeletedProjects(db);
+  expect([await left("events"), await left("eventIndex")]).toEqual([12, 12]);
+  expect(await verifyChain(db, project)).toMatchObject({ intact: true, events: 12 });
 });
 
 test("retention leaves chains that verify, and takes events out of the index", async () => {

@@ -1,7 +1,7 @@
 import { type Core, inBackground } from "../core.ts";
 import { forgetRemovedDisks, lookWhereDue, noteWrittenDisks } from "./pace.ts";
 import { reportDropped } from "./rationed.ts";
-import { expireEvents } from "./retention.ts";
+import { expireEvents, forgetDeletedProjects } from "./retention.ts";
 import { indexEvents } from "./search.ts";
 
 /** What time asks of the timeline. */
@@ -13,5 +13,6 @@ export function tendTimeline(core: Core, every: (ms: number, what: string, work:
   every(30_000, "forget removed disks", () => forgetRemovedDisks(core));
   every(2000, "index events", () => indexEvents(core.db));
   every(10_000, "report dropped events", () => reportDropped(core));
+  every(60_000, "forget deleted projects", () => forgetDeletedProjects(core.db));
   every(Math.min(600_000, retentionMs), "expire events", () => expireEvents(core.db, Date.now() - retentionMs));
 }

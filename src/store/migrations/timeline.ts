@@ -7,7 +7,8 @@ export async function timeline(schema: SchemaModule, db: Kysely<Tables>): Promis
   await schema
     .createTable("events")
     .addColumn("seq", "integer", (column) => column.primaryKey().autoIncrement())
-    .addColumn("projectId", "text", partOf("projects"))
+    // Not a reference: a project can have too many events to delete with it in one statement.
+    .addColumn("projectId", "text", required)
     .addColumn("machineId", "text")
     .addColumn("machineName", "text")
     .addColumn("taskId", "text")
