@@ -66,7 +66,7 @@ test("with no key and a closed network, berth in a machine keeps its own task's 
 const OWN_TASK =
   `getTask listTasks endTask saveCheckpoint getCheckpoint listCheckpoints decide listDecisions searchAttempts
   getBrief claimOnce finishOnce settleOnce listOnceRuns listEffects getLedger listEvents streamEvents verifyTimeline
-  getDesktop askForPerson withdrawDesktopRequest`.split(/\s+/);
+  reportAttempt getDesktop askForPerson withdrawDesktopRequest`.split(/\s+/);
 const WITH_SELF_FORK = "forkMachine createSnapshot listSnapshots listMachines getMachine getMachineUsage".split(" ");
 const holder = "h".repeat(16);
 const VALID: Record<string, object> = {
@@ -80,6 +80,7 @@ const VALID: Record<string, object> = {
   useBrowser: { action: "read" },
   sendDesktopInput: { action: "press", keys: "a" },
   saveCheckpoint: { data: 1 },
+  reportAttempt: { command: "x", exitCode: 0 },
   decide: { text: "x", why: "y" },
   claimOnce: { key: "x", holder },
   finishOnce: { key: "x", holder },

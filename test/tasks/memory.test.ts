@@ -155,10 +155,64 @@ test("a task knows what was tried, with no help from the agent, and keeps no sec
     "[secret TOKEN]": ["[secret TOKEN]"],
     db: "postgres://app:app@localhost/app",
   });
+  for (const keyed of [
+    machine.task.once("hunter2-hunter2", () => 1),
+    machine.exec("true", { once: "k-hunter2-hunter2" }),
+  ].map((asked) => asked.catch(({ message }) => message)))
+    expect(await keyed).toContain("holds the value of a secret");
+  await expect(machine.task.brief({ budget: 3 })).rejects.toThrow("budget must be at least 50");
   expect((await readFile(join(server.home.root, "berth.db-wal"))).includes("hunter2-hunter2")).toBe(false);
 
   await machine.task.start();
   expect([(await machine.exec(flaky)).failedBefore, await machine.task.tried("postgres")]).toEqual([null, []]);
+});
+
+test("bash reports what is typed in it, and what a program has it run", async ({ berth, machine }) => {
+  await berth.secrets.set("TOKEN", { value: "hunter2-hunter2", hosts: ["api.example.test"] });
+  const reported = async () =>
+    (await machine.task.tried("", { limit: 100 }))
+      .filter(({ commandId }) => commandId === null)
+      .map(({ command, exitCode, cwd, times }) => [command, exitCode, cwd, times])
+      .reverse();
+
+  const odd = String.raw`ls "ä&\\" '%s' hunter2-hunter2`;
+  const typed = [
+    "cd /etc",
+    odd,
+    "",
+    "echo was-$?",
+    " unlisted",
+    'PROMPT_COMMAND="true; $PROMPT_COMMAND"',
+    "false",
+    "exit",
+  ];
+  const shell = await machine.exec(["bash", "-l"], { tty: true, user: "user", stdin: `${typed.join("\n")}\n` });
+  expect(shell.stdout).toContain("was-2");
+  const lines = [
+    ["cd /etc", 0, "/home/user", 1],
+    [odd.replace("hunter2-hunter2", "[secret TOKEN]"), 2, "/etc", 1],
+    ["echo was-$?", 0, "/etc", 1],
+  ];
+  expect(await reported()).toEqual(lines);
+
+  const [nested, stopped] = ["set -eux\ncd /; bash -c 'exit 3'", "kill 0; sleep 9"];
+  const agent = `for line; do setsid -w bash -c "$line"; echo $?; done`;
+  const argv = ["bash", "-c", agent, "agent", nested, nested, stopped, "berth brief >/dev/null"];
+  const { stdout, stderr } = await machine.exec(argv, { env: { BASH_ENV: "/.berth/report.bash" } });
+  expect([stdout, stderr]).toEqual(["3\n3\n143\n0\n", expect.not.stringContaining("berth")]);
+  await machine.task.report({ command: "make", exitCode: 1, output: "\x1b[1mno rule\x1b[0m" });
+  expect((await reported()).slice(lines.length)).toEqual([
+    [nested, 3, "/root", 2],
+    [stopped, 143, "/root", 1],
+    ["make", 1, null, 1],
+  ]);
+  expect((await machine.task.brief()).text).toContain("`make`: exit 1: no rule");
+  const failures = await machine.timeline.list({ kind: ["command.reported"], failed: true }).toArray();
+  expect(failures.map(({ data }) => data.exitCode)).toEqual([2, 3, 3, 143, 1]);
+  expect(failures[0]).toMatchObject({
+    actor: `machine:${machine.id}`,
+    summary: expect.stringContaining("[secret TOKEN]"),
+  });
 });
 
 test("a command runs once in a task, and one that was interrupted is unknown until it is settled", async ({

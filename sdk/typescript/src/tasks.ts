@@ -2,6 +2,7 @@ import { handle } from "./handle.ts";
 import { type OnceOptions, runOnce } from "./once.ts";
 import type {
   Attempt,
+  AttemptReport,
   Brief,
   Checkpoint,
   CheckpointSettings,
@@ -66,6 +67,8 @@ export interface Task extends Readonly<TaskInfo>, TaskRef {}
 export interface MachineTask extends TaskRef {
   /** Gives the machine a new task. */
   start(options?: { prompt?: string } & CallOptions): Promise<Task>;
+  /** Tells it of a command that Berth did not start, for `tried`, the brief and the timeline. */
+  report(attempt: AttemptReport & CallOptions): Promise<void>;
 }
 
 export interface Tasks {
@@ -109,6 +112,7 @@ function taskRef(api: Api, task: string): TaskRef {
 export function machineTask(api: Api, machine: string): MachineTask {
   return {
     ...taskRef(api, machine),
+    report: ({ signal, ...json }) => api.json("reportAttempt", { params: { machine }, json, signal }),
     start: async ({ signal, ...json } = {}) =>
       taskFrom(api, await api.json("startTask", { params: { machine }, json, signal })),
   };

@@ -116,6 +116,7 @@ function describeAttempt({ command, cwd, why, outcome, exitCode, reason, output,
   return [
     `$ ${command}`,
     `  ${how} ${ago(last.lastAt)} in ${last.machineName}${cwd ? `:${cwd}` : ""}${reason ? `: ${reason}` : ""}`,
+    ...(last.commandId === null ? ["  reported from inside the machine"] : []),
     ...(why ? [`  why: ${why}`] : []),
     ...shown.map((line) => `  | ${line}`),
   ];

@@ -120,12 +120,24 @@ export const Attempt = z
     times: z.int().describe("How often it has ended this way."),
     firstAt: Time,
     lastAt: Time,
-    commandId: z.string().describe("Of the last time, as is the machine."),
+    commandId: z.string().nullable().describe("Of the last time, as is the machine. Null if it was only reported."),
     machineId: z.string(),
     machineName: z.string(),
   })
   .meta({ id: "Attempt" });
 export type Attempt = z.output<typeof Attempt>;
+
+export const ReportAttempt = z
+  .strictObject({
+    command: words(64 * KiB),
+    exitCode: z.int().min(0).max(255),
+    cwd: text(16 * KiB).optional(),
+    output: text(64 * KiB)
+      .optional()
+      .describe("What it printed. The end is kept."),
+  })
+  .meta({ id: "ReportAttempt" });
+export type ReportAttempt = z.output<typeof ReportAttempt>;
 
 export const TriedQuery = z.strictObject({
   query: text(512).default("").describe("Words to look for. With none, the newest come first."),
@@ -269,6 +281,12 @@ export const taskRoutes = {
     summary: "Search the task's commands and how they ended, best match first",
     query: TriedQuery,
     response: page(Attempt),
+  },
+  reportAttempt: {
+    method: "POST",
+    path: "/v1/machines/{machine}/attempts",
+    summary: "Tell a machine's task of a command that Berth did not start",
+    body: ReportAttempt,
   },
   getBrief: {
     method: "GET",

@@ -108,6 +108,10 @@ const RULES: Partial<Record<Operation, Rule>> = {
   decide: ownTask,
   listDecisions: ownTask,
   searchAttempts: ownTask,
+  reportAttempt: async ({ self, params }, go) => {
+    if (meansSelf(self, params.machine)) return go({ params: { machine: self.id } });
+    throw notFromInside("a report for another machine");
+  },
   getBrief: ownTask,
   claimOnce: ownTask,
   finishOnce: ownTask,

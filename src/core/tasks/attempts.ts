@@ -2,10 +2,9 @@
 //
 // A failure is filed before its result is given, as the result says whether it is a repeat. A success must not wait for
 // that, and is filed within a second or before anybody looks. `unfiledCommands` carries either across a crash.
-import { hash } from "node:crypto";
-import { type Attempt, TASK_LIMITS } from "../../contract/api/tasks.ts";
 import { TOOLS_DIRECTORY } from "../../contract/guest/layout.ts";
 import { KiB } from "../../contract/units.ts";
+import { plainText } from "../../lib/plain-text.ts";
 import { shellWord } from "../../lib/shell-word.ts";
 import { fromJson, toJson } from "../../store/json.ts";
 import type { Database } from "../../store/store.ts";
@@ -14,18 +13,14 @@ import type { CommandRow } from "../commands/rows.ts";
 import type { Core } from "../core.ts";
 import type { MachineRow } from "../machines/rows.ts";
 import { timeOf } from "../pages.ts";
-import { isTransfer, plainText } from "../timeline/commands.ts";
+import { isTransfer } from "../timeline/commands.ts";
 import { maskFor } from "../timeline/secrets.ts";
-import { countOf } from "./rows.ts";
-import { gistOf } from "./sameness.ts";
+import { addAttempt, describeAttempt } from "./attempt-rows.ts";
 
-export type AttemptRow = Row<"attempts">;
 type Unfiled = Row<"unfiledCommands">;
 
 /** Far more is read than is kept, so that the cut falls in neither a secret nor what is compared. */
 const READ_BYTES = 16 * KiB;
-const KEPT_CHARACTERS = 1500;
-const BATCH = 100;
 /** A look at the task's own memory would otherwise find itself, with all that it printed. */
 const RECALLING = /^berth (tried|brief|checkpoint|decide|decisions|task|timeline|effects)\b[^;&|\n]*$/;
 
@@ -38,16 +33,14 @@ function lineOf({ argv, shell }: CommandRequest): string | null {
   return argv?.map(shellWord).join(" ") ?? shell;
 }
 
+export function isAttempt(line: string): boolean {
+  return !line.startsWith(OWN_SCRIPT) && !line.startsWith(`${TOOLS_DIRECTORY}/lib/`) && !RECALLING.test(line);
+}
+
 /** In the transaction that adds the command. */
 export async function expectAttempt(db: Database, machine: MachineRow, command: CommandRow): Promise<void> {
   const line = lineOf(fromJson(command.request));
-  if (
-    line === null ||
-    line.startsWith(OWN_SCRIPT) ||
-    line.startsWith(`${TOOLS_DIRECTORY}/lib/`) ||
-    RECALLING.test(line)
-  )
-    return;
+  if (line === null || !isAttempt(line)) return;
   await db
     .insertInto("unfiledCommands")
     .values({ commandId: command.id, taskId: machine.taskId, machineName: machine.name })
@@ -69,75 +62,28 @@ async function tailsOf(core: Core, command: CommandRow, bytes: number): Promise<
   });
 }
 
-async function describe(core: Core, command: CommandRow, { taskId, machineName }: Unfiled) {
-  const { exitCode, machineId } = command;
+async function file(core: Core, command: CommandRow, { taskId, machineName }: Unfiled): Promise<void> {
+  const { id, machineId, exitCode, reason } = command;
   const request = fromJson(command.request);
-  const outcome: Attempt["outcome"] = exitCode === 0 ? "succeeded" : exitCode === null ? "interrupted" : "failed";
   const mask = await maskFor(core.db, command.projectId);
-  const [cwd = null, why = null, reason = null] = [request.cwd, request.why, command.reason].map(
-    (text) => text && mask.apply(text),
-  );
-  const line = mask.apply(lineOf(request) ?? "");
-  const [output = "", ...streams] = (await tailsOf(core, command, READ_BYTES + mask.reach)).map((text) =>
-    mask.apply(text),
-  );
-  const gists = outcome === "failed" ? streams.map((text) => gistOf(text, machineName).slice(-KEPT_CHARACTERS)) : [];
-  return {
-    taskId,
-    commandHash: hash("sha256", JSON.stringify([line, cwd, request.user]), "base64url"),
-    endingHash: hash("sha256", JSON.stringify([exitCode, gists]), "base64url"),
-    outcome,
+  const attempt = describeAttempt(mask, {
+    place: { taskId, machineId, machineName, commandId: id, lastAt: command.endedAt ?? Date.now() },
+    line: lineOf(request) ?? "",
     exitCode,
-    lastAt: command.endedAt ?? Date.now(),
-    commandId: command.id,
-    machineId,
-    machineName,
-    command: (line.length > KEPT_CHARACTERS ? `${line.slice(0, KEPT_CHARACTERS)}...` : line).toWellFormed(),
-    cwd,
-    why,
+    user: request.user,
+    cwd: request.cwd,
+    why: request.why,
     reason,
-    output: output.trimEnd().slice(-KEPT_CHARACTERS).toWellFormed(),
-  };
-}
-
-/** The oldest go, and a success before any failure while successes take more than half of the room. */
-async function makeRoom(db: Database, taskId: string): Promise<void> {
-  const all = db.selectFrom("attempts").select("seq").where("taskId", "=", taskId);
-  if ((await countOf(all)) < TASK_LIMITS.attempts) return;
-  const successes = all.where("outcome", "=", "succeeded");
-  const crowd = (await countOf(successes)) > TASK_LIMITS.attempts / 2 ? successes : all;
-  await db.deleteFrom("attempts").where("seq", "in", crowd.orderBy("lastAt").limit(BATCH)).execute();
-}
-
-async function file(core: Core, command: CommandRow, unfiled: Unfiled): Promise<void> {
-  const attempt = await describe(core, command, unfiled);
-  const { taskId, commandHash, endingHash, lastAt } = attempt;
+    outputs: await tailsOf(core, command, READ_BYTES + mask.reach),
+  });
   await core.db.transaction().execute(async (db) => {
-    const taken = await db.deleteFrom("unfiledCommands").where("commandId", "=", command.id).executeTakeFirst();
+    const taken = await db.deleteFrom("unfiledCommands").where("commandId", "=", id).executeTakeFirst();
     if (taken.numDeletedRows === 0n) return;
-    const earlier = await db
-      .selectFrom("attempts")
-      .selectAll()
-      .where((where) => where.and({ taskId, commandHash, endingHash }))
-      .executeTakeFirst();
-    if (!earlier) {
-      await makeRoom(db, taskId);
-      await db
-        .insertInto("attempts")
-        .values({ ...attempt, times: 1, firstAt: lastAt })
-        .execute();
-      return;
-    }
-    const latest = lastAt >= earlier.lastAt && { ...attempt, why: attempt.why ?? earlier.why };
-    await db
-      .updateTable("attempts")
-      .set({ ...latest, times: earlier.times + 1 })
-      .where("seq", "=", earlier.seq)
-      .execute();
-    if (attempt.outcome !== "failed") return;
+    const earlier = await addAttempt(db, attempt);
+    if (!earlier?.commandId || attempt.outcome !== "failed") return;
     const { times, commandId, machineName } = earlier;
     const failedBefore = toJson({ times, lastAt: timeOf(earlier.lastAt), commandId, machineName });
-    await db.updateTable("commands").set({ failedBefore }).where("id", "=", command.id).execute();
+    await db.updateTable("commands").set({ failedBefore }).where("id", "=", id).execute();
   });
 }
 
@@ -171,9 +117,4 @@ export async function fileAttempts(core: Core, taskId?: string): Promise<void> {
     if (command) await file(core, command, unfiled);
     await new Promise(setImmediate);
   }
-}
-
-export function presentAttempt(row: AttemptRow): Attempt {
-  const { seq, taskId, commandHash, endingHash, firstAt, lastAt, ...shown } = row;
-  return { ...shown, firstAt: timeOf(firstAt), lastAt: timeOf(lastAt) };
 }

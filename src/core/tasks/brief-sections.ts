@@ -1,7 +1,7 @@
 // What a brief says of the task's own memory. A long field is clipped, so that one item cannot crowd out the rest.
 import type { OnceRun } from "../../contract/api/tasks.ts";
 import type { Core } from "../core.ts";
-import type { AttemptRow } from "./attempts.ts";
+import type { AttemptRow } from "./attempt-rows.ts";
 import { membersOf } from "./branches.ts";
 import type { SectionMaker } from "./brief.ts";
 import type { Section } from "./budget.ts";

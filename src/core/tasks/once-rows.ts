@@ -11,6 +11,7 @@ import type { Row } from "../../store/tables.ts";
 import type { Caller } from "../access/caller.ts";
 import type { CommandRow } from "../commands/rows.ts";
 import type { MachineRow } from "../machines/rows.ts";
+import { maskFor } from "../timeline/secrets.ts";
 import { authorOf, presentAuthor, taskIsFull } from "./rows.ts";
 
 export type OnceRow = Row<"onceRuns"> & {
@@ -51,8 +52,16 @@ export function presentRun(row: OnceRow): OnceRun {
 /** Room for the result is taken with the claim, so that work that was done can always be reported. */
 export async function insertRun(
   db: Database,
+  projectId: string,
   run: Author & { key: string } & ({ commandId: string } | { holder: string; leaseMs: number }),
 ): Promise<void> {
+  // Every machine of the task is shown its keys, and a masked one could not be named again.
+  if ((await maskFor(db, projectId)).applyVault(run.key) !== run.key) {
+    throw new BerthError("invalid_argument", "the key holds the value of a secret, which a task may not keep", {
+      hint: "name the work in other words",
+      field: "holder" in run ? "key" : "once",
+    });
+  }
   const { keys, bytes } = await db
     .selectFrom("onceRuns")
     .select(({ fn }) => [fn.countAll<number>().as("keys"), fn.sum<number | null>("bytes").as("bytes")])
@@ -104,5 +113,5 @@ export async function claimForCommand(
   command: CommandRow,
 ): Promise<void> {
   const { once: key } = fromJson(command.request);
-  if (key) await insertRun(db, { ...authorOf(by, machine.taskId, machine), key, commandId: command.id });
+  if (key) await insertRun(db, by.projectId, { ...authorOf(by, machine.taskId, machine), key, commandId: command.id });
 }

@@ -40,7 +40,7 @@ export async function claimOnce(
     const earlier = await lookUpRun(db, taskId, key);
     if (earlier?.commandId) throw usedForOtherWork(earlier, "key");
     if (!earlier) {
-      await insertRun(db, { ...authorOf(caller, taskId, view.machine), key, holder, leaseMs });
+      await insertRun(db, caller.projectId, { ...authorOf(caller, taskId, view.machine), key, holder, leaseMs });
       await recordInTask(core, db, caller, view, { kind: "once.claimed", data: { key } });
     } else if (earlier.holder === holder) {
       await db.updateTable("onceRuns").set({ leaseMs, renewedAt: Date.now() }).where("id", "=", earlier.id).execute();

@@ -2,7 +2,8 @@ import type { Attempt, TriedQuery } from "../../contract/api/tasks.ts";
 import type { Page } from "../../contract/api/values.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
-import { type AttemptRow, fileAttempts, presentAttempt } from "./attempts.ts";
+import { type AttemptRow, presentAttempt } from "./attempt-rows.ts";
+import { fileAttempts } from "./attempts.ts";
 import { createRanking } from "./ranking.ts";
 import { findTask } from "./rows.ts";
 

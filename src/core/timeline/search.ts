@@ -8,7 +8,9 @@ import { dataOf, type EventRow } from "./rows.ts";
 const BATCH = 100;
 
 function isFailure(kind: string, { exitCode }: Data): boolean {
-  return kind === "command.ended" ? exitCode !== 0 : /(failed|denied|rejected|refused|exited)$/i.test(kind);
+  return /^command\.(ended|reported)$/.test(kind)
+    ? exitCode !== 0
+    : /(failed|denied|rejected|refused|exited)$/i.test(kind);
 }
 
 function entryOf(row: EventRow): IndexEntry {

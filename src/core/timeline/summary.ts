@@ -69,6 +69,7 @@ const SUMMARIES: Record<string, (data: Data) => string> = {
   "command.started": (data) =>
     `${data.user === "root" ? "" : show(data.user)}$ ${show(data.command, 160)}${given(data.why, "  # ")}`,
   "command.ended": commandEnded,
+  "command.reported": commandEnded,
   "command.failed": (data) => `could not start ${show(data.command, 80)}: ${show(data.reason)}`,
   "program.started": programsStarted,
   "program.missed": (data) => `some programs were not seen: ${show(data.reason)}`,

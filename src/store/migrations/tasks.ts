@@ -57,7 +57,7 @@ async function attempts(schema: SchemaModule): Promise<void> {
     .addColumn("times", "integer", required)
     .addColumn("firstAt", "bigint", required)
     .addColumn("lastAt", "bigint", required)
-    .addColumn("commandId", "text", required)
+    .addColumn("commandId", "text")
     .addColumn("machineId", "text", required)
     .addColumn("machineName", "text", required)
     .addColumn("command", "text", required)

@@ -70,10 +70,18 @@ export interface Attempt {
   times: number;
   firstAt: Timestamp;
   lastAt: Timestamp;
-  /** Of the last time, as is the machine. */
-  commandId: string;
+  /** Of the last time, as is the machine. Null if it was only reported. */
+  commandId: string | null;
   machineId: string;
   machineName: string;
+}
+
+export interface AttemptReport {
+  command: string;
+  exitCode: number;
+  cwd?: string;
+  /** What it printed. The end is kept. */
+  output?: string;
 }
 
 export interface Brief {

@@ -3,6 +3,7 @@ import { getBrief } from "../../../core/tasks/brief.ts";
 import { getCheckpoint, listCheckpoints, saveCheckpoint } from "../../../core/tasks/checkpoints.ts";
 import { decide, listDecisions } from "../../../core/tasks/decisions.ts";
 import { claimOnce, finishOnce, listOnceRuns, settleOnce } from "../../../core/tasks/once.ts";
+import { reportAttempt } from "../../../core/tasks/reported.ts";
 import { deleteTask, endTask, getTask, listTasks, setPrompt, startTask } from "../../../core/tasks/tasks.ts";
 import { searchAttempts } from "../../../core/tasks/tried.ts";
 import { implement } from "../endpoint.ts";
@@ -20,6 +21,7 @@ export const tasks = implement(taskRoutes, {
   decide: ({ core, caller, params, body }) => decide(core, caller, params.task, body),
   listDecisions: ({ core, caller, params, query }) => listDecisions(core, caller, params.task, query),
   searchAttempts: ({ core, caller, params, query }) => searchAttempts(core, caller, params.task, query),
+  reportAttempt: ({ core, caller, params, body }) => reportAttempt(core, caller, params.machine, body),
   getBrief: ({ core, caller, params, query }) => getBrief(core, caller, params.task, query),
   claimOnce: ({ core, caller, params, body }) => claimOnce(core, caller, params.task, body),
   finishOnce: ({ core, caller, params, body }) => finishOnce(core, caller, params.task, body),
