@@ -56,6 +56,7 @@ export type Answers = [
   Holds<Same<Sdk.Checkpoint, Tasks.Checkpoint>>,
   Holds<Same<Sdk.Decision, Tasks.Decision>>,
   Holds<Same<Sdk.Attempt, Tasks.Attempt>>,
+  Holds<Same<Sdk.AttemptReport, Tasks.ReportAttempt>>,
   Holds<Same<Sdk.Brief, Tasks.Brief>>,
   Holds<Same<Sdk.OnceRun, Tasks.OnceRun>>,
   Holds<Same<WireEvalResult, Eval.EvalResult>>,

@@ -3,7 +3,7 @@ import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { BerthError } from "../contract/errors.ts";
 import type { Invocation } from "../contract/guest/calls.ts";
-import { BUSYBOX } from "../contract/guest/layout.ts";
+import { BUSYBOX, REPORTING } from "../contract/guest/layout.ts";
 import { causeOf, codeOf, unless } from "./failures.ts";
 import { imageVariables } from "./image-variables.ts";
 import { withRealUser } from "./linux/credentials.ts";
@@ -64,7 +64,7 @@ export function planProgram(invocation: Invocation, options: { terminal: boolean
   const cwd = workingDirectory(invocation.cwd, user);
   const loginShell = firstShell(user.shell, "/bin/bash");
   const runtimeDirectory = `/run/user/${user.uid}`;
-  const env = {
+  const env: Record<string, string> = {
     HOME: user.home,
     USER: user.name,
     LOGNAME: user.name,
@@ -72,10 +72,15 @@ export function planProgram(invocation: Invocation, options: { terminal: boolean
     PATH: DEFAULT_PATH,
     LANG: "C.UTF-8",
     ...(existsSync(runtimeDirectory) && { XDG_RUNTIME_DIR: runtimeDirectory }),
-    ...(options.terminal && { TERM: "xterm-256color" }),
+    ...(options.terminal && { TERM: "xterm-256color", PROMPT_COMMAND: REPORTING.prompt }),
     ...imageVariables(),
     ...invocation.env,
   };
+  if (env.BASH_ENV === REPORTING.script) {
+    env[REPORTING.starter] = String(process.pid);
+    // A first-level bash whose input is a socket, as Node's pipes are, takes itself for sshd's and skips BASH_ENV.
+    env.SHLVL ??= "1";
+  }
   const { argv, shell } = invocation;
   if (argv) return { name: argv[0] ?? "", argv, env, cwd, user };
   if (shell === undefined) return { name: loginShell, argv: [`-${shellName(loginShell)}`], env, cwd, user };

@@ -7,7 +7,7 @@ import { afterAll, expect } from "vitest";
 import { cliWith } from "../clients/cli.ts";
 import { createNames } from "../gateway/world/names.ts";
 import { sh, testWith } from "../harness/index.ts";
-import { ANSWER, HOSTS, startModel } from "./model.ts";
+import { ANSWER, COMMAND, HOSTS, startModel } from "./model.ts";
 
 const KEY = `key_${randomBytes(18).toString("hex")}`;
 const directory = await mkdtemp(join(tmpdir(), "berth-agents-"));
@@ -66,6 +66,8 @@ test.for(AGENTS)(
     expect(model.bodies.some((body) => body.includes(JSON.stringify(PROMPT).slice(1, -1)))).toBe(true);
     const changed = (await machine.diff().toArray()).filter(({ type }) => type !== "directory").map(({ path }) => path);
     expect.soft(changed.filter((path) => !SETTINGS.test(path))).toEqual(["/root/app/result.txt"]);
+    const reported = (await machine.task.tried()).filter(({ commandId }) => commandId === null);
+    expect(reported).toMatchObject([{ command: COMMAND, exitCode: 0, cwd: "/root/app" }]);
     expect(await sh(machine, `printenv ${variable}`)).not.toContain(KEY);
   },
 );

@@ -13,7 +13,7 @@ export const HOSTS = {
   OPENAI_API_KEY: "api.openai.com",
   GEMINI_API_KEY: "generativelanguage.googleapis.com",
 };
-const COMMAND = "echo made-$((6 * 7)) | tee result.txt";
+export const COMMAND = "echo made-$((6 * 7)) | tee result.txt";
 const OUTPUT = "made-42";
 export const ANSWER = "finished-with-42";
 

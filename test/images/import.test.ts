@@ -122,6 +122,14 @@ test("nothing in an archive reaches outside its image", async ({ server, berth }
   await berth.images.delete("odd");
 });
 
+test("berth works inside an image that has no shell and no C library", async ({ berth }) => {
+  await berth.images.import(tar([{ name: "data" }]), { name: "bare" });
+  const bare = await berth.machines.create({ image: "bare" });
+  expect(await bare.exec(["berth", "checkpoint", "save", "7"])).toMatchObject({ exitCode: 0, stdout: "1\n" });
+  await bare.delete();
+  await berth.images.delete("bare");
+});
+
 test("what cannot be an image is refused with its cause, and leaves nothing", async ({ server, berth }) => {
   const plain = tar([{ name: "file", data: Buffer.alloc(4096) }]);
   const foreign = Buffer.concat([Buffer.from("\x7fELF"), Buffer.alloc(14), Buffer.from([243, 0])]);

@@ -146,6 +146,7 @@ async def its_files(files):
 
 async def its_task(task):
     await task.start(prompt="do it")
+    await task.report("make", exit_code=2, cwd="/root", output="no rule")
     await task.update(prompt="do it")
     await task.checkpoints.save(None, if_version=0, snapshot=True)
     await task.checkpoints.get(version=1)

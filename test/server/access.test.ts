@@ -35,6 +35,7 @@ const VALID: Record<string, { query?: string; json?: object }> = {
   rollbackMachine: { json: { snapshot: "mark" } },
   updateTask: { json: { prompt: "x" } },
   saveCheckpoint: { json: { data: 1 } },
+  reportAttempt: { json: { command: "x", exitCode: 0 } },
   decide: { json: { text: "x", why: "y" } },
   claimOnce: { json: { key: "x", holder: "h".repeat(16) } },
   finishOnce: { json: { key: "x", holder: "h".repeat(16) } },

@@ -85,7 +85,10 @@ export const VariableChanges = dictionary(VariableName, text(LIMITS.argumentByte
 
 // A query string holds only text.
 export const Flag = z.stringbool("must be true or false");
-export const Count = z.coerce.number("must be a whole number").int("must be a whole number").min(0);
+export const Count = z.coerce
+  .number({ error: ({ code }) => (code === "invalid_type" ? "must be a whole number" : undefined) })
+  .int()
+  .min(0);
 
 export const LabelFilter = z
   .preprocess(

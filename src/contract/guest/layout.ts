@@ -23,3 +23,8 @@ export const POWER_OFF_SIGNAL = 38;
 
 /** `berth` in a machine, and the script on its PATH that leads there. A user's own, in /usr/local/bin, comes first. */
 export const CLIENT = { script: `${TOOLS_DIRECTORY}/berth`, onPath: "/usr/bin/berth" };
+
+const REPORT_SCRIPT = `${TOOLS_DIRECTORY}/report.bash`;
+
+/** What has bash report its commands: values for `BASH_ENV` and `PROMPT_COMMAND`, and the variable with the agent's process id. */
+export const REPORTING = { script: REPORT_SCRIPT, prompt: `. ${REPORT_SCRIPT} 2>/dev/null`, starter: "BERTH_STARTER" };

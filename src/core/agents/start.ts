@@ -1,6 +1,7 @@
 import { Readable } from "node:stream";
 import type { AgentRun, StartAgent } from "../../contract/api/agents.ts";
 import { BerthError } from "../../contract/errors.ts";
+import { REPORTING } from "../../contract/guest/layout.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Caller } from "../access/caller.ts";
 import { writeInput } from "../commands/control.ts";
@@ -54,7 +55,7 @@ export async function startAgent(
   );
   await setPrompt(core, caller, machine.id, request.prompt);
   const start = AGENTS[agent].start({ prompt: asText(request.prompt), unattended, args, directory, env });
-  const defaults = Object.entries(start.env ?? {}).filter(([name]) => !(name in env));
+  const defaults = Object.entries({ BASH_ENV: REPORTING.script, ...start.env }).filter(([name]) => !(name in env));
   const { row } = await startCommand(core, caller, machine.id, {
     argv: [agent, ...start.args],
     env: { ...Object.fromEntries(defaults), ...request.env },

@@ -1,7 +1,7 @@
-import { stripVTControlCharacters } from "node:util";
 import { hasCode } from "../../contract/errors.ts";
 import type { ServiceLogChunk } from "../../host/interface/guest.ts";
 import type { Guest } from "../../host/interface/machines.ts";
+import { plainText } from "../../lib/plain-text.ts";
 import { disposingAfter } from "../../lib/streams.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
@@ -23,9 +23,9 @@ export async function logTail(guest: Guest, name: string): Promise<string[]> {
   } catch (error) {
     if (!enough.aborted) throw error;
   }
-  const lines = stripVTControlCharacters(tail.toString()).split(/[\r\n]+/);
-  return lines
-    .map((line) => line.replace(/\p{Cc}/gu, " ").trimEnd())
+  return plainText(tail)
+    .split("\n")
+    .map((line) => line.replaceAll("\t", " ").trimEnd())
     .filter((line) => line !== "")
     .slice(-TAIL.lines);
 }

@@ -1,7 +1,7 @@
 // A command's result as text: how it stands, then the head and the tail of what it printed.
 import type { Command } from "../../contract/api/commands.ts";
 import { getCommand, readOutput } from "../../core/commands/output.ts";
-import { plainText } from "../../core/timeline/commands.ts";
+import { plainText } from "../../lib/plain-text.ts";
 import { endWithin, startWithin } from "./budget.ts";
 import type { Context } from "./tool.ts";
 

@@ -1,4 +1,5 @@
 // The scripts that start a machine. They run under the bundled busybox, so an image needs no shell of its own.
+
 import { INSTALL_SCRIPT } from "../../contract/guest/installer.ts";
 import {
   BOOT_SIGNAL,
@@ -8,6 +9,7 @@ import {
   SYSTEMD_PATHS,
   TOOLS_DIRECTORY,
 } from "../../contract/guest/layout.ts";
+import { REPORT_SCRIPT } from "./report-script.ts";
 
 /** The argv of a machine's PID 1. */
 export const GUEST_INIT: string[] = [BUSYBOX, "sh", `${TOOLS_DIRECTORY}/init`];
@@ -90,4 +92,5 @@ export const SCRIPTS = {
   init: INIT,
   keep: KEEP,
   "install-packages": INSTALL_SCRIPT,
+  "report.bash": REPORT_SCRIPT,
 };

@@ -1,8 +1,10 @@
 // btrfs by ioctl: a subvolume costs no process, and btrfs-progs before 6.7 lacks simple quotas.
-import { open } from "node:fs/promises";
-import { basename, dirname } from "node:path";
+import { open, readdir, realpath } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { unless } from "../../lib/system-errors.ts";
 import { addressOf, bindAsync } from "../linux/libc.ts";
 
+const SYSFS = "/sys/fs/btrfs";
 const ioctl = bindAsync("int ioctl(int fd, ulong request, void *argument)");
 const syncfs = bindAsync("int syncfs(int fd)");
 
@@ -15,6 +17,7 @@ const REQUESTS = {
   createSubvolume: [1, 24, 4096],
   startCommit: [2, 24, 8],
   setFlags: [1, 26, 8],
+  deviceInfo: [3, 30, 4096],
   fileSystemInfo: [2, 31, 1024],
   controlQuota: [3, 40, 16],
   createGroup: [1, 42, 16],
@@ -90,9 +93,19 @@ export async function describeSubvolume(path: string): Promise<{ id: bigint; cre
   return { id: info.readBigUInt64LE(0), createdIn: info.readBigUInt64LE(352) };
 }
 
-export async function fileSystemUuid(path: string): Promise<string> {
-  const hex = (await request(path, "fileSystemInfo", struct(1024))).toString("hex", 16, 32);
-  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+/**
+ * Where the kernel tells of the file system. That is under its UUID, unless a copy of it was mounted first: then the
+ * UUID leads to the copy, and this one has a made-up name that only its device gives away.
+ */
+export async function sysfsOf(path: string): Promise<string> {
+  const info = await request(path, "fileSystemInfo", struct(1024));
+  const lastDevice = await request(path, "deviceInfo", struct(4096, info.readBigUInt64LE(0)));
+  const [source = ""] = lastDevice.toString("utf8", 3072).split("\0");
+  const device = basename((await unless("ENOENT", realpath(source))) ?? source);
+  for (const name of await readdir(SYSFS)) {
+    if ((await unless("ENOENT", readdir(join(SYSFS, name, "devices"))))?.includes(device)) return join(SYSFS, name);
+  }
+  return join(SYSFS, info.toString("hex", 16, 32).replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-"));
 }
 
 /** Makes changes to subvolumes durable, without waiting for anybody's dirty data. */

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { isErrno, unless } from "../../lib/system-errors.ts";
-import { describeSubvolume, fileSystemUuid, request, struct } from "./btrfs.ts";
+import { describeSubvolume, request, struct, sysfsOf } from "./btrfs.ts";
 
 const ENABLE_FULL = 1;
 const ENABLE_SIMPLE = 4;
@@ -40,7 +40,7 @@ function groupOf(machineId: string): bigint {
 }
 
 export async function openQuotas(root: string): Promise<Quotas> {
-  const groups = join("/sys/fs/btrfs", await fileSystemUuid(root), "qgroups");
+  const groups = join(await sysfsOf(root), "qgroups");
   if (!(await unless("ENOENT", readdir(groups)))) {
     if (!(await unless("EINVAL", request(root, "controlQuota", struct(16, ENABLE_SIMPLE))))) {
       await request(root, "controlQuota", struct(16, ENABLE_FULL));

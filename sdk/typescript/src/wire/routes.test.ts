@@ -80,6 +80,7 @@ async function callEverything(berth: Berth): Promise<void> {
     berth.tasks.get("t-1"),
     berth.tasks.list({ state: "open" }).toArray(),
     machine.task.start({ prompt: "do it" }),
+    machine.task.report({ command: "make", exitCode: 2, cwd: "/root", output: "no rule" }),
     machine.task.update({ prompt: "do it" }),
     machine.task.end({ outcome: "done" }),
     machine.task.delete(),

@@ -84,6 +84,7 @@ export const ROUTES = {
   getCheckpoint: "GET /v1/tasks/{task}/checkpoint",
   decide: "POST /v1/tasks/{task}/decisions",
   listDecisions: "GET /v1/tasks/{task}/decisions",
+  reportAttempt: "POST /v1/machines/{machine}/attempts",
   searchAttempts: "GET /v1/tasks/{task}/tried",
   getBrief: "GET /v1/tasks/{task}/brief",
   claimOnce: "POST /v1/tasks/{task}/once",

@@ -118,6 +118,11 @@ class AsyncMachineTask(AsyncTaskRef):
         """Gives the machine a new task."""
         return self._adopt(await self._call(routes.startTask, body={"prompt": prompt}))
 
+    async def report(self, command: str, *, exit_code: int, cwd: str | None = None, output: str | None = None) -> None:
+        """Tells it of a command that Berth did not start, for `tried`, the brief and the timeline."""
+        body = {"command": command, "exitCode": exit_code, "cwd": cwd, "output": output}
+        await self._call(routes.reportAttempt, body=body)
+
 
 class AsyncTasks(AsyncPart):
     async def get(self, task: str) -> AsyncTask:

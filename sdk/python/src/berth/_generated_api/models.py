@@ -547,8 +547,8 @@ class Attempt(Model):
     """How often it has ended this way."""
     first_at: datetime
     last_at: datetime
-    command_id: str
-    """Of the last time, as is the machine."""
+    command_id: str | None
+    """Of the last time, as is the machine. Null if it was only reported."""
     machine_id: str
     machine_name: str
 

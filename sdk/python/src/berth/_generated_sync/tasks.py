@@ -119,6 +119,11 @@ class MachineTask(TaskRef):
         """Gives the machine a new task."""
         return self._adopt(self._call(routes.startTask, body={"prompt": prompt}))
 
+    def report(self, command: str, *, exit_code: int, cwd: str | None = None, output: str | None = None) -> None:
+        """Tells it of a command that Berth did not start, for `tried`, the brief and the timeline."""
+        body = {"command": command, "exitCode": exit_code, "cwd": cwd, "output": output}
+        self._call(routes.reportAttempt, body=body)
+
 
 class Tasks(Part):
     def get(self, task: str) -> Task:
