@@ -1,7 +1,7 @@
 from typing_extensions import Unpack
 
-from berth._async.api import AsyncPart
 from berth._async.connection import AsyncConnection, upgrade
+from berth._async.part import AsyncPart
 from berth._async.stream import AsyncStream
 from berth._generated_api import routes
 from berth._generated_api.keywords import KeySettings

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from typing_extensions import Unpack
 
-from berth._async.api import AsyncPart
+from berth._async.part import AsyncPart
 from berth._async.sockets import socket_url
 from berth._generated_api import routes
 from berth._generated_api.keywords import PageSettings

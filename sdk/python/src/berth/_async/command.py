@@ -5,7 +5,8 @@ from datetime import timedelta
 from typing import Any, Literal, overload
 from uuid import uuid4
 
-from berth._async.api import POLL_SECONDS, AsyncApi, AsyncPart
+from berth._async.api import POLL_SECONDS, AsyncApi
+from berth._async.part import AsyncPart
 from berth._async.stream import streaming
 from berth._async.upload import AsyncContent, AsyncUpload
 from berth._generated_api import routes

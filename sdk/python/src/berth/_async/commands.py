@@ -5,8 +5,9 @@ from typing import Any, Literal, overload
 
 from typing_extensions import Unpack
 
-from berth._async.api import POLL_SECONDS, AsyncPart
+from berth._async.api import POLL_SECONDS
 from berth._async.command import AsyncAgentRun, AsyncCommand, AsyncStartedCommand, result_from_base64, wants_bytes
+from berth._async.part import AsyncPart
 from berth._async.stream import AsyncStream
 from berth._async.upload import AsyncContent, AsyncUpload
 from berth._errors import BerthError

@@ -1,6 +1,7 @@
 from typing import Literal
 
-from berth._async.api import POLL_SECONDS, AsyncApi, AsyncPart
+from berth._async.api import POLL_SECONDS, AsyncApi
+from berth._async.part import AsyncPart
 from berth._async.sockets import socket_url
 from berth._generated_api import routes
 from berth._generated_api.models import DesktopInfo

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from berth._async.api import AsyncPart
+from berth._async.part import AsyncPart
 from berth._async.stream import AsyncStream
 from berth._errors import BadResponseError, BerthError, ConnectionFailedError
 from berth._generated_api import routes

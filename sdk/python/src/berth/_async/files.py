@@ -5,7 +5,8 @@ from collections.abc import AsyncGenerator
 from functools import partial
 from pathlib import Path
 
-from berth._async.api import AsyncPart, AsyncRequest
+from berth._async.api import AsyncRequest
+from berth._async.part import AsyncPart
 from berth._async.save import save_file, save_tree
 from berth._async.stream import AsyncStream, streaming
 from berth._async.upload import AsyncContent

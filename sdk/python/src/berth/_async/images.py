@@ -4,7 +4,8 @@ from typing import TypeAlias
 
 from typing_extensions import Unpack
 
-from berth._async.api import AsyncPart, AsyncRequest
+from berth._async.api import AsyncRequest
+from berth._async.part import AsyncPart
 from berth._async.stream import AsyncStream
 from berth._async.upload import AsyncContent
 from berth._errors import ConnectionFailedError

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from typing_extensions import Unpack
 
-from berth._async.api import AsyncPart
 from berth._async.machine import AsyncMachine, AsyncMachineRef
+from berth._async.part import AsyncPart
 from berth._async.stream import AsyncStream
 from berth._async.upload import AsyncContent
 from berth._generated_api import routes

@@ -3,7 +3,7 @@ from typing import Literal
 
 from typing_extensions import Unpack
 
-from berth._async.api import AsyncPart
+from berth._async.part import AsyncPart
 from berth._async.stream import AsyncStream, streaming
 from berth._generated_api import routes
 from berth._generated_api.keywords import NetworkChanges, WriteSettings

@@ -1,9 +1,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from berth._async.api import AsyncPart
 from berth._async.connection import AsyncConnection, upgrade
 from berth._async.forward import AsyncForward
+from berth._async.part import AsyncPart
 from berth._errors import BerthError
 from berth._generated_api import routes
 from berth._generated_api.models import ListeningPort, Preview, PreviewLink

@@ -2,7 +2,7 @@ from collections.abc import AsyncGenerator
 
 from typing_extensions import Unpack
 
-from berth._async.api import AsyncPart
+from berth._async.part import AsyncPart
 from berth._async.stream import AsyncStream, streaming
 from berth._generated_api import routes
 from berth._generated_api.keywords import ServiceSettings

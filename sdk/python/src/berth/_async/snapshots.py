@@ -1,4 +1,5 @@
-from berth._async.api import AsyncPart, AsyncRequest
+from berth._async.api import AsyncRequest
+from berth._async.part import AsyncPart
 from berth._async.save import save_file
 from berth._async.stream import AsyncStream
 from berth._generated_api import routes

@@ -1,4 +1,4 @@
-from berth._async.api import AsyncPart
+from berth._async.part import AsyncPart
 from berth._generated_api import routes
 from berth._generated_api.models import PruneResult, StorageReport
 

@@ -1,14 +1,15 @@
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar, overload
 
-from berth._async.api import AsyncApi, AsyncPart
+from berth._async.api import AsyncApi
 from berth._async.once import run_once
+from berth._async.part import AsyncPart
 from berth._async.stream import AsyncStream
 from berth._generated_api import routes
 from berth._generated_api.models import Attempt, Brief, Checkpoint, CheckpointInfo, Decision, OnceRun, TaskInfo
-from berth._runtime.on_asyncio import Returned
+from berth._runtime.on_asyncio import Eventually
 from berth._values import seconds, several
 from berth._wire.model import Handle, Json
 
@@ -79,7 +80,13 @@ class AsyncTaskRef(AsyncPart):
         """Where it stands, as text for a model, within `budget` tokens (2,000 by default)."""
         return Brief(await self._call(routes.getBrief, query={"budget": budget}))
 
-    async def once(self, key: str, work: Callable[[], Returned[T]], *, lease: timedelta | float = 30) -> T:
+    @overload
+    async def once(self, key: str, work: Callable[[], Eventually[T]], *, lease: timedelta | float = ...) -> T: ...
+    @overload  # In the blocking client the two are the same.
+    async def once(  # type: ignore[overload-cannot-match, unused-ignore]
+        self, key: str, work: Callable[[], T], *, lease: timedelta | float = ...
+    ) -> T: ...
+    async def once(self, key: str, work: Callable[[], Any], *, lease: timedelta | float = 30) -> Any:
         """Runs `work` once in the task, whoever asks.
 
         Every asker gets its result, as it comes back from JSON, and one that comes while it runs waits. If it raised,
@@ -87,7 +94,7 @@ class AsyncTaskRef(AsyncPart):
 
             url = await task.once("open-pr", open_pull_request)
         """
-        return cast(T, await run_once(self._api, self._about[0], key, work, seconds(lease)))
+        return await run_once(self._api, self._about[0], key, work, seconds(lease))
 
     def keys(self) -> AsyncStream[OnceRun]:
         """What was run under a key, by `once` or by a command. Oldest first."""

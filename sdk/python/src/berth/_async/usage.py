@@ -1,6 +1,6 @@
 from typing_extensions import Unpack
 
-from berth._async.api import AsyncPart
+from berth._async.part import AsyncPart
 from berth._generated_api import routes
 from berth._generated_api.keywords import PriceChanges, QuotaChanges, UsageFilter
 from berth._generated_api.models import LiveUsage, Prices, Quota, UsageReport, UsageSeries

@@ -1,8 +1,8 @@
 # Generated from _async/access.py by `scripts/node scripts/write-python-sdk.ts`. Do not edit.
 from typing_extensions import Unpack
 
-from berth._generated_sync.api import Part
 from berth._generated_sync.connection import Connection, upgrade
+from berth._generated_sync.part import Part
 from berth._generated_sync.stream import Stream
 from berth._generated_api import routes
 from berth._generated_api.keywords import KeySettings

@@ -209,20 +209,3 @@ class Request:
                 if (self._upload and self._upload.spent) or (is_transfer and drops >= _TRANSFER_TRIES):
                     raise
                 sleep(backoff.delay_after(error, reached=self._api.reached))
-
-
-class Part:
-    """A group of calls, and what they are about: the first parameters of their paths."""
-
-    def __init__(self, api: Api, *about: str) -> None:
-        self._api = api
-        self._about = about
-
-    def _call(self, route: Route, *parts: object, **arguments: Any) -> Json:
-        return self._api.call(route, *self._about, *parts, **arguments)
-
-    def _request(self, route: Route, *parts: object, **arguments: Any) -> Request:
-        return self._api.request(route, *self._about, *parts, **arguments)
-
-    def _pages(self, show: Callable[[Json], T], route: Route, **query: Any) -> Stream[T]:
-        return self._api.pages(show, route, *self._about, **query)

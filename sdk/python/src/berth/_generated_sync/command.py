@@ -6,7 +6,8 @@ from datetime import timedelta
 from typing import Any, Literal, overload
 from uuid import uuid4
 
-from berth._generated_sync.api import POLL_SECONDS, Api, Part
+from berth._generated_sync.api import POLL_SECONDS, Api
+from berth._generated_sync.part import Part
 from berth._generated_sync.stream import streaming
 from berth._generated_sync.upload import Content, Upload
 from berth._generated_api import routes

@@ -6,8 +6,9 @@ from typing import Any, Literal, overload
 
 from typing_extensions import Unpack
 
-from berth._generated_sync.api import POLL_SECONDS, Part
+from berth._generated_sync.api import POLL_SECONDS
 from berth._generated_sync.command import AgentRun, Command, StartedCommand, result_from_base64, wants_bytes
+from berth._generated_sync.part import Part
 from berth._generated_sync.stream import Stream
 from berth._generated_sync.upload import Content, Upload
 from berth._errors import BerthError

@@ -1,7 +1,8 @@
 # Generated from _async/desktop.py by `scripts/node scripts/write-python-sdk.ts`. Do not edit.
 from typing import Literal
 
-from berth._generated_sync.api import POLL_SECONDS, Api, Part
+from berth._generated_sync.api import POLL_SECONDS, Api
+from berth._generated_sync.part import Part
 from berth._generated_sync.sockets import socket_url
 from berth._generated_api import routes
 from berth._generated_api.models import DesktopInfo

@@ -1,7 +1,7 @@
 # Generated from _async/effects.py by `scripts/node scripts/write-python-sdk.ts`. Do not edit.
 from typing_extensions import Unpack
 
-from berth._generated_sync.api import Part
+from berth._generated_sync.part import Part
 from berth._generated_sync.stream import Stream
 from berth._generated_api import routes
 from berth._generated_api.keywords import EffectFilter

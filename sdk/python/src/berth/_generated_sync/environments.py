@@ -2,7 +2,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from berth._generated_sync.api import Part
+from berth._generated_sync.part import Part
 from berth._generated_sync.stream import Stream
 from berth._errors import BadResponseError, BerthError, ConnectionFailedError
 from berth._generated_api import routes

@@ -6,7 +6,8 @@ from collections.abc import Generator
 from functools import partial
 from pathlib import Path
 
-from berth._generated_sync.api import Part, Request
+from berth._generated_sync.api import Request
+from berth._generated_sync.part import Part
 from berth._generated_sync.save import save_file, save_tree
 from berth._generated_sync.stream import Stream, streaming
 from berth._generated_sync.upload import Content

@@ -5,7 +5,8 @@ from typing import TypeAlias
 
 from typing_extensions import Unpack
 
-from berth._generated_sync.api import Part, Request
+from berth._generated_sync.api import Request
+from berth._generated_sync.part import Part
 from berth._generated_sync.stream import Stream
 from berth._generated_sync.upload import Content
 from berth._errors import ConnectionFailedError

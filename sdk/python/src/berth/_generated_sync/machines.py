@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from typing_extensions import Unpack
 
-from berth._generated_sync.api import Part
 from berth._generated_sync.machine import Machine, MachineRef
+from berth._generated_sync.part import Part
 from berth._generated_sync.stream import Stream
 from berth._generated_sync.upload import Content
 from berth._generated_api import routes

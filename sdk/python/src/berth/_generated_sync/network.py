@@ -4,7 +4,7 @@ from typing import Literal
 
 from typing_extensions import Unpack
 
-from berth._generated_sync.api import Part
+from berth._generated_sync.part import Part
 from berth._generated_sync.stream import Stream, streaming
 from berth._generated_api import routes
 from berth._generated_api.keywords import NetworkChanges, WriteSettings

@@ -2,9 +2,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from berth._generated_sync.api import Part
 from berth._generated_sync.connection import Connection, upgrade
 from berth._generated_sync.forward import Forward
+from berth._generated_sync.part import Part
 from berth._errors import BerthError
 from berth._generated_api import routes
 from berth._generated_api.models import ListeningPort, Preview, PreviewLink

@@ -3,7 +3,7 @@ from collections.abc import Generator
 
 from typing_extensions import Unpack
 
-from berth._generated_sync.api import Part
+from berth._generated_sync.part import Part
 from berth._generated_sync.stream import Stream, streaming
 from berth._generated_api import routes
 from berth._generated_api.keywords import ServiceSettings

@@ -1,5 +1,6 @@
 # Generated from _async/snapshots.py by `scripts/node scripts/write-python-sdk.ts`. Do not edit.
-from berth._generated_sync.api import Part, Request
+from berth._generated_sync.api import Request
+from berth._generated_sync.part import Part
 from berth._generated_sync.save import save_file
 from berth._generated_sync.stream import Stream
 from berth._generated_api import routes

@@ -1,5 +1,5 @@
 # Generated from _async/storage.py by `scripts/node scripts/write-python-sdk.ts`. Do not edit.
-from berth._generated_sync.api import Part
+from berth._generated_sync.part import Part
 from berth._generated_api import routes
 from berth._generated_api.models import PruneResult, StorageReport
 

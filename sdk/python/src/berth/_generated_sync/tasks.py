@@ -2,14 +2,15 @@
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar, overload
 
-from berth._generated_sync.api import Api, Part
+from berth._generated_sync.api import Api
 from berth._generated_sync.once import run_once
+from berth._generated_sync.part import Part
 from berth._generated_sync.stream import Stream
 from berth._generated_api import routes
 from berth._generated_api.models import Attempt, Brief, Checkpoint, CheckpointInfo, Decision, OnceRun, TaskInfo
-from berth._runtime.on_threads import Returned
+from berth._runtime.on_threads import Eventually
 from berth._values import seconds, several
 from berth._wire.model import Handle, Json
 
@@ -80,7 +81,13 @@ class TaskRef(Part):
         """Where it stands, as text for a model, within `budget` tokens (2,000 by default)."""
         return Brief(self._call(routes.getBrief, query={"budget": budget}))
 
-    def once(self, key: str, work: Callable[[], Returned[T]], *, lease: timedelta | float = 30) -> T:
+    @overload
+    def once(self, key: str, work: Callable[[], Eventually[T]], *, lease: timedelta | float = ...) -> T: ...
+    @overload  # In the blocking client the two are the same.
+    def once(  # type: ignore[overload-cannot-match, unused-ignore]
+        self, key: str, work: Callable[[], T], *, lease: timedelta | float = ...
+    ) -> T: ...
+    def once(self, key: str, work: Callable[[], Any], *, lease: timedelta | float = 30) -> Any:
         """Runs `work` once in the task, whoever asks.
 
         Every asker gets its result, as it comes back from JSON, and one that comes while it runs waits. If it raised,
@@ -88,7 +95,7 @@ class TaskRef(Part):
 
             url = task.once("open-pr", open_pull_request)
         """
-        return cast(T, run_once(self._api, self._about[0], key, work, seconds(lease)))
+        return run_once(self._api, self._about[0], key, work, seconds(lease))
 
     def keys(self) -> Stream[OnceRun]:
         """What was run under a key, by `once` or by a command. Oldest first."""

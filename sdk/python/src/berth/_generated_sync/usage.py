@@ -1,7 +1,7 @@
 # Generated from _async/usage.py by `scripts/node scripts/write-python-sdk.ts`. Do not edit.
 from typing_extensions import Unpack
 
-from berth._generated_sync.api import Part
+from berth._generated_sync.part import Part
 from berth._generated_api import routes
 from berth._generated_api.keywords import PriceChanges, QuotaChanges, UsageFilter
 from berth._generated_api.models import LiveUsage, Prices, Quota, UsageReport, UsageSeries

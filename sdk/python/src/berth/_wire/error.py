@@ -30,6 +30,11 @@ class BerthError(Exception):
         self.retry_after = retry_after
         """Seconds that the server asked the client to wait."""
 
+    def __init_subclass__(cls) -> None:
+        # A traceback shows the name to import.
+        if cls.__module__.startswith("berth."):
+            cls.__module__ = "berth"
+
     def __str__(self) -> str:
         return f"{self.message}\nhint: {self.hint}"
 
