@@ -32,7 +32,9 @@ class Site(BaseHTTPRequestHandler):
         self.wfile.write(("<!doctype html>" + PAGES.get(self.path, "")).replace("WHO", who).encode())
 
     def do_POST(self):
-        fields = dict(pair.split("=") for pair in self.rfile.read(int(self.headers["Content-Length"])).decode().split("&"))
+        fields = dict(
+            pair.split("=") for pair in self.rfile.read(int(self.headers["Content-Length"])).decode().split("&")
+        )
         self.send_response(303)
         if fields["password"] == "hunter2":
             self.send_header("Set-Cookie", f"who={fields['name'] or 'person'}; HttpOnly")
