@@ -4,8 +4,8 @@ import { commandIn } from "./shell-lines.ts";
 
 const line = fc.string({ unit: fc.constantFrom(..."ab '\"\\\n$&)".split(""), " && eval "), minLength: 1 });
 
-test("a command comes out of its agent's wrapper as it went in, and another line is left alone", () => {
-  fc.assert(
+test("a command comes out of its agent's wrapper as it went in, and another line is left alone", async () => {
+  await fc.assert(
     fc.property(line, (command) => {
       const quoted = `'${command.replaceAll("'", `'"'"'`)}'`;
       const claude = `source /root/.claude/shell-snapshots/s.sh || true && eval ${quoted} < /dev/null && pwd -P >| /tmp/cwd`;

@@ -2,7 +2,8 @@
 // the `agents` image. A wrapper that is not known is kept whole.
 
 /** Each one's end may be missing, from a line that was too long to report whole. */
-const CLAUDE = /^source \S+\/shell-snapshots\/.*? && eval ([\s\S]*?)(?:(?: < \/dev\/null)? && pwd -P >\| \S{1,200})?$/;
+const CLAUDE =
+  /^source \S{1,200}\/shell-snapshots\/.*? && eval ([\s\S]*?)(?:(?: < \/dev\/null)? && pwd -P >\| \S{1,200})?$/;
 const GEMINI = /^shopt -u promptvars .*\n\(\n {2}trap .*\n([\s\S]*?)(?:\n\)\n__code=\$\?\nexit \$__code)?$/;
 const OWN = [
   /^\s*\\builtin echo '--- claude-code-snapshot-started/,
