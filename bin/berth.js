@@ -24,7 +24,10 @@ if (isCurrent && !FOR_A_SERVER.includes(args[0])) {
   if (error) throw error;
   process.exitCode = status ?? 128 + (await import("node:os")).constants.signals[signal];
 } else if (isCurrent) {
-  fail(`\`berth ${args[0]}\` is for the server's host, which runs Linux`, "berth login ssh://USER@HOST connects to one");
+  fail(
+    `\`berth ${args[0]}\` is for the server's host, which runs Linux`,
+    "berth login ssh://USER@HOST connects to one",
+  );
 } else {
   fail(`Berth needs Node 24 or newer, and this is ${process.version}`, "install it, and run this again");
 }

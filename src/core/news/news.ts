@@ -22,6 +22,8 @@ const OUTCOMES = [
   "effect.approved",
   "effect.rejected",
   "effect.unknown",
+  "desktop.takenOver",
+  "desktop.handedBack",
   "machine.failed",
   "machine.exited",
   "packages.failed",

@@ -9,6 +9,7 @@ import type { Core } from "../../core/core.ts";
 import { lookUpMachine } from "../../core/machines/rows.ts";
 import { beginReading } from "../../core/news/news.ts";
 import type { Context, Tool } from "./tool.ts";
+import { browserTool } from "./tools/browser.ts";
 import { execTool, outputTool } from "./tools/commands.ts";
 import { editTool, readTool, searchTool, writeTool } from "./tools/files.ts";
 import { machinesTool } from "./tools/machines.ts";
@@ -27,6 +28,7 @@ const TOOLS: Tool[] = [
   snapshotTool,
   forkTool,
   rollbackTool,
+  browserTool,
   memoryTool,
   allowTool,
   grantTool,
