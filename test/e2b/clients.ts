@@ -19,8 +19,10 @@ export async function run(sandbox: Pick<Sandbox, "commands">, command: string, o
 /** A request to the server with this Host. Not every resolver knows that names under localhost are loopback. */
 export function visit(server: TestServer, host: string, headers = {}): Promise<{ status?: number; body: string }> {
   return new Promise((resolve, reject) => {
-    request(server.url, { headers: { ...headers, host }, agent: false }, (response) =>
-      text(response).then((body) => resolve({ status: response.statusCode, body }), reject),
+    request(
+      server.url,
+      { headers: { ...headers, host }, agent: false },
+      (response) => void text(response).then((body) => resolve({ status: response.statusCode, body }), reject),
     )
       .on("error", reject)
       .end();

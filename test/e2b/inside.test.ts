@@ -223,6 +223,13 @@ test("tokens and signed URLs give what their key gives, in one sandbox, until it
   expect(await Sandbox.list(stranger).nextItems()).toEqual([]);
   await expect(Sandbox.connect(sandbox.sandboxId, stranger)).rejects.toMatchObject({ name: "SandboxNotFoundError" });
 
+  // More tokens than the server tries at once. It goes by their keys' ids, so this signer comes late.
+  const keys = await Promise.all(Array.from({ length: 205 }, () => berth.keys.create({ scope: "read" })));
+  const holders = await Promise.all(
+    keys.sort((a, b) => (a.id < b.id ? -1 : 1)).map(({ key }) => Sandbox.connect(sandbox.sandboxId, { apiKey: key })),
+  );
+  expect(await status(await holders.at(-1).downloadUrl("page.html"))).toBe(200);
+
   // A quiet stream is kept alive, until its key goes.
   const quiet = await fetch(`${server.url}/process.Process/Start`, {
     method: "POST",

@@ -16,8 +16,10 @@ test("a network is open only if the operator, the template and the client all le
       fc.constantFrom("closed", "allowlist", "open"),
       (wish, operator, ceiling) => {
         const grant = () => grantWish(wish, operator, ceiling);
-        if (operator === CLOSED && wish.allowOut?.includes("0.0.0.0/0"))
-          return void expect(grant).toThrow(/open network/);
+        if (operator === CLOSED && wish.allowOut?.includes("0.0.0.0/0")) {
+          expect(grant).toThrow(/open network/);
+          return;
+        }
         const wanted = wish.internet !== false && !wish.denyOut?.includes("0.0.0.0/0");
         expect(grant().net === "open").toBe(operator === OPEN && ceiling === "open" && wanted);
       },

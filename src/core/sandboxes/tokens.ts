@@ -93,7 +93,7 @@ export async function authenticateSignature(
   const all = core.db.selectFrom("sandboxTokens").selectAll().orderBy("machineId").orderBy("keyId");
   for (let last: Holder = { machineId: "", keyId: "" }; key; await setImmediate()) {
     const holders: Holder[] = await all
-      .where(({ eb, refTuple, tuple }) => eb(refTuple("machineId", "keyId"), ">", tuple(last.machineId, last.keyId)))
+      .where((where) => where(where.refTuple("machineId", "keyId"), ">", where.tuple(last.machineId, last.keyId)))
       .limit(TOKENS_AT_ONCE)
       .execute();
     const signer = holders.find((holder) => same(signed.signature, signed.sign(tokenFor(key, "access", holder))));

@@ -70,8 +70,9 @@ export function createE2bDoor(
       .catch((err: unknown) => {
         if (!(err instanceof BerthError) && !left.signal.aborted)
           core.log.error({ err, path }, "an E2B request failed");
+        if (response.writableEnded) return;
         // A download that cannot be finished must not look complete.
-        if (response.headersSent) return void (response.writableEnded || response.destroy());
+        if (response.headersSent) return void response.destroy();
         const { status, body } = (half === "api" ? apiFailure : sandboxFailure)(err);
         if (status === 429 || status === 503) response.setHeader("retry-after", "1");
         sendJson(response, status, body);
