@@ -9,6 +9,7 @@ export const EVAL_LIMITS = {
   memoryDefault: 128 * MiB,
   memory: 2 * GiB,
   files: 1000,
+  pathBytes: 1024,
   /** Of stdout and stderr together, of the value, and of the files that come back. */
   outputBytes: MiB,
   valueBytes: MiB,
@@ -44,7 +45,7 @@ export interface WorkerJob extends EvalJob {
 }
 
 /** Work that ran into a limit returns no files. */
-export type EvalLimit = "time" | "memory" | "files" | "value";
+export type EvalLimit = "time" | "memory" | "files" | "name" | "value";
 
 export type WorkerMessage =
   | { type: "ready" }

@@ -15,6 +15,10 @@ const COUNTERS = [
   "maxSedIterations",
   "maxJqIterations",
   "maxWorkUnits",
+  "maxArrayElements",
+  "maxQueryElements",
+  "maxCsvRows",
+  "maxCsvCells",
 ];
 
 function curlThrough(request: Requester): NonNullable<BashOptions["fetch"]> {

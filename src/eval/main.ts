@@ -19,5 +19,10 @@ const lines = createInterface(createReadStream("", { fd: WORKER_CHANNEL })).on("
 const job = JSON.parse(await new Promise<string>((resolve) => lines.once("line", resolve))) as WorkerJob;
 
 const before = unpack(job.files);
-const ended = await run({ job, files: new Map(before), print: createOutput(), request: networkFor(job) });
+const print = createOutput();
+// Left uncaught, this would not end the process, which waits for its read of the channel.
+const ended = await run({ job, files: new Map(before), print, request: networkFor(job) }).catch((error: unknown) => {
+  print("stderr", `${job.language}: ${String(error)}\n`);
+  return { exitCode: 1, files: before };
+});
 finish("limit" in ended ? ended : { ...ended, ...changesBetween(before, ended.files) });

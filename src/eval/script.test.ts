@@ -11,10 +11,16 @@ test.each([
   ["enum E { A = 5 }\nE.A", 5],
   ["export const a = 6; export default a", 6],
   ["\uFEFF#!/usr/bin/env node\r\ninterface I { a: 1 }\r\n7\r\n", 7],
+  ["const seen = []; export default seen; seen.push(8)", [8]],
+  ["export default null; 9", null],
   ["let a = 1", undefined],
   ["", undefined],
 ])("the value of %j is %j", async (code, value) => {
-  expect(await run(code)).toBe(value);
+  expect(await run(code)).toEqual(value);
+});
+
+test("a function that is exported keeps its name, and the last line still calls it", async () => {
+  await expect(run('export default function main() { throw new Error("ran") }\nmain()')).rejects.toThrow("ran");
 });
 
 test("a mistake is named with its line", () => {

@@ -18,7 +18,7 @@ function withoutTypes(code: string): string {
   }
 }
 
-function rewrite(statement: Statement, source: string, isLast: boolean): string {
+function rewrite(statement: Statement, source: string, isValue: boolean): string {
   const textOf = ({ start, end }: { start: number; end: number }): string => source.slice(start, end);
   if (statement.type === "ImportDeclaration" || ("source" in statement && statement.source)) {
     throw new ScriptError(
@@ -26,8 +26,12 @@ function rewrite(statement: Statement, source: string, isLast: boolean): string 
     );
   }
   if (statement.type === "ExportNamedDeclaration") return statement.declaration ? textOf(statement.declaration) : "";
-  if (statement.type === "ExportDefaultDeclaration") return `${RESULT} = (${textOf(statement.declaration)});`;
-  if (statement.type === "ExpressionStatement" && isLast) return `${RESULT} ??= (${textOf(statement.expression)});`;
+  if (statement.type === "ExportDefaultDeclaration") {
+    const { declaration } = statement;
+    const name = declaration.type.endsWith("Declaration") && "id" in declaration && declaration.id?.name;
+    return name ? `${textOf(declaration)} ${RESULT} = ${name};` : `${RESULT} = (${textOf(declaration)});`;
+  }
+  if (statement.type === "ExpressionStatement" && isValue) return `${RESULT} = (${textOf(statement.expression)});`;
   return textOf(statement);
 }
 
@@ -46,10 +50,12 @@ export function toScript(code: string): string {
     const line = /^:(\d+)\n/.exec(stack)?.[1];
     throw new ScriptError(`${line ? `line ${line}: ` : ""}${message}`);
   }
-  const last = program.body.findLast((statement) => statement.type !== "EmptyStatement");
+  const value =
+    program.body.find((statement) => statement.type === "ExportDefaultDeclaration") ??
+    program.body.findLast((statement) => statement.type !== "EmptyStatement");
   let [body, at] = ["", 0];
   for (const statement of program.body) {
-    body += source.slice(at, statement.start) + rewrite(statement, source, statement === last);
+    body += source.slice(at, statement.start) + rewrite(statement, source, statement === value);
     at = statement.end;
   }
   return `(async (${RESULT}) => { "use strict"; ${body}\n;return ${RESULT}; })()`;

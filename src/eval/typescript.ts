@@ -21,7 +21,10 @@ export async function prepareTypeScript(memory: number): Promise<Runner> {
   return (surroundings) =>
     new Promise<Ending>((resolve) => {
       const { job, files, print } = surroundings;
+      let failed = false;
       const fail = (error: unknown): void => {
+        if (failed) return;
+        failed = true;
         if (isolate.isDisposed) return resolve({ limit: "memory" });
         print("stderr", `${error instanceof ScriptError ? `SyntaxError: ${error.message}` : String(error)}\n`);
         resolve({ exitCode: 1, files });

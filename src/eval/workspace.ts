@@ -16,8 +16,9 @@ export function changesBetween(
   after: Files,
 ): { files: Record<string, EvalFile>; deleted: string[]; bytes: number } {
   const changed = [...after].filter(([path, bytes]) => !before.get(path)?.equals(bytes));
-  // Control characters would be six times their size in JSON.
-  const isText = (bytes: Buffer): boolean => isUtf8(bytes) && !bytes.includes(0);
+  // Control characters are six times their size in JSON, and many would not fit in one message.
+  const isText = (bytes: Buffer): boolean =>
+    isUtf8(bytes) && !bytes.includes(0) && JSON.stringify(bytes.toString()).length <= 2 * bytes.length + 64;
   const pack = (bytes: Buffer): EvalFile => (isText(bytes) ? bytes.toString() : { base64: bytes.toString("base64") });
   return {
     files: Object.fromEntries(changed.map(([path, bytes]) => [path, pack(bytes)])),

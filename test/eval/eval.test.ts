@@ -67,10 +67,16 @@ test("a mistake in the code is its result, and a bad request is refused", async 
     ['files.read("/etc/passwd")', /not a file in the working directory/],
     ["await new Promise(() => {})", /nothing will settle/],
     ['setTimeout(() => { throw new Error("late") })', /^Error: late/],
-    ['Promise.reject(new Error("unheard")); 1', /unheard/],
+    ['Promise.reject(new Error("unheard")); 1', /^Error: unheard\n$/],
+    ["const o = { n: 1n, f() {} }; o.o = o; console.error(o); throw 1", /n: 1n, f: '\[Function: f\]', o: \[Circular/],
   ]) {
     expect(await berth.eval({ ts })).toMatchObject({ exitCode: 1, stderr: expect.stringMatching(said) });
   }
+  // The interpreter itself fails, on a file that it put under a link.
+  expect(await berth.eval({ bash: "ln -s l l; echo > l/y" })).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringContaining("/work/l/y"),
+  });
   for (const request of [
     {},
     { ts: "1", bash: ":" },
@@ -106,6 +112,8 @@ test("an endless loop, a memory bomb and a flood each get a clear end, while the
       { ts: 'files.write("a", "x".repeat(9e6))' },
       { exitCode: 1, files: {}, reason: expect.stringContaining("changed files") },
     ],
+    [{ ts: 'files.write("a".repeat(1025), "")' }, { exitCode: 1, reason: expect.stringContaining("1024 bytes") }],
+    [{ ts: 'files.write("a", "\\x01".repeat(6e6))', timeout: "2m" }, { exitCode: 0 }],
   ]) {
     expect(await berth.eval(request), JSON.stringify(request)).toMatchObject(outcome);
   }

@@ -5,7 +5,7 @@ import { NETWORK_LIMITS, ruleList } from "./network.ts";
 import type { Routes } from "./route.ts";
 import { duration, size, text, Variables } from "./values.ts";
 
-export const EvalPath = text(1024).refine(
+export const EvalPath = text(EVAL_LIMITS.pathBytes).refine(
   (path) => path.split("/").every((part) => !["", ".", ".."].includes(part)),
   "must be a relative path such as data/in.csv, without . or ..",
 );

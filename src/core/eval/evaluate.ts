@@ -35,13 +35,17 @@ function jobOf(input: Evaluate): EvalJob {
 
 function explain(limit: EvalLimit, { timeout, memory }: EvalJob): { exitCode: number; reason: string } {
   const more = (flag: string): string => `raise --${flag}, or use a machine`;
-  const { filesBytes, files, valueBytes } = EVAL_LIMITS;
+  const { filesBytes, files, pathBytes, valueBytes } = EVAL_LIMITS;
   return {
     time: { exitCode: 124, reason: `the code ran for more than ${formatDuration(timeout)}: ${more("timeout")}` },
     memory: { exitCode: 137, reason: `the code needed more than ${formatSize(memory)} of memory: ${more("memory")}` },
     files: {
       exitCode: 1,
       reason: `the code left more than ${formatSize(filesBytes)} or ${files} changed files: delete what need not come back`,
+    },
+    name: {
+      exitCode: 1,
+      reason: `the code left a file whose path has a NUL or more than ${pathBytes} bytes: rename or delete it`,
     },
     value: {
       exitCode: 1,

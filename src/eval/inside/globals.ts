@@ -10,15 +10,29 @@ export type Call = <Name extends keyof Services>(
 
 type Bytes = Uint8Array<ArrayBuffer>;
 
+/** Functions, symbols and promises cannot be copied out of the isolate, so their names stand in for them. */
+function copyable(value: unknown, seen: Map<unknown, object>): unknown {
+  if (typeof value === "function") return `[Function: ${value.name}]`;
+  if (typeof value === "symbol") return value.toString();
+  if (value instanceof Promise) return "[Promise]";
+  if (value instanceof URL || value instanceof URLSearchParams) return value.toString();
+  if (typeof value !== "object" || value === null || value instanceof Error || value instanceof Date) return value;
+  if (seen.has(value)) return seen.get(value);
+  const copy = Array.isArray(value) || value instanceof Set ? [] : {};
+  seen.set(value, copy);
+  const entries = value instanceof Map ? [...value] : Object.entries(value instanceof Set ? [...value] : value);
+  return Object.assign(copy, Object.fromEntries(entries.map(([key, item]) => [String(key), copyable(item, seen)])));
+}
+
 function consoleFor(call: Call): object {
   function format(values: unknown[]): string {
     try {
       return call("format", values);
     } catch {
-      // Functions and symbols cannot be copied out.
-      const plain = (value: unknown): string =>
-        typeof value === "object" ? JSON.stringify(value) : String(value as string);
-      return values.map(plain).join(" ");
+      return call(
+        "format",
+        values.map((value) => copyable(value, new Map())),
+      );
     }
   }
   const to =

@@ -28,7 +28,7 @@ const Message: z.ZodType<WorkerMessage> = z.discriminatedUnion("type", [
     type: z.literal("end"),
     exitCode: z.int().transform((code) => code & 255),
     value: z.unknown().optional(),
-    files: z.record(EvalPath, EvalFile),
+    files: z.record(z.string(), EvalFile),
     deleted: z.array(EvalPath),
   }),
 ]);
@@ -51,6 +51,7 @@ function listen(channel: Duplex) {
     if (message.type === "ready") ready.resolve(true);
     else if (message.type === "limit") ended.resolve(message.limit);
     else if (message.type === "end") {
+      if (!Object.keys(message.files).every((path) => EvalPath.safeParse(path).success)) return ended.resolve("name");
       Object.assign(outcome, { value: message.value, files: message.files, deleted: message.deleted });
       ended.resolve(message.exitCode);
     } else if (
