@@ -101,6 +101,23 @@ test("a restored home matches the original file for file, shares what it shared,
   expect((await verifyBackup(backup)).entries.map((entry) => entry.path)).toContain("vault.key");
 });
 
+test("a microVM's disk file is still written in place after a restore, also one that replaced another", async () => {
+  const { home, second, backup, berth } = await begin();
+  const dev = await berth.machines.create();
+  await dev.archive();
+  // A stand-in, as a real one costs an emulated boot.
+  const make = `cd disks/*; rm -rf vm; mkdir vm; touch vm/new; chattr +C vm/new; ${random("vm/new", 1)}; mv vm/new vm/disk.img`;
+  await run("sh", ["-ec", make], { cwd: home.poolMount });
+  await dev.snapshot();
+  await run("sh", ["-ec", make], { cwd: home.poolMount });
+  await backUp(home, backup);
+  await succeed(second, "restore", backup);
+  const files = ({ poolMount }: Home) =>
+    run("sh", ["-ec", "lsattr */*/vm/disk.img; cksum */*/vm/disk.img"], { cwd: poolMount });
+  expect((await files(home)).match(/^-+C-+ /gm)).toHaveLength(2);
+  expect(await files(second)).toBe(await files(home));
+});
+
 test("paths that are too long for btrfs to send or to receive come back, from machines and snapshots", async () => {
   const { home, second, backup, berth } = await begin();
   const descend = (levels: number) =>

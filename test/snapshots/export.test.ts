@@ -8,6 +8,7 @@ import { expect } from "vitest";
 import { MiB } from "../../src/contract/units.ts";
 import { writeSections } from "../../src/host/exports/sections.ts";
 import { openImages } from "../../src/host/images/store.ts";
+import { run } from "../../src/lib/programs.ts";
 import { traces } from "../harness/host.ts";
 import { PATIENCE, sh, startServer, type TestServer, test } from "../harness/index.ts";
 
@@ -225,4 +226,19 @@ test("a taken name is refused early, a retry makes one machine, and a broken upl
   expect(first).toMatchObject({ name: "tiny" });
   expect(second).toEqual(first);
   await expect(berth.machines.import(stalled())).rejects.toMatchObject({ code: "already_exists" });
+});
+
+test("a microVM's disk file arrives marked to be written in place, and no other file does", async ({ berth, server }) => {
+  const { altered } = await tinyExport(server);
+  const inside = [file("disk.img", randomBytes(8192))];
+  const arriving = await altered({
+    manifest: { disk: { bytes: MiB } },
+    disk: Buffer.concat([directory("vm", inside), disk(directory("vm", inside))]),
+  });
+  const machine = await berth.machines.import(arriving);
+  const flags = await run("sh", ["-c", "lsattr */vm/disk.img */upper/vm/disk.img"], {
+    cwd: join(server.home.pool, "disks"),
+  });
+  expect(flags).toMatch(/^-+C-+ .*\n-+ .*upper.*\n$/);
+  await machine.delete();
 });

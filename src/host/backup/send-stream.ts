@@ -2,8 +2,14 @@
 // that the same content gives the same bytes, and a restore puts in UUIDs of its own. Files' data is stored apart from the
 // commands, since a change of one byte moves the bounds of every write that follows it in the file.
 import { spawn } from "node:child_process";
+import { lstat } from "node:fs/promises";
+import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { KiB } from "../../contract/units.ts";
+import { unless } from "../../lib/system-errors.ts";
+import { eventually } from "../../lib/waiting.ts";
+import { VM_DISK } from "../storage/disk-layout.ts";
+import { markInPlace } from "../storage/in-place.ts";
 import { type Chunks, createCutter } from "./chunks.ts";
 import { fold, isTooDeep, refuseLongPaths } from "./deep-paths.ts";
 import {
@@ -18,6 +24,7 @@ import {
 } from "./send-commands.ts";
 
 const BLOCK = 4 * KiB;
+const RECEIVE_LAG_MS = 60_000;
 
 export interface Uuids {
   own: Buffer;
@@ -137,10 +144,32 @@ async function* rejoin(stored: StoredStream, chunks: Chunks, uuids: Uuids): Asyn
   }
 }
 
+/** A stream carries no inode flags. So it is held between the making of a microVM's disk file and the first write to it. */
+async function* markingVmDisk(stream: AsyncIterable<Buffer>, directory: string, over: AbortSignal) {
+  let subvolume = "";
+  for await (const command of stream) {
+    yield command;
+    const pathIn = (wanted: number) =>
+      attributesOf(command)
+        .find(({ type }) => type === wanted)
+        ?.value.toString();
+    const type = command === STREAM_HEADER ? undefined : typeOf(command);
+    if (type === COMMAND.subvolume || type === COMMAND.snapshot) subvolume = pathIn(ATTRIBUTE.path) ?? "";
+    if (type !== COMMAND.rename || pathIn(ATTRIBUTE.pathTo) !== VM_DISK) continue;
+    const file = join(directory, subvolume, VM_DISK);
+    // Until then, the name may be that of the parent's file.
+    const isNew = async () => (await unless("ENOENT", lstat(file)))?.size === 0;
+    if (await eventually(isNew, RECEIVE_LAG_MS, over)) await markInPlace(file);
+  }
+}
+
 /** Makes a read-only subvolume in `directory`, under the name that it was sent with. btrfs checks each command's CRC. */
 export async function receive(directory: string, stored: StoredStream, chunks: Chunks, uuids: Uuids): Promise<void> {
   const { child, ended } = btrfs(["receive", directory]);
-  const [fed] = await Promise.allSettled([pipeline(rejoin(stored, chunks, uuids), child.stdin)]);
+  const over = new AbortController();
+  void ended.then(() => over.abort());
+  const commands = markingVmDisk(rejoin(stored, chunks, uuids), directory, over.signal);
+  const [fed] = await Promise.allSettled([pipeline(commands, child.stdin)]);
   const failure = await ended;
   if (failure) throw failure;
   if (fed.status === "rejected") throw fed.reason;

@@ -8,6 +8,8 @@ import { fromUnicode, hold, holdDirectory, MAX_DEPTH, quoted, raw, terminated } 
 import type { UnpackJob } from "../diff/walker/jobs.ts";
 import type { Input } from "../diff/walker/pipes.ts";
 import { bindSync } from "../linux/libc.ts";
+import { VM_DISK } from "../storage/disk-layout.ts";
+import { markInPlaceSync } from "../storage/in-place.ts";
 import {
   costOfRecord,
   costOfRun,
@@ -103,9 +105,10 @@ export function unpackTrees(job: UnpackJob, input: Input): void {
     return data;
   }
 
-  function writeFile(at: string, size: number): void {
+  function writeFile(at: string, place: string, size: number): void {
     chargeLength(size);
     using file = hold(at, O_WRONLY | O_CREAT | O_EXCL);
+    if (place === VM_DISK) markInPlaceSync(file.fd);
     let position = 0;
     for (;;) {
       const header = exactly(16);
@@ -140,7 +143,7 @@ export function unpackTrees(job: UnpackJob, input: Input): void {
         fs.mkdirSync(raw(at), 0o700);
         // Its own metadata comes after, or its entries would inherit its ACL and change its time.
         fill(at, `${place}/${record.name}`, layer, depth + 1);
-      } else if (record.type === "file") writeFile(at, record.size);
+      } else if (record.type === "file") writeFile(at, `${place}/${record.name}`, record.size);
       else if (record.type === "symlink") fs.symlinkSync(raw(record.target), raw(at));
       else {
         const device = record.type === "device" ? deviceAt(`${place}/${record.name}`) : 0;

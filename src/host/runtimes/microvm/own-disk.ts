@@ -1,6 +1,6 @@
 // A machine's disk on this tier: one file in its subvolume, with an ext4 that holds the usual directories.
 import { execFile } from "node:child_process";
-import { constants, type FileHandle, mkdir, open, readdir, rename, rm } from "node:fs/promises";
+import { constants, type FileHandle, mkdir, open, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { GiB, MiB } from "../../../contract/units.ts";
@@ -12,14 +12,13 @@ import { bindAsync } from "../../linux/libc.ts";
 import { snapshotSubvolume } from "../../storage/btrfs.ts";
 import { DISK_LAYOUT, OFF_OVERLAY, VM_DISK } from "../../storage/disk-layout.ts";
 import { removeSubvolume } from "../../storage/disks.ts";
+import { markInPlace } from "../../storage/in-place.ts";
 import type { Pool } from "../../storage/pool.ts";
 import { formatWritable } from "./format.ts";
 
-const ioctl = bindAsync("int ioctl(int fd, ulong request, void *argument)");
 const removeAttribute = bindAsync("int lremovexattr(const uint8_t *path, str name)");
 const setAttribute = bindAsync("int lsetxattr(const uint8_t *path, str name, str value, size_t size, int flags)");
 const execute = promisify(execFile);
-const [SET_FLAGS, NO_COPY_ON_WRITE] = [0x40086602, 0x800000];
 
 /** A larger file system would take the guest much time and memory to mount. */
 const LARGEST = 4096 * GiB;
@@ -66,9 +65,8 @@ export async function openOwnDisk(pool: Pool, subvolume: string, limit: number):
   try {
     await adoptDockerLayers(content);
     await mkdir(dirname(path), { mode: 0o700 });
-    await using draft = await open(`${path}.new`, "wx", 0o600);
-    // Otherwise btrfs would copy at every write, not only the first after a snapshot, and charge for what is stale.
-    await ioctl("marking a disk", draft.fd, SET_FLAGS, new Uint8Array(Int32Array.of(NO_COPY_ON_WRITE).buffer));
+    await writeFile(`${path}.new`, "", { flag: "wx", mode: 0o600 });
+    await markInPlace(`${path}.new`);
     await formatWritable(`${path}.new`, content, diskSizeFor(limit));
     await rename(`${path}.new`, path);
   } finally {
