@@ -1,30 +1,36 @@
-// The gVisor tier: starts and commands beside the container tier, and live state.
-import type { Machine } from "@berth/sdk";
+// The gVisor and microVM tiers: starts and commands beside the container tier, and live state.
+import type { Berth, Isolation, Machine } from "@berth/sdk";
 import { startServer } from "../test/harness/server.ts";
 import { type Measure, sample, timed } from "./samples.ts";
 import { firstOutput, timedOnce } from "./starts.ts";
 
-export async function* tiers(): AsyncGenerator<Measure> {
-  await using server = await startServer({ runtimes: true });
-  const create = (isolation: "container" | "gvisor") => server.berth.machines.create({ isolation }).then(firstOutput);
-  const [machine, container] = [await create("gvisor"), await create("container")];
-  const starts = (isolation: "container" | "gvisor") =>
+const NAMES = { gvisor: "gVisor", microvm: "MicroVM" };
+
+async function* tier(berth: Berth, isolation: keyof typeof NAMES): AsyncGenerator<Measure> {
+  const create = (kind: Isolation) => berth.machines.create({ isolation: kind }).then(firstOutput);
+  const [machine, container] = [await create(isolation), await create("container")];
+  // An emulated machine's figures say nothing of one with KVM.
+  const label = NAMES[isolation] + (machine.accelerator ? ` (${machine.accelerator})` : "");
+  // Its boot goes on after its first output, and would be measured with all that follows.
+  if (isolation === "microvm") await machine.exec("systemctl is-system-running --wait");
+
+  const starts = (like: Machine) =>
     sample(5, () =>
       timedOnce(
-        () => create(isolation),
+        () => create(like.isolation),
         (made) => made.delete(),
       ),
     );
   const repeats = (count: number, script: string) => (on: Machine) =>
     sample(count, () => timed(() => on.exec(["sh", "-c", script])));
   const beside = async (name: string, measure: (on: Machine) => Promise<number[]>): Promise<Measure> => ({
-    name: `gVisor: ${name}`,
+    name: `${label}: ${name}`,
     unit: "ms",
     berth: await measure(machine),
     peer: { name: "container tier", samples: await measure(container) },
   });
 
-  yield await beside("create, to first output", (on) => starts(on === machine ? "gvisor" : "container"));
+  yield await beside("create, to first output", starts);
   yield await beside("a command", repeats(50, ":"));
   yield await beside(
     "copy and delete Python's library",
@@ -40,15 +46,28 @@ export async function* tiers(): AsyncGenerator<Measure> {
     await holder.output().next();
     const fork = async () => Promise.all((await machine.fork({ live: true })).map(firstOutput));
     yield {
-      name: `gVisor: live snapshot, with ${megabytes} MiB held`,
+      name: `${label}: live snapshot, with ${megabytes} MiB held`,
       unit: "ms",
-      berth: await sample(5, () => timed(() => machine.snapshot({ live: true }))),
+      // Each is deleted, as saved memory counts against the machine's disk.
+      berth: await sample(5, () =>
+        timedOnce(
+          () => machine.snapshot({ live: true }),
+          (snapshot) => berth.snapshots.delete(snapshot.id),
+        ),
+      ),
     };
     yield {
-      name: "gVisor: live fork of that machine, to first output",
+      name: `${label}: live fork of that machine, to first output`,
       unit: "ms",
       berth: await sample(5, () => timedOnce(fork, (forks) => Promise.all(forks.map((one) => one.delete())))),
     };
     await holder.kill();
   }
+  await Promise.all([machine.delete(), container.delete()]);
+}
+
+export async function* tiers(): AsyncGenerator<Measure> {
+  await using server = await startServer({ runtimes: true });
+  yield* tier(server.berth, "gvisor");
+  yield* tier(server.berth, "microvm");
 }
