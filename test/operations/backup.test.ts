@@ -110,8 +110,14 @@ test("a microVM's disk file is still written in place after a restore, also one 
   await run("sh", ["-ec", make], { cwd: home.poolMount });
   await dev.snapshot();
   await run("sh", ["-ec", make], { cwd: home.poolMount });
+  await down(home);
+  {
+    using database = new DatabaseSync(home.database);
+    database.exec("update machines set isolation = 'microvm'");
+  }
   await backUp(home, backup);
-  await succeed(second, "restore", backup);
+  const { stdout, stderr } = await cli(second, "restore", backup);
+  expect(stdout + stderr).toContain("setup --with microvm");
   const files = ({ poolMount }: Home) =>
     run("sh", ["-ec", "lsattr */*/vm/disk.img; cksum */*/vm/disk.img"], { cwd: poolMount });
   expect((await files(home)).match(/^-+C-+ /gm)).toHaveLength(2);

@@ -82,6 +82,13 @@ async function placePool(home: Home, pool: ConfigInput["pool"]) {
   return (await (pool ? updateConfig(home, { pool }) : readConfig(home))).pool;
 }
 
+/** Their kernel and QEMU are the host's, and in no back-up. */
+async function hasMicrovms(home: Home): Promise<boolean> {
+  await using store = await openStore(home.database);
+  const machines = store.db.selectFrom("machines").select("id").where("isolation", "=", "microvm");
+  return (await machines.where("desired", "!=", "deleted").limit(1).executeTakeFirst()) !== undefined;
+}
+
 async function fill(home: Home, directory: string, backup: Backup, chosen: ConfigInput["pool"]): Promise<void> {
   const chunks = chunksIn(directory);
   const files = backup.entries.filter((entry) => entry.type !== "volume");
@@ -142,6 +149,7 @@ export async function restore(given: string, flags: RestoreFlags): Promise<void>
   }
 
   process.stdout.write(`Restored (${describeBackup(backup).text}). Each machine is archived until it is used.\n`);
+  if (await hasMicrovms(home)) note(`Its microVMs need their tier: sudo ${await commandName()} setup --with microvm`);
   note(`Start the server with: sudo ${await commandName()} quickstart`);
   if (!existsSync(home.vaultKey) && (backup.vaultKey || hasSecrets(home))) {
     warning("the vault's key is not in this back-up, so no secret can be used: requests that need one are refused");
