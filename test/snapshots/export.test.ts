@@ -228,7 +228,10 @@ test("a taken name is refused early, a retry makes one machine, and a broken upl
   await expect(berth.machines.import(stalled())).rejects.toMatchObject({ code: "already_exists" });
 });
 
-test("a microVM's disk file arrives marked to be written in place, and no other file does", async ({ berth, server }) => {
+test("a microVM's disk file arrives marked to be written in place, and no other file does", async ({
+  berth,
+  server,
+}) => {
   const { altered } = await tinyExport(server);
   const inside = [file("disk.img", randomBytes(8192))];
   const arriving = await altered({
