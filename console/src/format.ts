@@ -10,6 +10,7 @@ export const cores = (amount: number): string => amount.toFixed(amount < 10 ? 2 
 
 /** The currency is the operator's label, and need not be a code that browsers know. */
 export function money(amount: number, currency: string): string {
+  if (amount > 0 && amount < 0.0001) return `<${money(0.0001, currency)}`;
   const digits = amount === 0 || amount >= 0.1 ? 2 : amount >= 0.01 ? 3 : 4;
   if (!/^[A-Z]{3}$/.test(currency)) return `${amount.toFixed(digits)} ${currency}`;
   return amount.toLocaleString(undefined, { style: "currency", currency, minimumFractionDigits: digits });
@@ -28,4 +29,6 @@ export const clock = (time: string | number, precision: "short" | "medium" = "me
 export const day = (time: string | number): string =>
   new Date(time).toLocaleDateString(undefined, { month: "short", day: "numeric" });
 
-export const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+/** Only a plain first word changes: `key:ci` and `a.txt` are names. */
+export const capital = (text: string): string =>
+  text.replace(/^[a-z](?=[a-z]*[:,]?( |$))/, (first) => first.toUpperCase());

@@ -67,7 +67,7 @@ export function UsageCharts({ machine }: { machine?: string }) {
   return (
     <section>
       <div className="row between heading">
-        <h2>Usage</h2>
+        <h2>{machine ? "Usage" : "All machines"}</h2>
         <Choice label="Period" options={Object.keys(STEPS) as Span[]} value={since} onChange={setSince} />
       </div>
       <div className="charts">

@@ -10,7 +10,7 @@ function Shortcuts() {
     ["Move in a list", "j k"],
     ["New machine", "c"],
     ["A machine's tabs", "1 … 8"],
-    ["Leave a terminal or desktop", "Shift Esc"],
+    ["Leave a terminal", "Shift Esc"],
     ...useSections().map(({ label, key }) => [label, `g ${key}`]),
   ];
   return (

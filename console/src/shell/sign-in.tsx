@@ -27,7 +27,7 @@ export function SignIn() {
           <Logo /> Sign in to Berth
         </h1>
         {why !== undefined && <Problem error={why} />}
-        <p className="muted">Run this in a terminal, and it opens the console signed in.</p>
+        <p className="muted">Run this in a terminal for a link that signs you in.</p>
         <Copyable text="berth console" />
         <hr />
         <Field

@@ -9,9 +9,12 @@ import { Empty, Loaded } from "../ui/states.tsx";
 import { type Column, Table } from "../ui/table.tsx";
 import { Ago, Line, State } from "../ui/text.tsx";
 
-const STATES = ["all", "open", "ended"] as const;
+const STATES = ["open", "ended", "all"] as const;
 
 const namesIn = ({ machines }: Task) => machines.map(({ name }) => name).join(", ");
+
+/** Each machine and each build step is given a task, most of which never get a prompt. */
+const isLeftOver = ({ prompt, machines, state }: Task) => state === "open" && !prompt && machines.length === 0;
 
 const COLUMNS: Column<Task>[] = [
   {
@@ -29,10 +32,11 @@ const COLUMNS: Column<Task>[] = [
 
 export function TasksPage() {
   const [filter, setFilter] = useState("");
-  const [state, setState] = useState<(typeof STATES)[number]>("all");
+  const [state, setState] = useState<(typeof STATES)[number]>("open");
   const tasks = useTasks();
   const isShown = (task: Task) =>
-    (state === "all" || task.state === state) && matches(filter, task.prompt, task.id, namesIn(task));
+    (state === "all" || (task.state === state && !isLeftOver(task))) &&
+    matches(filter, task.prompt, task.id, namesIn(task));
   const empty = (
     <Empty icon={TasklistIcon} title="No tasks to show" command='berth task start dev --prompt "Fix the build"'>
       Every machine has a current task. Give it a prompt, and it is easy to find here.

@@ -63,7 +63,8 @@ const CAUSES: Record<string, string> = { request: "", schedule: " on schedule", 
 const SENTENCES: Record<string, (event: TimelineEvent) => string> = {
   "machine.created": (event) =>
     textIn(event, "forkedFrom") ? `Created ${textIn(event, "name")} as a fork` : capital(event.summary),
-  "preview.opened": (event) => `Made a ${textIn(event, "access")} link to port ${numberIn(event, "port")}`,
+  "preview.opened": (event) => `Made a link to port ${numberIn(event, "port")} (${textIn(event, "access")})`,
+  "service.added": (event) => `Added the service ${textIn(event, "name")}`,
   "snapshot.taken": (event) => {
     const [name, cause = "request"] = [textIn(event, "name"), textIn(event, "cause")];
     return `Took ${name ? `the snapshot ${name}` : "a snapshot"}${CAUSES[cause] ?? ` for a ${cause}`}`;
