@@ -1,6 +1,6 @@
 import RFB from "@novnc/novnc";
 import { useEffect, useRef, useState } from "react";
-import { BerthError, pause } from "../api/client.ts";
+import { BerthError, berth, pause } from "../api/client.ts";
 import { useMachine } from "../machines/current.ts";
 import { Problem } from "../ui/problem.tsx";
 
@@ -17,6 +17,8 @@ export function Screen({ viewer, drives }: { viewer: string; drives: boolean }) 
     const left = new AbortController();
     const { signal } = left;
     async function watch(target: HTMLElement) {
+      // Connecting wakes a machine, and a hidden tab does not learn that it has fallen asleep.
+      if ((await berth.machines.get(id, { signal })).state !== "running") return;
       const url = await desktop.vncUrl({ viewer, signal });
       signal.throwIfAborted();
       const rfb = Object.assign(new RFB(target, url), { viewOnly: true, scaleViewport: true, background: "none" });

@@ -168,7 +168,7 @@ function Directory({ path, file }: { path: string; file: string | undefined }) {
 export function FilesTab() {
   const { path = "/root", file } = useSearch({ from: HERE });
   return (
-    <WhenRunning to="see its files">
+    <WhenRunning to="see its files" stays>
       <Directory key={path} path={path} file={file} />
     </WhenRunning>
   );

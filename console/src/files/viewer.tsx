@@ -1,5 +1,6 @@
 import type { FileInfo } from "@berth/sdk";
 import { DownloadIcon, FileBinaryIcon, PencilIcon, TrashIcon } from "@primer/octicons-react";
+import { useBlocker } from "@tanstack/react-router";
 import { useState } from "react";
 import { BerthError } from "../api/client.ts";
 import { useOnce } from "../api/queries.ts";
@@ -48,6 +49,11 @@ function File(props: Opened & { onSaved: () => Promise<unknown>; onDeleted: () =
   const isWhole = bytes.length < SHOWN_BYTES;
   const text = info.type === "file" ? textOf(bytes, isWhole) : undefined;
   const picture = isWhole && PICTURE.exec(info.name)?.[1];
+
+  useBlocker({
+    disabled: draft === undefined || draft === text,
+    shouldBlockFn: () => !window.confirm("Leave this file, and lose your changes?"),
+  });
 
   async function save(content: string) {
     if ((await files.stat(info.path, { follow: true })).modifiedAt !== info.modifiedAt) {

@@ -1,7 +1,8 @@
 import type { Machine } from "@berth/sdk";
+import { useQuery } from "@tanstack/react-query";
 import { Link, Outlet, useParams } from "@tanstack/react-router";
 import { berth } from "../api/client.ts";
-import { useCan, useLive } from "../api/queries.ts";
+import { EVERY, useCan } from "../api/queries.ts";
 import { capital } from "../format.ts";
 import { MACHINE_TABS } from "../shell/sections.ts";
 import { Button } from "../ui/button.tsx";
@@ -58,6 +59,12 @@ function Frame({ machine }: { machine: Machine }) {
 
 export function MachinePage() {
   const { machine: reference } = useParams({ from: "/machines/$machine" });
-  const query = useLive(["machine", reference], (call) => berth.machines.get(reference, call));
+  const query = useQuery({
+    queryKey: ["machine", reference],
+    queryFn: ({ signal }) => berth.machines.get(reference, { signal }),
+    refetchInterval: EVERY.moment,
+    // Going by a state from an earlier visit, a tab would wake a machine that has fallen asleep since.
+    gcTime: 0,
+  });
   return <Loaded query={query}>{(machine) => <Frame key={machine.id} machine={machine} />}</Loaded>;
 }
