@@ -17,7 +17,7 @@ export { BerthError } from "../../../sdk/typescript/src/errors.ts";
 export { pause } from "../../../sdk/typescript/src/wire/backoff.ts";
 
 // A page on plain HTTP lacks this, unless it is on loopback. The SDK needs only that the value be unique.
-crypto.randomUUID ??= () => crypto.getRandomValues(new Uint32Array(5)).join("-") as ReturnType<Crypto["randomUUID"]>;
+if (!isSecureContext) Object.assign(crypto, { randomUUID: () => crypto.getRandomValues(new Uint32Array(5)).join("-") });
 
 export const api = createApi({ transport, address: location.origin, headers: {} });
 

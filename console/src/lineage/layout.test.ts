@@ -16,8 +16,8 @@ const forests = fc
     return lineage as Lineage;
   });
 
-test("everything is drawn or counted, no two share a place, and a child is right of its parent and not above", () => {
-  fc.assert(
+test("everything is drawn or counted, no two share a place, and a child is right of its parent and not above", async () => {
+  await fc.assert(
     fc.property(forests, fc.boolean(), (lineage, showsAll) => {
       const nodes = layOut(lineage, showsAll);
       const accounted = nodes.reduce((sum, { skipped }) => sum + 1 + skipped, 0);

@@ -59,6 +59,10 @@ function useEntries(): Entry[] {
   ];
 }
 
+function keepInView(item: HTMLElement | null): void {
+  item?.scrollIntoView({ block: "nearest" });
+}
+
 function Palette() {
   const [{ text, at }, setState] = useState({ text: "", at: 0 });
   const leads = ({ label }: Entry) => Number(label.toLowerCase().startsWith(text.toLowerCase()));
@@ -106,7 +110,7 @@ function Palette() {
             id={`entry-${index}`}
             role="option"
             aria-selected={index === at}
-            ref={(item) => void (index === at && item?.scrollIntoView({ block: "nearest" }))}
+            ref={index === at ? keepInView : undefined}
             onPointerMove={() => setState({ text, at: index })}
             onClick={() => choose(found[index])}
           >

@@ -25,7 +25,9 @@ export function Shell() {
   const me = useIdentity();
   useKeyboard();
   const projectIsGone = me.error instanceof BerthError && me.error.code === "not_found" && hasChosenProject();
-  useEffect(() => void (projectIsGone && chooseProject()), [projectIsGone]);
+  useEffect(() => {
+    if (projectIsGone) chooseProject();
+  }, [projectIsGone]);
   return (
     <div className="shell">
       <a className="skip button" href="#content">

@@ -28,7 +28,7 @@ function Screen({ id }: { id: string }) {
   useEffect(() => {
     const left = new AbortController();
     const { signal } = left;
-    const onError = (error: unknown) => void (signal.aborted || setEnd({ error }));
+    const onError = (error: unknown) => (signal.aborted ? undefined : setEnd({ error }));
     async function show() {
       const command = await berth.commands.get(id, { signal });
       if (!element.current) return;

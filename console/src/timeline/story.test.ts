@@ -10,8 +10,8 @@ const event = fc.oneof(
   fc.record({ kind: fc.constant("later.kind"), data: fc.dictionary(fc.constant("commandIds"), fc.jsonValue()) }),
 ) as fc.Arbitrary<unknown> as fc.Arbitrary<TimelineEvent>;
 
-test("a story holds each event once, and each command in one entry, wherever the timeline was cut", () => {
-  fc.assert(
+test("a story holds each event once, and each command in one entry, wherever the timeline was cut", async () => {
+  await fc.assert(
     fc.property(fc.array(event), (events) => {
       const story = tellStory(events);
       const told = story.flatMap((entry) => [entry.event, ...entry.parts]).map((each) => events.indexOf(each));

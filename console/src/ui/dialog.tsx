@@ -34,11 +34,11 @@ export function Dialog({ label, kind = "", children }: { label: string; kind?: s
 
 export interface Answers {
   /** Undefined if it was left empty. */
-  text(name: string): string | undefined;
+  text: (name: string) => string | undefined;
   /** Split at commas and line breaks. */
-  list(name: string): string[];
-  all(name: string): string[];
-  has(name: string): boolean;
+  list: (name: string) => string[];
+  all: (name: string) => string[];
+  has: (name: string) => boolean;
 }
 
 export function answersIn(form: HTMLFormElement): Answers {
