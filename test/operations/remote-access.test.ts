@@ -60,6 +60,11 @@ test("`berth login ssh://` needs no key, and carries commands, the SDK, SSH, for
   const link = (await berth("url", "dev", "8000", "--expires", "1h")).stdout.trim();
   expect(Number(new URL(link).port)).not.toBe(apiPort);
   expect(await browse(link)).toBe("served\n");
+  const signedIn = (await berth("console")).stdout.trim();
+  expect([new URL(signedIn).port, await browse(signedIn)]).toEqual([
+    new URL(link).port,
+    expect.stringContaining("<title>Berth"),
+  ]);
   const forward = await dev.forward(8000);
   expect(await browse(`http://127.0.0.1:${forward.localPort}/`)).toBe("served\n");
   forward.close();
