@@ -279,7 +279,7 @@ test("an MCP client browses, asks for a person, and is refused until the hand-ba
     isError: true,
     text: expect.stringContaining("a person has control"),
   });
-  await dev.desktop.handBack(viewer, { note: "done" });
+  await dev.desktop.handBack({ viewer, note: "done" });
   expect(await call("browser", { machine, action: "waitForPerson" })).toBe("you have control; the person said: done");
   expect(news.filter((line) => !line.includes("port"))).toHaveLength(2);
 });
