@@ -1,8 +1,8 @@
 import { BerthError } from "@berth/sdk";
 import { CommanderError } from "commander";
 import { BerthError as HostError } from "../contract/errors.ts";
+import { printableLines } from "../lib/printable.ts";
 import { isClosedPipe, note } from "./text/print.ts";
-import { printableLines } from "./text/printable.ts";
 
 export const EXIT = { failure: 1, usage: 2, berthFailed: 125, closedPipe: 141 } as const;
 

@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { VERSION } from "../contract/version.ts";
+import { printableLines } from "../lib/printable.ts";
 import { acceptProject } from "./client.ts";
 import { registerAccess } from "./nouns/access.ts";
 import { registerAgent } from "./nouns/agent.ts";
@@ -33,7 +34,6 @@ import { registerTasks } from "./nouns/tasks.ts";
 import { registerTimeline } from "./nouns/timeline.ts";
 import { registerUsage } from "./nouns/usage.ts";
 import { print } from "./text/print.ts";
-import { printableLines } from "./text/printable.ts";
 
 /** In the order of the help. All of these load on every run, so each imports what is heavy only as it needs it. */
 const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][] = [

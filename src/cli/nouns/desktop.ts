@@ -2,13 +2,13 @@ import { writeFile } from "node:fs/promises";
 import { text } from "node:stream/consumers";
 import type { Desktop, DesktopInfo } from "@berth/sdk";
 import { type Command, InvalidArgumentError } from "commander";
+import { printableLines } from "../../lib/printable.ts";
 import { connect } from "../client.ts";
 import { UsageError } from "../failure.ts";
 import { examples, JSON_FLAG, type JsonFlag, number } from "../flags.ts";
 import { openConsole } from "../open-console.ts";
 import { ago } from "../text/cells.ts";
 import { print, printJson, progress, write } from "../text/print.ts";
-import { printableLines } from "../text/printable.ts";
 import { printListing } from "../text/table.ts";
 
 interface OpenFlags extends JsonFlag {

@@ -1,11 +1,11 @@
 import type { BuildEvent } from "@berth/sdk";
 import type { Command } from "commander";
+import { printableLines } from "../../lib/printable.ts";
 import { connect } from "../client.ts";
 import { eachOf, interruptible, isCode } from "../failure.ts";
 import { examples, JSON_FLAG, type JsonFlag } from "../flags.ts";
 import { ago } from "../text/cells.ts";
 import { note, print, printJson, progress } from "../text/print.ts";
-import { printableLines } from "../text/printable.ts";
 import { printListing } from "../text/table.ts";
 
 interface BuildFlags extends JsonFlag {

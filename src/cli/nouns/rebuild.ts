@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { MachineRef, PackageReport, RebuildReport } from "@berth/sdk";
 import type { Command } from "commander";
+import { printableLines } from "../../lib/printable.ts";
 import { connect } from "../client.ts";
 import { EXIT } from "../failure.ts";
 import { addItem, examples, JSON_FLAG, type JsonFlag } from "../flags.ts";
 import { note, print, printJson, progress, write } from "../text/print.ts";
-import { printableLines } from "../text/printable.ts";
 import { MARKS } from "./snapshots.ts";
 
 interface RebuildFlags extends JsonFlag {

@@ -1,6 +1,7 @@
 import type { Change } from "@berth/sdk";
 import type { Command } from "commander";
 import { formatSize } from "../../contract/units.ts";
+import { printableLines } from "../../lib/printable.ts";
 import { connect } from "../client.ts";
 import { eachOf } from "../failure.ts";
 import { addItem, addPair, examples, JSON_FLAG, type JsonFlag } from "../flags.ts";
@@ -9,7 +10,6 @@ import { summaryOf } from "../text/effects.ts";
 import { noteFallBack } from "../text/fall-back.ts";
 import { drawLineage } from "../text/lineage.ts";
 import { note, print, printJson, progress, write } from "../text/print.ts";
-import { printableLines } from "../text/printable.ts";
 import { printListing } from "../text/table.ts";
 
 export const MARKS: Record<Change["change"], string> = { added: "A", changed: "C", deleted: "D" };

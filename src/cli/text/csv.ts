@@ -1,4 +1,4 @@
-import { printable } from "./printable.ts";
+import { printable } from "../../lib/printable.ts";
 
 const PLAIN = new Intl.NumberFormat("en-US", { useGrouping: false, maximumFractionDigits: 9 });
 

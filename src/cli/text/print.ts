@@ -1,5 +1,5 @@
 import type { ByteStream } from "@berth/sdk";
-import { printable, printableJson } from "./printable.ts";
+import { printable, printableJson } from "../../lib/printable.ts";
 
 /** Resolves once the stream has taken the bytes, so that a slow reader holds the source back. */
 export function write(stream: NodeJS.WriteStream, data: string | Uint8Array): Promise<void> {

@@ -1,6 +1,6 @@
+import { printable } from "../../lib/printable.ts";
 import type { JsonFlag } from "../flags.ts";
 import { print, printJson, progress } from "./print.ts";
-import { printable } from "./printable.ts";
 
 /** Each column's heading, and how to fill it. */
 export type Columns<Row> = Record<string, (row: Row) => string | number | null>;
