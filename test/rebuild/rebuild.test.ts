@@ -115,7 +115,10 @@ async function slowToRebuild(server: TestServer) {
   return { machine, before, expectUnchanged };
 }
 
-test("a rebuild that is refused, fails or is cut off leaves the machine as it was", async ({ server, berth }) => {
+test("a rebuild that is refused, fails or is cut off leaves the machine as it was", async ({
+  server,
+  berth: _cleansUp,
+}) => {
   const { machine, before, expectUnchanged } = await slowToRebuild(server);
 
   const bystander = await machine.commands.start("sleep 600");

@@ -40,6 +40,9 @@ export function finishDeletion(core: Core, machineId: string, reason?: string): 
     await core.host.storage.forgetMachine(machineId);
     await core.db.transaction().execute(async (db) => {
       await withdrawAllOf(db, system(row.projectId), machineId);
+      // A build step's task is over with its machine. It stays, for the writes that the step made.
+      const ended = { endedAt: Date.now(), outcome: "a step of an environment's build" };
+      if (row.stepKey) await db.updateTable("tasks").set(ended).where("id", "=", row.taskId).execute();
       await db.deleteFrom("commandKeys").where("holderId", "=", machineId).execute();
       await db.deleteFrom("machines").where("id", "=", machineId).execute();
     });

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { printable, printableJson, printableLines } from "./printable.ts";
+import { printable, printableJson, printableLines } from "../../lib/printable.ts";
 import { table } from "./table.ts";
 
 const hostile = fc.string({
