@@ -13,7 +13,17 @@ import { cli, homeIn, scratch, serve, setUpSmallHome } from "./small-home.ts";
 /** A clone to pull changes into. Its dependencies are this one's, so its npm has nothing to do. */
 async function copyClone(clone: string): Promise<void> {
   await mkdir(join(clone, ".runtime/bin"), { recursive: true });
-  const parts = ["berth", "scripts", "src", "sdk", "dist", "package.json", "package-lock.json", "tsconfig.json"];
+  const parts = [
+    "berth",
+    "scripts",
+    "src",
+    "console",
+    "sdk",
+    "dist",
+    "package.json",
+    "package-lock.json",
+    "tsconfig.json",
+  ];
   await run("cp", ["-a", ...parts, clone], { cwd: ROOT });
   await run("ln", ["-s", process.execPath, join(clone, ".runtime/bin/node")]);
   await writeFile(join(clone, ".runtime/bin/npm"), "#!/bin/sh\n", { mode: 0o755 });

@@ -97,6 +97,7 @@ export async function prepareCloneDisk(): Promise<void> {
     "berth",
     "scripts",
     "src",
+    "console",
     "sdk",
     "package.json",
     "package-lock.json",
