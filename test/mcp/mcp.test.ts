@@ -37,6 +37,19 @@ test("the example's configuration starts it on stdio, where an agent works with 
   expect(await call("search", { machine, name: "*.py" })).toBe("./app/a.py");
   expect(await call("search", { machine, pattern: "-absent" })).toBe("no match");
   expect(await call("search", { machine, pattern: "(" })).toMatch(/^exit 2\n.*nmatched/);
+  for (const name of ["**/*.py", "app/*.py", "./app/**/*.{js,py}"])
+    expect(await call("search", { machine, name, pattern: "TWO" })).toBe("./app/a.py:2:TWO = 2");
+  expect((await attempt("search", { machine, pattern: String.raw`= \d` })).text).toContain("[0-9]");
+  await call("exec", {
+    machine,
+    cwd: "~",
+    command: String.raw`ln -s app link; echo gone >not.png; printf '\xff\xd8\xff' >jpeg.png; printf %09000d 7 >long`,
+  });
+  expect(await call("search", { machine, path: "~/link", pattern: "TWO" })).toBe("./link/a.py:2:TWO = 2");
+  expect(await call("read", { machine, path: "~/not.png" })).toBe("1\tgone");
+  expect((await attempt("read", { machine, path: "jpeg.png" })).first.mimeType).toBe("image/jpeg");
+  const [, cursor] = /cursor="(.*?)"/.exec(await call("read", { machine, path: "long" }));
+  expect(await call("read", { machine, path: "long", cursor })).toMatch(/^0{1001}7$/);
   expect(await call("snapshot", { machine, action: "diff", path: "/root/app" })).toContain("-one = 1\n");
 
   expect(await call("fork", { machine, name: "try" })).toMatch(/^try: running/);

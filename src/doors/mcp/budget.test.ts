@@ -21,6 +21,22 @@ test("following the cursors gives every line once, and no page is far over its b
   );
 });
 
+test("a line that is longer than a page can be read to its end", async () => {
+  await fc.assert(
+    fc.asyncProperty(fc.array(fc.constantFrom("a", "é", "😀"), { minLength: 1, size: "large" }), async (characters) => {
+      const pieces = [];
+      for (let cursor = "0"; cursor !== undefined; ) {
+        const [piece, note = ""] = pageOf([characters.join("")], cursor, 20, "").split("\n");
+        expect([piece.isWellFormed(), piece.length <= 20]).toEqual([true, true]);
+        pieces.push(piece);
+        cursor = /cursor="(.*?)"/.exec(note)?.[1];
+      }
+      expect(pieces.join("")).toBe(characters.join(""));
+    }),
+    { seed: 1 },
+  );
+});
+
 test("output is never cut inside a character", async () => {
   await fc.assert(
     fc.asyncProperty(

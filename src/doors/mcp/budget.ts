@@ -12,10 +12,20 @@ export function fitting(lines: Iterable<string>, budget: number): string[] {
   return kept;
 }
 
+/** How many lines to skip; or, within a line that is longer than a page, `LINES:CHARACTERS`. */
+export type Cursor = number | string;
+
 /** The lines from `cursor` on. */
-export function pageOf(lines: string[], cursor: number, budget: number, whenEmpty: string): string {
-  const kept = fitting(lines.slice(cursor), budget);
-  const next = cursor + kept.length;
+export function pageOf(lines: string[], cursor: Cursor, budget: number, whenEmpty: string): string {
+  const [skipped = 0, column = 0] = String(cursor).split(":").map(Number);
+  const rest = lines.slice(skipped).map((line, index) => (index === 0 ? line.slice(column) : line));
+  const [first = ""] = rest;
+  if (first.length > budget) {
+    const piece = first.slice(0, budget).replace(/[\ud800-\udbff]$/, "");
+    return `${piece}\n[the line goes on: call again with cursor="${skipped}:${column + piece.length}"; or skip it with cursor=${skipped + 1}]`;
+  }
+  const kept = fitting(rest, budget);
+  const next = skipped + kept.length;
   if (next < lines.length) kept.push(`[${lines.length - next} more: call again with cursor=${next}]`);
   return kept.join("\n") || whenEmpty;
 }

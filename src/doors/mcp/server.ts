@@ -11,10 +11,11 @@ import { beginReading } from "../../core/news/news.ts";
 import type { Context, Tool } from "./tool.ts";
 import { browserTool } from "./tools/browser.ts";
 import { execTool, outputTool } from "./tools/commands.ts";
-import { editTool, readTool, searchTool, writeTool } from "./tools/files.ts";
+import { editTool, readTool, writeTool } from "./tools/files.ts";
 import { machinesTool } from "./tools/machines.ts";
 import { memoryTool } from "./tools/memory.ts";
 import { allowTool, effectsTool, grantTool } from "./tools/powers.ts";
+import { searchTool } from "./tools/search.ts";
 import { forkTool, rollbackTool, snapshotTool } from "./tools/snapshots.ts";
 
 const TOOLS: Tool[] = [

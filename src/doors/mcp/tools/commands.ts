@@ -4,7 +4,7 @@ import { killCommand } from "../../../core/commands/control.ts";
 import { exec } from "../../../core/commands/exec.ts";
 import { describeCommand, LONGEST_WAIT } from "../command-output.ts";
 import { checked, tool } from "../tool.ts";
-import { machine } from "./arguments.ts";
+import { machine, path } from "./arguments.ts";
 
 const wait = z.number().min(0).max(3600).default(LONGEST_WAIT);
 
@@ -16,7 +16,7 @@ export const execTool = tool({
   input: z.object({
     machine,
     command: z.string(),
-    cwd: z.string().optional(),
+    cwd: path.optional(),
     stdin: z.string().optional(),
     wait: wait.describe("Seconds to wait for it. Use 0 for a server or another background job."),
     timeout: z.number().optional().describe("Seconds after which it is killed, with its children."),

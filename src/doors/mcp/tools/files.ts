@@ -2,29 +2,25 @@ import { isUtf8 } from "node:buffer";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { z } from "zod";
-import { Exec } from "../../../contract/api/commands.ts";
 import type { FileInfo } from "../../../contract/api/files.ts";
 import { GuestPath } from "../../../contract/api/values.ts";
 import { BerthError } from "../../../contract/errors.ts";
-import { BUSYBOX } from "../../../contract/guest/layout.ts";
 import { formatSize, MiB } from "../../../contract/units.ts";
-import { exec } from "../../../core/commands/exec.ts";
 import { filesOf } from "../../../core/files/files.ts";
 import { findMachine } from "../../../core/machines/rows.ts";
 import type { GuestFiles } from "../../../host/interface/guest.ts";
 import { printable } from "../../../lib/printable.ts";
 import { pageOf } from "../budget.ts";
-import { describeCommand, LONGEST_WAIT } from "../command-output.ts";
 import { checked, tool } from "../tool.ts";
 import { cursor, machine, path } from "./arguments.ts";
 
 const LARGEST = 4 * MiB;
-const PICTURES: Record<string, string> = {
-  png: "image/png",
-  jpg: "image/jpeg",
-  jpeg: "image/jpeg",
-  gif: "image/gif",
-  webp: "image/webp",
+/** By how they begin, and not by name: a model's provider refuses a whole conversation for one mislabelled picture. */
+const PICTURES = {
+  "image/png": /^\x89PNG\r\n/,
+  "image/jpeg": /^\xff\xd8\xff/,
+  "image/gif": /^GIF8[79]a/,
+  "image/webp": /^RIFF.{4}WEBP/s,
 };
 
 const refuse = (message: string, hint: string): BerthError => new BerthError("invalid_argument", message, { hint });
@@ -59,7 +55,7 @@ export const readTool = tool({
       return pageOf(lines, input.cursor, settings.budget, "(no entries)");
     }
     const bytes = await bytesOf(files, at, signal);
-    const mimeType = PICTURES[/\.(png|jpe?g|gif|webp)$/i.exec(at.path)?.[1]?.toLowerCase() ?? ""];
+    const [mimeType] = Object.entries(PICTURES).find(([, start]) => start.test(bytes.toString("latin1", 0, 12))) ?? [];
     if (mimeType) return { mimeType, bytes };
     const lines =
       bytes.length === 0
@@ -112,46 +108,5 @@ export const editTool = tool({
       await files.write(at, Readable.from([Buffer.from(text)]), signal);
       return `replaced ${count} in ${printable(at.path)}`;
     });
-  },
-});
-
-/** It works in any image, by the tools that Berth brings. The arguments are the path, the name, the pattern and a flag. */
-const SEARCH = `[ -e "$1" ] || { echo "there is no $1"; exit 2; }
-found() { ${BUSYBOX} find "$root" -xdev -mindepth "$depth" \\( -name .git -o -name node_modules \\) -prune -o -type f -name "$name" "$@"; }
-root=$1 name=$2 depth=0
-[ ! -d "$root" ] || depth=1
-if [ -z "$3" ]; then found -print; exit; fi
-grep="$(${BUSYBOX} which grep || echo ${BUSYBOX} grep) -I"
-said=$(echo | $grep -qE -e "$3" 2>&1); [ -z "$said" ] || { echo "$said"; exit 2; }
-found -exec $grep $4 -nHE -e "$3" {} + | ${BUSYBOX} cut -c1-400`;
-
-export const searchTool = tool({
-  name: "search",
-  description: "Find lines that match a pattern, or without one, files by name. It skips .git and node_modules.",
-  readOnly: true,
-  input: z.object({
-    machine,
-    pattern: z.string().optional().describe("An extended regular expression, as for grep -E."),
-    path: path.default("."),
-    name: z.string().default("*").describe("Only files whose name matches this, such as *.ts."),
-    ignoreCase: z.boolean().optional(),
-  }),
-  async run(input, context) {
-    const root = /^[./]/.test(input.path) ? input.path : `./${input.path}`;
-    const argv = [
-      BUSYBOX,
-      "sh",
-      "-c",
-      SEARCH,
-      "search",
-      root,
-      input.name,
-      input.pattern ?? "",
-      input.ignoreCase ? "-i" : "",
-    ];
-    const request = checked(Exec, { argv, why: "search", timeout: LONGEST_WAIT, wait: 0, maxOutput: 0 });
-    const { id } = await exec(context.core, context.caller, input.machine, request, context.signal);
-    const { command, status, output } = await describeCommand(context, id, { wait: LONGEST_WAIT + 5, fromHead: true });
-    return command.exitCode === 0 ? output || "no match" : `${status}\n${output}`;
   },
 });
