@@ -120,6 +120,16 @@ def test_what_is_not_berth_is_named(tmp_path):
         refused("http or https", url=f"https://{address}")
 
 
+def test_what_would_be_stored_as_something_else_is_refused():
+    berth, seen = answering()
+    for content in (None, {"key": "value"}):
+        with pytest.raises(InvalidArgumentError, match="content must be"):
+            berth.machines.ref("m").files.write("config.json", content)
+    with pytest.raises(InvalidArgumentError, match="9007199254740993 is too large"):
+        berth.tasks.ref("t").checkpoints.save({"ids": [2**53 + 1]})
+    assert seen == []
+
+
 def test_the_blocking_client_spends_no_key_on_an_async_function():
     berth, seen = answering()
     with pytest.raises(InvalidArgumentError, match="AsyncBerth"):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping
+from types import EllipsisType
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -42,10 +43,11 @@ class AsyncApi:
         *parts: object,
         query: Fields | None = None,
         body: Fields | None = None,
-        upload: AsyncContent | None = None,
+        upload: AsyncContent | EllipsisType = ...,
     ) -> "AsyncRequest":
         """`parts` are the path's parameters, in order."""
-        return AsyncRequest(self, route, parts, query or {}, body, None if upload is None else AsyncUpload(upload))
+        # None is not the default, since content that is None by mistake would then empty a file.
+        return AsyncRequest(self, route, parts, query or {}, body, None if upload is ... else AsyncUpload(upload))
 
     async def call(self, route: Route, *parts: object, **arguments: Any) -> Json:
         answer = await self.request(route, *parts, **arguments).read()

@@ -1,6 +1,6 @@
 import io
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, TypeAlias
 
 from berth._generated_api.errors import InvalidArgumentError
@@ -17,9 +17,11 @@ class AsyncUpload:
     def __init__(self, content: AsyncContent) -> None:
         source: Any = source_at(content) if isinstance(content, os.PathLike) else content
         is_whole = isinstance(source, str | bytes | bytearray | memoryview)
-        if not (is_whole or callable(source) or any(hasattr(source, way) for way in ("read", "__iter__", "__aiter__"))):
+        has_pieces = callable(source) or any(hasattr(source, way) for way in ("read", "__iter__", "__aiter__"))
+        # A dict's pieces would be its keys.
+        if isinstance(source, Mapping) or not (is_whole or has_pieces):
             message = f"content must be text, bytes, a Path, a file or an iterable, not {type(source).__name__}"
-            raise InvalidArgumentError(message, hint="convert it to bytes")
+            raise InvalidArgumentError(message, hint="convert it to text or bytes, as with json.dumps")
         self.whole = (source.encode() if isinstance(source, str) else bytes(source)) if is_whole else None
         self.spent = False
         self._source = source

@@ -3,6 +3,7 @@
 
 import time
 from collections.abc import Generator, Callable, Mapping
+from types import EllipsisType
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -43,10 +44,11 @@ class Api:
         *parts: object,
         query: Fields | None = None,
         body: Fields | None = None,
-        upload: Content | None = None,
+        upload: Content | EllipsisType = ...,
     ) -> "Request":
         """`parts` are the path's parameters, in order."""
-        return Request(self, route, parts, query or {}, body, None if upload is None else Upload(upload))
+        # None is not the default, since content that is None by mistake would then empty a file.
+        return Request(self, route, parts, query or {}, body, None if upload is ... else Upload(upload))
 
     def call(self, route: Route, *parts: object, **arguments: Any) -> Json:
         answer = self.request(route, *parts, **arguments).read()

@@ -1,7 +1,7 @@
 # Generated from _async/upload.py by `scripts/node scripts/write-python-sdk.ts`. Do not edit.
 import io
 import os
-from collections.abc import Iterator, Callable
+from collections.abc import Iterator, Callable, Mapping
 from typing import Any, TypeAlias
 
 from berth._generated_api.errors import InvalidArgumentError
@@ -18,9 +18,11 @@ class Upload:
     def __init__(self, content: Content) -> None:
         source: Any = source_at(content) if isinstance(content, os.PathLike) else content
         is_whole = isinstance(source, str | bytes | bytearray | memoryview)
-        if not (is_whole or callable(source) or any(hasattr(source, way) for way in ("read", "__iter__", "__iter__"))):
+        has_pieces = callable(source) or any(hasattr(source, way) for way in ("read", "__iter__", "__iter__"))
+        # A dict's pieces would be its keys.
+        if isinstance(source, Mapping) or not (is_whole or has_pieces):
             message = f"content must be text, bytes, a Path, a file or an iterable, not {type(source).__name__}"
-            raise InvalidArgumentError(message, hint="convert it to bytes")
+            raise InvalidArgumentError(message, hint="convert it to text or bytes, as with json.dumps")
         self.whole = (source.encode() if isinstance(source, str) else bytes(source)) if is_whole else None
         self.spent = False
         self._source = source

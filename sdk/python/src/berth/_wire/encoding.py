@@ -42,10 +42,18 @@ class Route:
     def content(self, body: Mapping[str, Any]) -> bytes:
         encoded = encode(body, self.body)
         try:
-            return json.dumps(encoded, allow_nan=False, separators=(",", ":")).encode()
+            text = json.dumps(encoded, allow_nan=False, separators=(",", ":"))
+            json.loads(text, parse_int=_require_exact)
         except (TypeError, ValueError, RecursionError) as error:
             hint = "give only dicts, lists, strings, finite numbers, booleans and None"
             raise InvalidArgumentError(f"an argument cannot be sent as JSON: {error}", hint=hint) from error
+        return text.encode()
+
+
+def _require_exact(digits: str) -> None:
+    """The server's numbers are doubles, so a 64-bit id would come back as another."""
+    if abs(int(digits)) > 2**53:
+        raise InvalidArgumentError(f"{digits} is too large a number to be stored exactly", hint="give it as a string")
 
 
 def encode(value: Any, shape: Shape, at: str = "") -> Any:
