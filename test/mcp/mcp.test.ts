@@ -65,6 +65,10 @@ test("the example's configuration starts it on stdio, where an agent works with 
 
   await server.crash();
   expect(await call("machines", { action: "list" })).toMatch(/^dev: .*\ntry: /);
+  for (const setting of ["ttl=soon", "isolation=none", "writes=never", "allow=http://"])
+    expect(await (await server.fetch(`/mcp?${setting}`, { json: {} })).json()).toMatchObject({
+      field: expect.stringContaining(setting.split("=")[0]),
+    });
   const wrong = await cliWith(env).run("mcp", "--can", "everything");
   expect(wrong).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("network") });
 });
