@@ -45,6 +45,7 @@ test("the command line opens a desktop, and uses its terminal and its browser", 
   expect(await clipboard.read()).toBe("naïve ☃\n");
 
   expect(await cli.ok("browser", "open", "dev", SITE)).toMatch(/^page: "Shop" .*button "Log in" \[e\d+\]/s);
+  await expect(cli.ok("screenshot", "dev", "no/shot.png")).rejects.toThrow("cannot write no/shot.png");
   await cli.ok("screenshot", "dev", "shot.png");
   const picture = await readFile(join(cli.cwd, "shot.png"));
   expect([picture.readUInt32BE(16), picture.readUInt32BE(20)]).toEqual([1000, 700]);
@@ -88,6 +89,25 @@ test("an agent fills a form through references: tabs, frames, dialogs and histor
   expect((await browser.switchTab(shop.tabs[0]!.id)).title).toBe("Shop");
   expect((await browser.closeTab({ tab: form.tabs[1]!.id })).tabs).toHaveLength(1);
   await expect(browser.open("http://localhost:8001")).rejects.toThrow("ERR_CONNECTION_REFUSED");
+});
+
+test("an action on a styled control has its effect, or says why not", async ({ dev }) => {
+  const { browser } = dev;
+  const page = await browser.open(`${SITE}/styled`);
+  const at = (line: string) => refOf(page, line);
+  await browser.waitFor("Price: 5, or less today");
+  for (const box of ['checkbox "Agree"', 'checkbox "News"'])
+    expect((await browser.click(at(box))).tree).toContain(`${box} checked`);
+  await expect(browser.click(at('button "Off"'))).rejects.toThrow("is disabled");
+  await expect(browser.click(at('button "Numb"'))).rejects.toThrow("takes no clicks");
+  await expect(browser.type(at('spinbutton "Amount"'), "five")).rejects.toThrow("takes only a number");
+
+  const attach = at('button "Attach"');
+  await expect(browser.click(attach)).rejects.toThrow("ask for a file");
+  await expect(browser.press("Enter")).rejects.toThrow("ask for a file");
+  await expect(browser.upload(attach, ["/etc/hosts", "/etc/passwd"])).rejects.toThrow("takes only one file");
+  await expect(browser.upload(at('button "Idle"'), "/etc/hosts")).rejects.toThrow("opened no file field");
+  expect((await browser.upload(attach, "/etc/hosts")).tree).toContain('"file hosts"');
 });
 
 test("the browser trusts the gateway, asks nothing by itself, has its sandbox and opens no port", async ({ dev }) => {

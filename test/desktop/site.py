@@ -19,6 +19,13 @@ document.forms[0].onsubmit = (event) => { localStorage.who = event.target.name.v
 <div style="position: relative"><button>Hidden</button><div style="position: absolute; inset: 0">Veil</div></div>
 <script>count = 0; onscroll = () => document.title = "Scrolled"</script>
 <div style="height: 2000px"></div><iframe src="http://127.0.0.1:8000/frame" style="margin-left: 200px"></iframe>""",
+    "/styled": """<p id=out>Price: <b>5</b>, or <a href=/>less</a> today</p>
+<label><input type=checkbox style="opacity: 0; position: absolute; width: 0; height: 0">Agree</label>
+<input type=checkbox id=news style="position: absolute; left: -9999px"><label for=news>News</label>
+<button aria-disabled=true>Off</button><button style="pointer-events: none">Numb</button>
+<input type=number aria-label=Amount>
+<input type=file id=file hidden onchange="out.textContent = 'file ' + files[0].name">
+<button onclick="file.click()">Attach</button><button>Idle</button>""",
     "/frame": """<button onclick="textContent = 'Paid'">Pay</button>""",
 }
 

@@ -22,7 +22,7 @@ export interface Browser {
   type(ref: string, text: string, options?: { submit?: boolean } & PageOptions): Promise<BrowserPage>;
   /** By label or by value. */
   select(ref: string, choice: string | readonly string[], options?: PageOptions): Promise<BrowserPage>;
-  /** Gives files of the machine to a file field. */
+  /** Gives files of the machine to a file field, or clicks the button that opens one and gives them to that. */
   upload(ref: string, paths: string | readonly string[], options?: PageOptions): Promise<BrowserPage>;
   /** Such as `"Enter"` or `"Control+a"`. */
   press(keys: string, options?: PageOptions): Promise<BrowserPage>;

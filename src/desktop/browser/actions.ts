@@ -7,6 +7,8 @@ import { eventually, within } from "../../lib/waiting.ts";
 import { runTool } from "../programs.ts";
 import type { Browser } from "./browser.ts";
 import { attachFiles, choose, fill, pointOf, press } from "./elements.ts";
+import { catchFileChooser, type FileChooser } from "./file-chooser.ts";
+import { says } from "./outline.ts";
 import type { Tab } from "./tabs.ts";
 import { readTree } from "./tree.ts";
 
@@ -35,12 +37,21 @@ async function perform(
   { devtools, tabs }: Browser,
   tab: Tab,
   order: BrowserAction,
+  chooser: FileChooser,
   over: AbortSignal,
 ): Promise<unknown> {
   const mouse = (type: string, fields: object) => {
     over.throwIfAborted();
     return tab.send("Input.dispatchMouseEvent", { type, ...fields });
   };
+  async function click(ref: string, button: string, count: number): Promise<void> {
+    const point = await pointOf(tab, ref, { enabled: true });
+    await mouse("mouseMoved", point);
+    for (let clickCount = 1; clickCount <= count; clickCount++) {
+      const fields = { ...point, button, clickCount };
+      await Promise.all([mouse("mousePressed", fields), mouse("mouseReleased", fields)]);
+    }
+  }
   switch (order.action) {
     case "read":
       return undefined;
@@ -56,15 +67,8 @@ async function perform(
     }
     case "hover":
       return mouse("mouseMoved", await pointOf(tab, order.ref));
-    case "click": {
-      const point = await pointOf(tab, order.ref, { enabled: true });
-      await mouse("mouseMoved", point);
-      for (let clickCount = 1; clickCount <= order.count; clickCount++) {
-        const fields = { ...point, button: order.button, clickCount };
-        await Promise.all([mouse("mousePressed", fields), mouse("mouseReleased", fields)]);
-      }
-      return undefined;
-    }
+    case "click":
+      return click(order.ref, order.button, order.count);
     case "type":
       await fill(tab, order.ref, order.text);
       over.throwIfAborted();
@@ -73,8 +77,12 @@ async function perform(
       return choose(tab, order.ref, order.options);
     case "upload":
       for (const path of order.paths) await requireReadable(path);
-      return attachFiles(tab, order.ref, order.paths);
+      if (await attachFiles(tab, order.ref, order.paths)) return undefined;
+      await click(order.ref, "left", 1);
+      return chooser.answer(order.ref, order.paths, over);
     case "press":
+      await chooser.ready();
+      over.throwIfAborted();
       return press(tab, order.keys);
     case "scroll": {
       type Metrics = { cssVisualViewport: { clientWidth: number; clientHeight: number } };
@@ -84,11 +92,10 @@ async function perform(
       return mouse("mouseWheel", { ...point, deltaX, deltaY });
     }
     case "wait":
-      for (const quoted = JSON.stringify(order.text).slice(1, -1); ; await sleep(250, undefined, { signal: over })) {
+      for (; ; await sleep(250, undefined, { signal: over })) {
         // It cannot be read in the middle of a navigation.
         const tree = await readTree(devtools, tab).catch(() => undefined);
-        const texts = tree?.match(/"(?:[^"\\]|\\.)*"/g) ?? [];
-        if (tree !== undefined && texts.some((text) => text.includes(quoted)) !== Boolean(order.gone)) return undefined;
+        if (tree !== undefined && says(tree, order.text) !== Boolean(order.gone)) return undefined;
       }
     case "back":
       return step(tab, -1);
@@ -165,8 +172,12 @@ export async function act(browser: Browser, order: BrowserAction, signal: AbortS
     throw new BerthError("conflict", `the page waits for an answer to its ${tab.dialog.type} dialog`, { hint });
   }
   if (order.action !== "read") {
-    await unlessDialog(tab, (over) => perform(browser, tab, order, over), order.timeout * 1000, signal);
-    await sleep(REACTION_MS);
+    {
+      using chooser = catchFileChooser(devtools, tab);
+      await unlessDialog(tab, (over) => perform(browser, tab, order, chooser, over), order.timeout * 1000, signal);
+      await sleep(REACTION_MS);
+      chooser.requireNone();
+    }
     tab = await tabs.current();
     await eventually(async () => !tab.loading || tab.dialog !== null, left(), signal);
   }

@@ -6,35 +6,38 @@ import type { Element, Tab } from "./tabs.ts";
 
 const READ_AGAIN = "read the page again, and take a reference from there";
 
-const stale = (ref: string, cause?: unknown) =>
-  new BerthError("not_found", `there is no element ${ref} on this page any more`, { hint: READ_AGAIN, cause });
+const stale = (ref: string) =>
+  new BerthError("not_found", `there is no element ${ref} on this page any more`, { hint: READ_AGAIN });
 
-/** Runs `body` in the page, with `element` and `given`. A string that it returns says why the element will not do. */
-async function withElement(tab: Tab, ref: string, body: string, given?: unknown): Promise<Element> {
-  const element = tab.elements.get(ref);
-  if (!element) throw stale(ref);
-  const { send, backendNodeId } = element;
-  const { object } = await send<{ object: { objectId: string } }>("DOM.resolveNode", { backendNodeId }).catch(
-    (cause: unknown) => Promise.reject(stale(ref, cause)),
-  );
+/** Runs `body` in the page, with `element` and `given`. The value is false if the element has gone. */
+async function callOn({ send, backendNodeId }: Element, body: string, given?: unknown) {
+  type Result = { value?: unknown; description?: string; objectId?: string };
+  const resolving = send<{ object: { objectId: string } }>("DOM.resolveNode", { backendNodeId });
+  const objectId = (await resolving.catch(() => undefined))?.object.objectId;
+  if (!objectId) return { value: false } as Result;
   const functionDeclaration = `function (given) {
     if (!this.isConnected) return false;
     const element = this.nodeType === 1 ? this : this.parentElement;
     ${body}
   }`;
-  const { result } = await send<{ result: { value?: unknown; description?: string } }>("Runtime.callFunctionOn", {
-    objectId: object.objectId,
-    functionDeclaration,
-    arguments: [{ value: given }],
-  });
-  await send("Runtime.releaseObject", { objectId: object.objectId });
+  const call = { objectId, functionDeclaration, arguments: [{ value: given }] };
+  const { result } = await send<{ result: Result }>("Runtime.callFunctionOn", call);
+  await send("Runtime.releaseObject", { objectId });
+  return result;
+}
+
+/** A string that `body` returns says why the element will not do. */
+async function withElement(tab: Tab, ref: string, body: string, given?: unknown): Promise<Element> {
+  const element = tab.elements.get(ref);
+  if (!element) throw stale(ref);
+  const result = await callOn(element, body, given);
   if (result.value === false) throw stale(ref);
   const why = result.description ?? result.value;
   if (typeof why === "string") throw new BerthError("conflict", `${ref} ${why.slice(0, 500)}`, { hint: READ_AGAIN });
   return element;
 }
 
-const ENABLED = 'if (element.matches(":disabled")) return "is disabled";';
+const ENABLED = `if (element.matches(":disabled") || element.closest("[aria-disabled=true]")) return "is disabled";`;
 
 const IN_REACH = `
   element.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
@@ -42,16 +45,42 @@ const IN_REACH = `
     const box = [...element.getClientRects()].find((each) => each.width && each.height);
     if (!box) return "takes up no room on the page";
     const hit = element.getRootNode().elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
-    if (!hit || element.contains(hit) || hit.contains(element) || hit.closest("label")?.control === element) return;
+    if (!hit) return "cannot be scrolled into view";
+    if (element.contains(hit) || hit.closest("label")?.control === element) return;
+    if (hit.contains(element)) {
+      const passesOn = element.matches("a, button, input, select") && getComputedStyle(element).pointerEvents === "none";
+      return passesOn ? "takes no clicks" : undefined;
+    }
     return "is covered by <" + hit.localName + "> " + JSON.stringify(hit.textContent.trim().slice(0, 80));
   };
   if (!cover()) return;
   element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
   return cover();`;
 
+/** Pages hide a checkbox or a file field, and draw its label in its place. */
+async function labelOf(element: Element): Promise<Element | undefined> {
+  const { send } = element;
+  const { objectId } = await callOn(element, "return element.labels?.[0];");
+  if (!objectId) return undefined;
+  const { node } = await send<{ node: { backendNodeId: number } }>("DOM.describeNode", { objectId });
+  await send("Runtime.releaseObject", { objectId });
+  return { ...element, backendNodeId: node.backendNodeId };
+}
+
+async function inReach(tab: Tab, ref: string, enabled: boolean): Promise<Element> {
+  const element = await withElement(tab, ref, enabled ? ENABLED : "");
+  try {
+    return await withElement(tab, ref, IN_REACH);
+  } catch (error) {
+    const label = await labelOf(element);
+    if (label && (await callOn(label, IN_REACH)).value === undefined) return label;
+    throw error;
+  }
+}
+
 /** Where to aim, in the tab's own pixels. */
 export async function pointOf(tab: Tab, ref: string, { enabled = false } = {}): Promise<{ x: number; y: number }> {
-  const element = await withElement(tab, ref, (enabled ? ENABLED : "") + IN_REACH);
+  const element = await inReach(tab, ref, enabled);
   // A scroll reaches other processes, and the browser's own hit test, some frames later.
   if (tab.frames.size > 0) await sleep(150);
   const { backendNodeId } = element;
@@ -79,6 +108,7 @@ export async function fill(tab: Tab, ref: string, text: string): Promise<void> {
     const isField = element.matches("textarea, input:not([type=button], [type=submit], [type=reset], [type=image], [type=checkbox], [type=radio], [type=file])");
     if (!isField && !element.isContentEditable) return "is not a field that takes text";
     if (element.readOnly) return "is read-only";
+    if (element.type === "number" && !Number.isFinite(Number(given))) return "takes only a number";
     element.focus();
     if (isField) element.select();
     else getSelection().selectAllChildren(element);
@@ -106,10 +136,12 @@ export async function choose(tab: Tab, ref: string, options: string[]): Promise<
   await withElement(tab, ref, body, options);
 }
 
-export async function attachFiles(tab: Tab, ref: string, files: string[]): Promise<void> {
+/** False, with nothing done, if it is not a file field. */
+export async function attachFiles(tab: Tab, ref: string, files: string[]): Promise<boolean> {
   const body = `${ENABLED}
-    if (element.type !== "file") return "is not a file field";
-    if (given > 1 && !element.multiple) return "takes only one file";`;
-  const { send, backendNodeId } = await withElement(tab, ref, body, files.length);
-  await send("DOM.setFileInputFiles", { backendNodeId, files });
+    if (element.type === "file" && given > 1 && !element.multiple) return "takes only one file";`;
+  const element = await withElement(tab, ref, body, files.length);
+  if ((await callOn(element, 'return element.type === "file";')).value !== true) return false;
+  await element.send("DOM.setFileInputFiles", { backendNodeId: element.backendNodeId, files });
+  return true;
 }

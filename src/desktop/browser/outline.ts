@@ -75,3 +75,12 @@ export function outline(nodes: AccessibleNode[]): Line[] {
   }
   return lines;
 }
+
+/** Whether a tree has these words. Bold type or a link cuts a sentence into lines and loses its spaces, so neither counts. */
+export function says(tree: string, words: string): boolean {
+  const squeezed = (text: string) => text.replaceAll(/\s/g, "");
+  const texts = Array.from(tree.matchAll(/(url=)?("(?:[^"\\]|\\.)*")/g), ([, url, quoted = ""]) =>
+    url ? "" : (JSON.parse(quoted) as string),
+  );
+  return squeezed(texts.join("")).includes(squeezed(words));
+}

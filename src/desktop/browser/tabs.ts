@@ -15,6 +15,7 @@ export interface Element {
 export interface Tab {
   id: string;
   targetId: string;
+  sessionId: string;
   send: Send;
   loading: boolean;
   dialog: BrowserPage["dialog"];
@@ -61,7 +62,7 @@ export async function watchTabs(devtools: Devtools): Promise<Tabs> {
   function attached({ sessionId, targetInfo: { targetId, type } }: Happening, parent: Tab | undefined): void {
     if (type !== (parent ? "iframe" : "page")) return;
     const send = devtools.to(sessionId);
-    const fresh = { targetId, send, loading: false, dialog: null, elements: new Map(), frames: new Map() };
+    const fresh = { targetId, sessionId, send, loading: false, dialog: null, elements: new Map(), frames: new Map() };
     const tab = parent ?? { id: `t${++lastTab}`, ...fresh };
     sessions.set(sessionId, tab);
     if (parent) parent.frames.set(targetId, sessionId);
