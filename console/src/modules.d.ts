@@ -7,6 +7,7 @@ declare module "@novnc/novnc" {
     viewOnly: boolean;
     scaleViewport: boolean;
     background: string;
+    sendKey(keysym: number, code: string, down: boolean): void;
     focus(): void;
     disconnect(): void;
   }

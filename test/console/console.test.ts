@@ -178,6 +178,11 @@ test("a guest's text stays text, and its preview gets no hold on the console", a
     .setInputFiles({ name: "up.bin", mimeType: "text/plain", buffer: Buffer.of(0, 255) });
   await sees(page, "Uploaded 1 file");
   expect([...(await machine.files.read("up.bin"))]).toEqual([0, 255]);
+  await machine.files.write("unlisted", "the agent's");
+  await page.locator("[type=file]").setInputFiles({ name: "unlisted", mimeType: "text/plain", buffer: Buffer.of() });
+  await sees(page, "Replace what is there?");
+  await button(page, "Cancel").click();
+  expect(await sh(machine, "cat unlisted")).toBe("the agent's");
 
   await openTab(page, "Timeline");
   await button(page, /^echo 'said/).click();
@@ -267,7 +272,7 @@ test("a person takes over a desktop, the agent's click is refused, and control i
   await desktop.start({ mode: "browser", width: 640, height: 480 });
   await files.write(
     "/tmp/form.html",
-    `<textarea aria-label=Notes style="position:fixed;inset:0;width:100%"></textarea>`,
+    `<textarea aria-label=Notes style="position:fixed;inset:0;width:100%" onclick="value += event.shiftKey ? '[shifted]' : '[click]'"></textarea>`,
   );
   await browser.open("file:///tmp/form.html");
   await desktop.askForPerson("Please log in");
@@ -281,17 +286,23 @@ test("a person takes over a desktop, the agent's click is refused, and control i
   await page.getByText("Connecting…").waitFor({ state: "detached" });
   await button(page, "Take over").click();
   await sees(page, "You have control");
+  await sees(page.locator(".stage"), "Please log in");
   await expect(desktop.mouse.click(300, 300)).rejects.toMatchObject({ code: "person_has_control" });
   const waiting = desktop.waitForHandBack();
 
   await screen.click();
-  await page.keyboard.type("cg1 typed");
+  await page.keyboard.type("cg1 ");
+  // Out and in again by keyboard, which leaves no Shift held.
+  await page.keyboard.press("Shift+Escape");
+  await button(page, "Hand back").press("Tab");
+  await page.keyboard.type("typed");
+  await screen.click();
   await button(page, "With a note…").click();
   await page.keyboard.type("logged in\n");
   expect((await waiting).lastHandBack).toMatchObject({ how: "handedBack", note: "logged in" });
   await sees(page, "You are watching");
   await desktop.mouse.click(300, 300);
-  await expect.poll(async () => (await browser.read()).tree, PATIENCE).toContain("cg1 typed");
+  await expect.poll(async () => (await browser.read()).tree, PATIENCE).toContain("cg1 typed[click][click]");
 
   await button(page, "Take over").click();
   await sees(page, "You have control");

@@ -5,6 +5,7 @@ import { useMachine } from "../machines/current.ts";
 import { Problem } from "../ui/problem.tsx";
 
 const RETRY_MS = 1500;
+const SHIFT_KEYSYMS = { ShiftLeft: 0xffe1, ShiftRight: 0xffe2 };
 
 /** Connects, and again after each break. The server drops a watcher's input, whatever `drives` says. */
 export function Screen({ viewer, drives }: { viewer: string; drives: boolean }) {
@@ -49,9 +50,16 @@ export function Screen({ viewer, drives }: { viewer: string; drives: boolean }) 
     if (drives) connection.focus();
   }, [connection, drives]);
 
+  // Shift Esc takes the focus away while Shift is down, and noVNC would never see it come up.
+  function releaseShift() {
+    for (const [code, keysym] of Object.entries(SHIFT_KEYSYMS)) connection?.sendKey(keysym, code, false);
+  }
+  // Tab passes over noVNC's canvas, so it stops here instead.
+  const driving = { className: "takes-keys", tabIndex: 0, onFocus: () => connection?.focus(), onBlur: releaseShift };
+
   return (
     <div className="desktop-screen">
-      <div ref={element} className={drives ? "takes-keys" : undefined} />
+      <div ref={element} role="application" aria-label="Screen" {...(drives && driving)} />
       {!connection && <div className="card">{error ? <Problem error={error} /> : "Connecting…"}</div>}
     </div>
   );

@@ -70,6 +70,14 @@ function Controls({ machine, viewer, control }: Viewing & Pick<DesktopInfo, "con
   );
 }
 
+function Asked({ reason }: { reason: string }) {
+  return (
+    <p className="row whole">
+      <PersonIcon className="warn" /> <b>The agent asks:</b> <Line text={reason} />
+    </p>
+  );
+}
+
 function Status({ control, request }: DesktopInfo) {
   if (control?.yours) {
     return (
@@ -81,13 +89,7 @@ function Status({ control, request }: DesktopInfo) {
       </p>
     );
   }
-  if (request && !control) {
-    return (
-      <p className="row whole">
-        <PersonIcon className="warn" /> <b>The agent asks:</b> <Line text={request.reason} />
-      </p>
-    );
-  }
+  if (request && !control) return <Asked reason={request.reason} />;
   return (
     <p className="row muted">
       <EyeIcon /> <Line text={`You are watching. ${control?.by ?? "The agent"} has control.`} />
@@ -120,6 +122,12 @@ export function DesktopTab() {
             <Status {...info} />
             <Controls machine={machine} viewer={viewer} control={info.control} />
           </header>
+          {/* The person works from it, and the hand-back ends it even if it came during their turn. */}
+          {info.control && info.request && (
+            <header>
+              <Asked reason={info.request.reason} />
+            </header>
+          )}
           <Screen viewer={viewer} drives={Boolean(info.control?.yours)} />
         </section>
       </WhenRunning>

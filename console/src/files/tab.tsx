@@ -22,7 +22,7 @@ import { Empty, Loaded } from "../ui/states.tsx";
 import { type Column, Table } from "../ui/table.tsx";
 import { Ago, Line } from "../ui/text.tsx";
 import { tell } from "../ui/toasts.tsx";
-import { upload } from "./transfer.ts";
+import { isTaken, upload } from "./transfer.ts";
 import { Viewer } from "./viewer.tsx";
 
 const HERE = "/machines/$machine/files";
@@ -44,17 +44,19 @@ function Trail({ path }: { path: string }) {
   );
 }
 
-function Add(props: { files: Files; path: string; taken: string[]; onDone: () => Promise<unknown> }) {
+function Add(props: { files: Files; path: string; onDone: () => Promise<unknown> }) {
   const { files, path, onDone } = props;
   const picker = useRef<HTMLInputElement>(null);
-  function send(chosen: File[]) {
+  async function send(chosen: File[]) {
     async function run() {
       for (const file of chosen) await upload(files, inside(path, file.name), file);
       tell(`Uploaded ${count(chosen.length, "file")}`);
       await onDone();
     }
-    const replaced = chosen.map(({ name }) => name).filter((name) => props.taken.includes(name));
-    if (replaced.length === 0) return void perform(run);
+    // Not from the listing, which lacks what an agent has written since.
+    const replaced: string[] = [];
+    for (const { name } of chosen) if (await isTaken(files, inside(path, name))) replaced.push(name);
+    if (replaced.length === 0) return run();
     confirm({ title: "Replace what is there?", consequence: replaced.join(", "), verb: "Replace", run });
   }
   const newFolder = (
@@ -80,7 +82,8 @@ function Add(props: { files: Files; path: string; taken: string[]; onDone: () =>
         multiple
         hidden
         onChange={({ target }) => {
-          send([...(target.files ?? [])]);
+          const chosen = [...(target.files ?? [])];
+          void perform(() => send(chosen));
           target.value = "";
         }}
       />
@@ -129,7 +132,7 @@ function Directory({ path, file }: { path: string; file: string | undefined }) {
         <Trail path={path} />
         <div className="row">
           <Filter label="Filter" value={filter} onChange={setFilter} />
-          <Add files={files} path={path} taken={listing.data?.map(({ name }) => name) ?? []} onDone={listing.refetch} />
+          <Add files={files} path={path} onDone={listing.refetch} />
           <Button icon={SyncIcon} label="List again" run={() => listing.refetch()} />
         </div>
       </div>

@@ -25,3 +25,13 @@ export async function upload(files: Files, path: string, file: File): Promise<vo
   checkSize(file.size);
   await files.write(path, new Uint8Array(await file.arrayBuffer()));
 }
+
+export async function isTaken(files: Files, path: string): Promise<boolean> {
+  try {
+    await files.stat(path);
+    return true;
+  } catch (error) {
+    if (error instanceof BerthError && error.code === "file_not_found") return false;
+    throw error;
+  }
+}

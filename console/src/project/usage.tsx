@@ -28,7 +28,7 @@ function ByMachine({ report }: { report: UsageReport }) {
 function Limits({ quota: { limits, used, currency } }: { quota: Quota }) {
   function fact(name: keyof Quota["used"], format: (amount: number) => string = String) {
     const limit = limits[name];
-    if (limit === null) return `${format(used[name])}, no limit`;
+    if (limit === null) return `${format(used[name])} used, no limit`;
     return <Meter used={used[name]} of={limit} text={`${format(used[name])} of ${format(limit)}`} />;
   }
   const facts = {
