@@ -25,6 +25,7 @@ const BOOT_FILES = [
   AGENT_STATE,
   [BROWSER_POLICY, BROWSER_PROFILE, "/tmp/.X11-unix/X0", "/home/user/.local/share/pki"],
   ["/home/user/.cache/openbox", "/home/user/.cache/fontconfig"],
+  ["/var/log/berth"],
   ["/var/log/journal", "/var/log/wtmp", "/var/log/btmp", "/var/log/lastlog", "/var/lib/dbus/machine-id"],
   ["/var/lib/systemd/random-seed", "/var/lib/systemd/timers", "/tmp/systemd-private-*", "/var/tmp/systemd-private-*"],
 ].flat();
