@@ -2,7 +2,6 @@ import { writeFile } from "node:fs/promises";
 import { text } from "node:stream/consumers";
 import type { Desktop, DesktopInfo } from "@berth/sdk";
 import { type Command, InvalidArgumentError } from "commander";
-import { locally } from "../../../sdk/typescript/src/local/disk.ts";
 import { printableLines } from "../../lib/printable.ts";
 import { connect } from "../client.ts";
 import { UsageError } from "../failure.ts";
@@ -50,6 +49,7 @@ function show(info: DesktopInfo, { json }: JsonFlag): Promise<void> {
 async function screenshot(machine: string, file: string): Promise<void> {
   if (file === "-" && process.stdout.isTTY) throw new UsageError("a picture is not for a terminal", "name a file");
   const picture = await desktopOf(machine).screenshot();
+  const { locally } = await import("../../../sdk/typescript/src/local/disk.ts");
   await (file === "-" ? write(process.stdout, picture) : locally(`write ${file}`, () => writeFile(file, picture)));
 }
 

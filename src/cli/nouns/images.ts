@@ -5,9 +5,9 @@ import { printable } from "../../lib/printable.ts";
 import { connect } from "../client.ts";
 import { eachOf, interruptible } from "../failure.ts";
 import { examples, JSON_FLAG, type JsonFlag } from "../flags.ts";
-import { endProgress, showProgress } from "../operator/terminal.ts";
 import { ago } from "../text/cells.ts";
 import { print, printJson } from "../text/print.ts";
+import { endProgress, showProgress } from "../text/steps.ts";
 import { printListing } from "../text/table.ts";
 import { askForSecret } from "./secrets.ts";
 

@@ -14,9 +14,9 @@ import { readConfig } from "../../server/config.ts";
 import { appliedMigrations } from "../../server/database-file.ts";
 import { checkHome } from "../../server/home-check.ts";
 import { takeBackup } from "../../server/take-backup.ts";
+import { note, step, warning } from "../text/steps.ts";
 import { entriesOf, lockHome } from "./home-directory.ts";
 import { requireRoot } from "./privilege.ts";
-import { note, step, warning } from "./terminal.ts";
 
 export interface BackupFlags {
   verify?: boolean;

@@ -1,10 +1,10 @@
 import { teardown } from "../../host/teardown.ts";
 import { type Home, homeAt } from "../../lib/home.ts";
+import { step, warning } from "../text/steps.ts";
 import { classifyHome, lockHome, notAHome } from "./home-directory.ts";
 import { requireRoot } from "./privilege.ts";
 import { findServer, stopServer } from "./server-process.ts";
 import { installedUnits, systemctl } from "./systemd.ts";
-import { step, warning } from "./terminal.ts";
 
 export async function downCommand(options: { forSystemd?: boolean }): Promise<void> {
   requireRoot("down");

@@ -6,7 +6,7 @@ import { lockFile, tryLockFile } from "../../host/linux/file-lock.ts";
 import type { Home } from "../../lib/home.ts";
 import { isErrno, unless } from "../../lib/system-errors.ts";
 import { readConfig } from "../../server/config.ts";
-import { step } from "./terminal.ts";
+import { step } from "../text/steps.ts";
 
 /** Says that the directory is a home, and is the lock that the operator's commands take. */
 export const MARKER = "berth-home";

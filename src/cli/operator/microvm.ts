@@ -3,9 +3,9 @@ import { type Finding, ok, warn } from "../../host/requirements/findings.ts";
 import { installMicrovm } from "../../host/runtimes/microvm/install.ts";
 import { describeInstallation, MICROVM_PACKAGES, readInstallation } from "../../host/runtimes/microvm/installation.ts";
 import type { Home } from "../../lib/home.ts";
+import { note, step, warning } from "../text/steps.ts";
 import { inClone } from "./installation.ts";
 import type { Part } from "./setup-parts.ts";
-import { note, step, warning } from "./terminal.ts";
 
 export const MICROVM_PART: Part = {
   packages: MICROVM_PACKAGES,

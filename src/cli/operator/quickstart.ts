@@ -6,6 +6,7 @@ import { localUrl } from "../../lib/local-url.ts";
 import { shellWord } from "../../lib/shell-word.ts";
 import { messageOf } from "../../lib/system-errors.ts";
 import { readConfig } from "../../server/config.ts";
+import { step, warning } from "../text/steps.ts";
 import { listenFor, sshUrl } from "./address.ts";
 import { classifyHome, notAHome } from "./home-directory.ts";
 import { commandName } from "./installation.ts";
@@ -14,7 +15,6 @@ import { requireRoot } from "./privilege.ts";
 import { findServer, isHealthy, isOutdated, restartServer } from "./server-process.ts";
 import { setUp } from "./setup.ts";
 import { logIn, sudoUser } from "./sudo-login.ts";
-import { step, warning } from "./terminal.ts";
 import { switchToBuild } from "./upgrade.ts";
 
 export interface QuickstartOptions extends PoolOptions {

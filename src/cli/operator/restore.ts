@@ -21,12 +21,12 @@ import { refuseNewer } from "../../server/database-file.ts";
 import { restoreMarker } from "../../server/home-check.ts";
 import { fingerprintOf } from "../../server/take-backup.ts";
 import { openStore } from "../../store/store.ts";
+import { note, requireConsent, step, warning } from "../text/steps.ts";
 import { backupDirectory, describeBackup, hasSecrets, lockToRead } from "./backup.ts";
 import { claimHome, entriesOf, lockHome, MARKER } from "./home-directory.ts";
 import { commandName } from "./installation.ts";
 import { choosePool, type PoolOptions } from "./pool-choice.ts";
 import { requireRoot } from "./privilege.ts";
-import { note, requireConsent, step, warning } from "./terminal.ts";
 
 export interface RestoreFlags extends PoolOptions {
   vaultKey?: string;

@@ -5,9 +5,9 @@ import { BASE_IMAGE, openImages } from "../../host/images/store.ts";
 import { installRunsc } from "../../host/runtimes/gvisor/install.ts";
 import type { Pool } from "../../host/storage/pool.ts";
 import type { Home } from "../../lib/home.ts";
+import { note, step } from "../text/steps.ts";
 import { inClone } from "./installation.ts";
 import { MICROVM_PART } from "./microvm.ts";
-import { note, step } from "./terminal.ts";
 
 export interface Part {
   /** Each host package, with the programs or files that are needed of it. */

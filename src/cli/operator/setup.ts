@@ -10,6 +10,7 @@ import { openPool, type Pool } from "../../host/storage/pool.ts";
 import { type Home, homeAt } from "../../lib/home.ts";
 import { type Config, type ConfigInput, readConfig, updateConfig } from "../../server/config.ts";
 import { checkHome } from "../../server/home-check.ts";
+import { note, requireConsent, showProgress, step, warning } from "../text/steps.ts";
 import { claimHome, classifyHome, lockHome, notAHome } from "./home-directory.ts";
 import { COMMAND_LINK, commandName, inClone, linkCommand } from "./installation.ts";
 import { ensureProgram } from "./installed-program.ts";
@@ -17,7 +18,6 @@ import { choosePool, type PoolOptions } from "./pool-choice.ts";
 import { requireRoot } from "./privilege.ts";
 import { chooseParts, type Part } from "./setup-parts.ts";
 import { hasSystemd, installedUnits, installUnits, planUnits } from "./systemd.ts";
-import { note, requireConsent, showProgress, step, warning } from "./terminal.ts";
 
 export interface SetupOptions extends PoolOptions {
   yes?: boolean;

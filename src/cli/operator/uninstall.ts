@@ -7,12 +7,12 @@ import { deleteSubvolume } from "../../host/storage/btrfs.ts";
 import { homeAt } from "../../lib/home.ts";
 import { unless } from "../../lib/system-errors.ts";
 import { readConfig } from "../../server/config.ts";
+import { note, requireConsent, step, warning } from "../text/steps.ts";
 import { down } from "./down.ts";
 import { classifyHome, entriesOf, lockHome, MARKER, notAHome } from "./home-directory.ts";
 import { COMMAND_LINK, inClone, unlinkCommand } from "./installation.ts";
 import { requireRoot } from "./privilege.ts";
 import { removeUnits } from "./systemd.ts";
-import { note, requireConsent, step, warning } from "./terminal.ts";
 
 /** All that Berth puts at the top of a pool. `format` goes last, so that an interrupted uninstall can be repeated. */
 const POOL_ENTRIES = ["disks", "snapshots", "scratch", "vm-files", "retired-quotas", "images", "format"];

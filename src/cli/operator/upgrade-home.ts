@@ -11,12 +11,12 @@ import { readConfig } from "../../server/config.ts";
 import { appliedMigrations, copyDatabase, removeDatabase } from "../../server/database-file.ts";
 import { checkHome } from "../../server/home-check.ts";
 import { openStore } from "../../store/store.ts";
+import { note, step, warning } from "../text/steps.ts";
 import { classifyHome, lockHome, notAHome } from "./home-directory.ts";
 import { commandName } from "./installation.ts";
 import { currentVersion, programPaths, removeOtherVersions, stageBuild, useVersion } from "./installed-program.ts";
 import { buildAndRun, STILL_OLD } from "./rebuild.ts";
 import { findServer, startServer, stopServerAlone } from "./server-process.ts";
-import { note, step, warning } from "./terminal.ts";
 
 const commandLine = async (pid: number | undefined): Promise<string[]> =>
   (await unless(["ENOENT", "ESRCH"], readFile(`/proc/${pid}/cmdline`, "utf8")))?.split("\0").filter(Boolean) ?? [];

@@ -39,7 +39,7 @@ async function recordFiles(core: Core, row: Row<"surveys">): Promise<number> {
     // Its project was deleted meanwhile.
     if (numUpdatedRows === 0n) return;
     if (isStill || !survey) await own.set({ open: 0 }).where("generation", "=", generation).execute();
-    const place = { machineId, snapshotId: machine ? machine.snapshotId : snapshotId };
+    const place = { machineId, snapshotId: machine ? machine.snapshotId : (row.lastSnapshotId ?? snapshotId) };
     const events = await fileEvents(db, place, survey?.changes ?? []);
     const reason = survey ? survey.missed : "the disk was removed before its last changes were read";
     if (reason) events.push({ kind: "file.missed", machineId, data: { reason } });
@@ -94,9 +94,14 @@ export async function observeBoot(core: Core, machine: MachineRow): Promise<void
 /** Call it after a boot has ended. The disk may be removed as soon as this resolves. */
 export async function observeStop(core: Core, machineId: string): Promise<void> {
   const { observer } = core.host;
+  const machine = core.db.selectFrom("machines").where("id", "=", machineId);
+  const noteSnapshot = core.db
+    .updateTable("surveys")
+    .set({ lastSnapshotId: machine.select("snapshotId") })
+    .where("diskId", "=", machine.select("diskId"));
   const disks = (await openSurveys(core, machineId)).map(({ diskId }) => diskId);
-  // A disk that cannot be held is reported as missed, which is no reason to fail a stop.
-  await Promise.allSettled(disks.map((diskId) => observer.retain(diskId)));
+  // A disk that cannot be held is reported as missed, which is no reason to fail a stop. Nor is a full database.
+  await Promise.allSettled([noteSnapshot.execute(), ...disks.map((diskId) => observer.retain(diskId))]);
   const done = observe(core, machineId).then(() => Promise.allSettled(disks.map((diskId) => observer.release(diskId))));
   await within(done, LAST_LOOK_MS);
 }

@@ -1,6 +1,7 @@
 // A microVM's disk file is written in place. Otherwise btrfs would copy at every write, not only the first after a
 // snapshot, and charge the machine for what is stale. Only an empty file takes the mark, and no copy of its data has it.
 import { open } from "node:fs/promises";
+import { isErrno } from "../../lib/system-errors.ts";
 import { bindAsync, bindSync } from "../linux/libc.ts";
 
 const PROTOTYPE = "int ioctl(int fd, ulong request, void *argument)";
@@ -15,5 +16,10 @@ export async function markInPlace(path: string): Promise<void> {
 }
 
 export function markInPlaceSync(fd: number): void {
-  ioctlSync(...marking(fd));
+  try {
+    ioctlSync(...marking(fd));
+  } catch (error) {
+    // A file system without the flag writes in place by nature.
+    if (!isErrno(error, "ENOTSUP")) throw error;
+  }
 }

@@ -58,6 +58,7 @@ export async function timeline(schema: SchemaModule, db: Kysely<Tables>): Promis
     .addColumn("projectId", "text", partOf("projects"))
     .addColumn("imageDigest", "text", required)
     .addColumn("snapshotId", "text")
+    .addColumn("lastSnapshotId", "text")
     .addColumn("generation", "integer", required)
     .addColumn("open", "integer", required)
     .addColumn("mark", "integer", required)

@@ -58,6 +58,8 @@ interface SurveyTable {
   imageDigest: string;
   /** What the disk may have been copied from. */
   snapshotId: string | null;
+  /** Its machine's latest snapshot when its last boot ended, for a survey that comes after a rollback or a deletion. */
+  lastSnapshotId: string | null;
   /** Of its latest boot. */
   generation: number;
   /** It may have changes that are not recorded. */

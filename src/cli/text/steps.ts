@@ -1,4 +1,4 @@
-// What the operator's commands say while they work. All of it goes to stderr.
+// What long commands say while they work. All of it goes to stderr.
 import { createInterface } from "node:readline/promises";
 import { BerthError } from "../../contract/errors.ts";
 
