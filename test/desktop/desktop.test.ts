@@ -257,6 +257,28 @@ test("a click that the server dies in the middle of happens once", async ({ serv
   expect((await clicking).tree).toContain('button "Count 1"');
 });
 
+test("an MCP client browses, asks for a person, and is refused until the hand-back", async ({ server, dev }) => {
+  const { call, attempt, news } = await overHttp(server);
+  const machine = dev.id;
+  const tree = await call("browser", { machine, action: "open", url: `${SITE}/form` });
+  const ref = refOf({ tree }, 'textbox "Note"');
+  expect(await call("browser", { machine, action: "type", ref, text: "new", submit: true })).toContain("key Enter");
+  expect((await attempt("browser", { machine, action: "screenshot" })).first).toMatchObject({
+    data: expect.stringMatching(/^iVBOR/),
+  });
+
+  await call("browser", { machine, action: "askPerson", text: "please log in" });
+  const viewer = crypto.randomUUID();
+  await dev.desktop.takeOver(viewer);
+  expect(await attempt("browser", { machine, action: "click", ref })).toMatchObject({
+    isError: true,
+    text: expect.stringContaining("a person has control"),
+  });
+  await dev.desktop.handBack({ viewer, note: "done" });
+  expect(await call("browser", { machine, action: "waitForPerson" })).toBe("you have control; the person said: done");
+  expect(news.filter((line) => !line.includes("port"))).toHaveLength(2);
+});
+
 test("a login of a moment ago is in a fork, and comes back with a rollback and a resume", async ({ dev }) => {
   async function logIn(machine: Machine, name: string): Promise<void> {
     const shop = await machine.browser.open(SITE);
@@ -280,28 +302,6 @@ test("a login of a moment ago is in a fork, and comes back with a rollback and a
   expect(await greeting(fork)).toEqual(["Hello, ann", "kept: ann"]);
   await fork.desktop.stop();
   expect(await sh(fork, "pgrep -c chromium || :")).toBe("0");
-});
-
-test("an MCP client browses, asks for a person, and is refused until the hand-back", async ({ server, dev }) => {
-  const { call, attempt, news } = await overHttp(server);
-  const machine = dev.id;
-  const tree = await call("browser", { machine, action: "open", url: `${SITE}/form` });
-  const ref = refOf({ tree }, 'textbox "Note"');
-  expect(await call("browser", { machine, action: "type", ref, text: "new", submit: true })).toContain("key Enter");
-  expect((await attempt("browser", { machine, action: "screenshot" })).first).toMatchObject({
-    data: expect.stringMatching(/^iVBOR/),
-  });
-
-  await call("browser", { machine, action: "askPerson", text: "please log in" });
-  const viewer = crypto.randomUUID();
-  await dev.desktop.takeOver(viewer);
-  expect(await attempt("browser", { machine, action: "click", ref })).toMatchObject({
-    isError: true,
-    text: expect.stringContaining("a person has control"),
-  });
-  await dev.desktop.handBack({ viewer, note: "done" });
-  expect(await call("browser", { machine, action: "waitForPerson" })).toBe("you have control; the person said: done");
-  expect(news.filter((line) => !line.includes("port"))).toHaveLength(2);
 });
 
 test("an image without a desktop says so, and gains no service", async ({ machine }) => {
