@@ -2,6 +2,7 @@ import { defineConfig } from "vitest/config";
 
 const alias = { "@berth/sdk": new URL("./sdk/typescript/src/index.ts", import.meta.url).pathname };
 const slow = { testTimeout: 180_000, hookTimeout: 180_000 };
+const EMULATED = "test/conformance/microvm.test.ts";
 
 export default defineConfig({
   test: {
@@ -10,8 +11,10 @@ export default defineConfig({
       { resolve: { alias }, test: { name: "unit", include: ["{src,sdk,console}/**/*.test.ts"], testTimeout: 30_000 } },
       {
         resolve: { alias },
-        test: { name: "machines", include: ["test/**/*.test.ts"], exclude: ["test/mirrors/**"], ...slow },
+        test: { name: "machines", include: ["test/**/*.test.ts"], exclude: ["test/mirrors/**", EMULATED], ...slow },
       },
+      // The longest file. scripts/test gives it a turn of its own, so that it does not start last and run alone.
+      { resolve: { alias }, test: { name: "emulated", include: [EMULATED], ...slow } },
       // These reach the host's package mirrors, so they run outside the network namespace.
       { resolve: { alias }, test: { name: "mirrors", include: ["test/mirrors/*.test.ts"], ...slow } },
       // As those, but too long for CI.
