@@ -90,7 +90,8 @@ test("the notes example builds once, and an edit redoes only the steps after it"
     { name: expect.stringMatching(/^1 cached build step/) },
   ]);
   expect(await stored(server, "snapshots")).toHaveLength(3);
-  expect(await berth.tasks.list({ state: "open" }).toArray()).toMatchObject([{ id: info.taskId }]);
+  // Those of the two machines made here, and none of a build step.
+  expect(await berth.tasks.list({ state: "open" }).toArray()).toMatchObject([{ machines: [] }, { id: info.taskId }]);
   await cli.ok("env", "rm", "notes");
   expect(await sh(machine, "cat /root/mine")).toBe("new");
   await expectNothingLeft(server);
