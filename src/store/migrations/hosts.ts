@@ -1,0 +1,50 @@
+import type { SchemaModule } from "kysely";
+import { index, required } from "./columns.ts";
+
+export async function hosts(schema: SchemaModule): Promise<void> {
+  await schema
+    .createTable("hosts")
+    .addColumn("name", "text", (column) => column.primaryKey())
+    .addColumn("address", "text", required)
+    .addColumn("healthy", "integer", required)
+    .addColumn("reachable", "integer", required)
+    .addColumn("draining", "integer", required)
+    .addColumn("drainProblem", "text")
+    .addColumn("epoch", "bigint", required)
+    .addColumn("leaseUntil", "bigint", required)
+    .addColumn("lostAt", "bigint")
+    .addColumn("facts", "text")
+    .execute();
+
+  await schema.alterTable("machines").addColumn("host", "text").execute();
+  await index(schema, "machines", "host", "desired");
+
+  await schema
+    .createTable("stays")
+    .addColumn("machineId", "text", required)
+    .addColumn("fromGeneration", "integer", required)
+    .addColumn("host", "text", required)
+    .addColumn("createdAt", "bigint", required)
+    .addPrimaryKeyConstraint("stays_key", ["machineId", "fromGeneration"])
+    .execute();
+
+  await schema
+    .createTable("holdings")
+    .addColumn("id", "text", required)
+    .addColumn("host", "text", required)
+    .addColumn("kind", "text", required)
+    .addColumn("fate", "text", required)
+    .addColumn("fetched", "integer", required)
+    .addColumn("remains", "text")
+    .addPrimaryKeyConstraint("holdings_key", ["id", "host"])
+    .execute();
+  await index(schema, "holdings", "host", "fate");
+
+  await schema
+    .createTable("claims")
+    .addColumn("machineId", "text", (column) => column.primaryKey())
+    .addColumn("host", "text", required)
+    .addColumn("memory", "bigint", required)
+    .addColumn("until", "bigint", required)
+    .execute();
+}
