@@ -10,6 +10,7 @@ import type { ConsoleTables } from "./tables/console.ts";
 import type { DesktopTables } from "./tables/desktop.ts";
 import type { EffectTables, MachineEffectColumns, SnapshotEffectColumns } from "./tables/effects.ts";
 import type { EnvironmentTables } from "./tables/environments.ts";
+import type { HostTables } from "./tables/hosts.ts";
 import type { SavedState } from "./tables/live.ts";
 import type { NetworkTables } from "./tables/network.ts";
 import type { ReaderTables } from "./tables/readers.ts";
@@ -70,6 +71,8 @@ interface MachineTable extends ObjectTable, MachineEffectColumns, Bootable, Pack
   /** Counts its boots. */
   generation: number;
   diskId: string;
+  /** In a fleet, the host that has its disk, or had it last. */
+  host: string | null;
   labels: Json<Record<string, string>>;
   ephemeral: Bit;
   /** The snapshot that its disk descends from most nearly. */
@@ -148,6 +151,7 @@ export interface Tables
   extends EnvironmentTables,
     TimelineTables,
     NetworkTables,
+    HostTables,
     EffectTables,
     RebuildTables,
     UsageTables,

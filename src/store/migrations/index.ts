@@ -5,6 +5,7 @@ import { consoleTokens } from "./console.ts";
 import { desktop } from "./desktop.ts";
 import { effects } from "./effects.ts";
 import { environments } from "./environments.ts";
+import { hosts } from "./hosts.ts";
 import { live } from "./live.ts";
 import { machines } from "./machines.ts";
 import { microvm } from "./microvm.ts";
@@ -37,4 +38,5 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables
   "016-desktop": desktop,
   "017-console": consoleTokens,
   "018-e2b": sandboxes,
+  "022-hosts": hosts,
 };
