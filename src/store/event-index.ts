@@ -1,7 +1,9 @@
-// Finds events by their words and their tags. This is the one part of the timeline that is written for SQLite (FTS5).
-// The index holds no text, and is filled behind the events, so that recording one does not pay for it.
+// Finds events by their words and their tags. SQLite does it with FTS5, and PostgreSQL in postgres/event-index.ts.
+// The index is filled behind the events, so that recording one does not pay for it.
 import { hash } from "node:crypto";
 import { type Kysely, sql } from "kysely";
+import { isPostgres } from "./dialect.ts";
+import * as postgres from "./postgres/event-index.ts";
 import type { Tables } from "./tables.ts";
 
 type Database = Kysely<Tables>;
@@ -30,6 +32,7 @@ const spaced = (text: string): string => text.replace(/[\p{sc=Han}\p{sc=Hiragana
 const token = (tag: string): string => hash("sha256", tag).slice(0, 20);
 
 export async function createEventIndex(db: Database): Promise<void> {
+  if (isPostgres(db)) return postgres.createIndex(db);
   await sql`create virtual table "eventIndex" using fts5(
     words, tags, content = '', contentless_delete = 1, tokenize = 'unicode61 remove_diacritics 2'
   )`.execute(db);
@@ -47,13 +50,14 @@ export async function lastIndexed(db: Database): Promise<number> {
 }
 
 export async function addToIndex(db: Database, entries: IndexEntry[]): Promise<void> {
-  for (const { seq, words, tags } of entries) {
-    const tokens = tags.map(token).join(" ");
-    await sql`insert into "eventIndex" (rowid, words, tags) values (${seq}, ${spaced(words)}, ${tokens})`.execute(db);
+  const rows = entries.map(({ seq, words, tags }) => ({ seq, words: spaced(words), tokens: tags.map(token) }));
+  if (isPostgres(db)) return postgres.add(db, rows);
+  for (const { seq, words, tokens } of rows) {
+    await sql`insert into "eventIndex" (rowid, words, tags) values (${seq}, ${words}, ${tokens.join(" ")})`.execute(db);
   }
 }
 
-/** The `seq` of each match. The cost follows `limit`, since matches come in the index's own order. */
+/** The `seq` of each match. On SQLite the cost follows `limit`, since matches come in the index's own order. */
 export async function searchIndex(db: Database, query: IndexQuery): Promise<number[]> {
   // What is joined by punctuation, such as a path, must appear in that order. A quote is punctuation too.
   const phrases = (query.text ?? "")
@@ -61,9 +65,11 @@ export async function searchIndex(db: Database, query: IndexQuery): Promise<numb
     .map((word) => spaced(word.replace(/["\p{Cc}\p{Cs}]/gu, " ")))
     .filter((word) => /[\p{L}\p{N}]/u.test(word));
   if (query.text !== undefined && phrases.length === 0) return [];
+  const tokens = query.tags.map((tags) => tags.map(token));
+  if (isPostgres(db)) return postgres.search(db, { ...query, phrases, tokens });
   const match = [
     ...phrases.map((phrase) => `words : "${phrase}"`),
-    ...query.tags.map((tags) => `tags : (${tags.map((tag) => `"${token(tag)}"`).join(" OR ")})`),
+    ...tokens.map((any) => `tags : (${any.map((each) => `"${each}"`).join(" OR ")})`),
   ].join(" AND ");
   // Numbers are bound as floating point, which FTS5 would not use as bounds.
   const { rows } = await sql<{ seq: number }>`

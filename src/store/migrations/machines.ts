@@ -1,7 +1,10 @@
-import { type SchemaModule, sql } from "kysely";
+import { type Kysely, type SchemaModule, sql } from "kysely";
+import type { Tables } from "../tables.ts";
 import { index, objectTable, partOf, required } from "./columns.ts";
+import { jsonFunctions } from "./json.ts";
 
-export async function machines(schema: SchemaModule): Promise<void> {
+export async function machines(schema: SchemaModule, db: Kysely<Tables>): Promise<void> {
+  await jsonFunctions(db);
   await objectTable(schema, "machines")
     .addColumn("projectId", "text", (column) => column.notNull().references("projects.id"))
     .addColumn("name", "text", required)
