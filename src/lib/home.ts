@@ -13,6 +13,8 @@ export interface Home {
   adminKey: string;
   vaultKey: string;
   database: string;
+  /** Exists if the home's state is in PostgreSQL, and holds the URL. */
+  databaseUrl: string;
   /** The API for root, with no key. */
   socket: string;
   pidFile: string;
@@ -41,6 +43,7 @@ export function homeAt(path: string = process.env.BERTH_HOME || DEFAULT_HOME): H
     adminKey: join(root, "admin.key"),
     vaultKey: join(root, "vault.key"),
     database: join(root, "berth.db"),
+    databaseUrl: join(root, "database.url"),
     socket: join(root, "berth.sock"),
     pidFile: join(root, "server.pid"),
     serverLog: join(root, "server.log"),

@@ -11,8 +11,8 @@ import { vaultAt } from "../core/vault/key.ts";
 import { tryLockFile } from "../host/linux/file-lock.ts";
 import { openLocalHost } from "../host/local-host.ts";
 import { type Home, homeAt } from "../lib/home.ts";
-import { openStore } from "../store/store.ts";
 import { readConfig } from "./config.ts";
+import { openHomeStore } from "./database.ts";
 import { openDiskGuard } from "./disk-guard.ts";
 import { openDoors } from "./doors.ts";
 import { ensureFirstKey } from "./first-key.ts";
@@ -56,7 +56,7 @@ async function serve(): Promise<void> {
 
   const guard = await openDiskGuard({ home, settings: config.pool, log });
   await checkHome(home);
-  const store = await openStore(home.database);
+  const store = await openHomeStore(home);
   const host = await openLocalHost({
     home,
     log,

@@ -7,11 +7,14 @@ import { join } from "node:path";
 import { Berth } from "@berth/sdk";
 import { eventually } from "../../src/lib/waiting.ts";
 import { type HomeOptions, makeHome, type ScratchHome } from "./homes.ts";
+import { startPostgres } from "./postgres.ts";
 
 export const ROOT = join(import.meta.dirname, "../..");
 
 export interface ServerOptions extends HomeOptions {
   env?: Record<string, string>;
+  /** By default BERTH_TEST_DATABASE, or else SQLite. A BERTH_DATABASE_URL in `env` wins over both. */
+  database?: "sqlite" | "postgres";
 }
 
 /** A real server, with a home of its own. Disposing of it removes all that it made. */
@@ -53,6 +56,8 @@ function answers(socketPath: string): Promise<boolean> {
 export async function startServer(options: ServerOptions = {}): Promise<TestServer> {
   const [port, sshPort] = [await freePort(), await freePort()];
   const listeners = { listen: `127.0.0.1:${port}`, sshListen: `127.0.0.1:${sshPort}` };
+  const wanted = options.env?.BERTH_DATABASE_URL ? undefined : (options.database ?? process.env.BERTH_TEST_DATABASE);
+  const postgres = wanted === "postgres" ? await startPostgres() : undefined;
   const home = await makeHome({ ...options, config: { ...listeners, ...options.config } });
   const url = `http://127.0.0.1:${port}`;
   const log = (): string => readFileSync(home.serverLog, "utf8");
@@ -61,7 +66,7 @@ export async function startServer(options: ServerOptions = {}): Promise<TestServ
 
   async function start(): Promise<void> {
     const output = openSync(home.serverLog, "a");
-    const env = { ...process.env, ...options.env, BERTH_HOME: home.root };
+    const env = { ...process.env, BERTH_DATABASE_URL: postgres?.url, ...options.env, BERTH_HOME: home.root };
     child = spawn(process.execPath, [join(ROOT, "dist/server.js")], { env, stdio: ["ignore", output, output] });
     closeSync(output);
     const up = await eventually(async () => !running() || (await answers(home.socket)), 60_000);
@@ -74,6 +79,7 @@ export async function startServer(options: ServerOptions = {}): Promise<TestServ
 
   async function dispose(): Promise<void> {
     await stop("SIGKILL");
+    await postgres?.[Symbol.asyncDispose]();
     await home[Symbol.asyncDispose]();
   }
 
