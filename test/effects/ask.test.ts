@@ -56,7 +56,10 @@ test("a write waits for a person, is sent once, and a route can be allowed for g
   expect(await curl(dev, `-d two http://${shop}/mail`)).toMatch(
     new RegExp(`^held \\(effect ${id}\\)[^]*berth approve ${id}[^]* 423$`),
   );
+  for (const rule of [`PUT ${shop}/mail`, `${shop}/other`, "elsewhere.test", "@npm"])
+    await expect(berth.effects.approve(id, { rule }), rule).rejects.toThrow("does not cover");
   await cli.ok("approve", id, "--always");
+  await cli.ok("approve", id, "--rule", `POST ${shop}/mai*`);
   expect(await run(dev, second, write("POST", "/mail", "three"), write("POST", "/other", "four"))).toEqual([
     "#2 200 replayed",
     "#3 200 sent",

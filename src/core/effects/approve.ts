@@ -1,6 +1,8 @@
 // A person's decision on a held write.
 import type { Approve, Effect, Reject } from "../../contract/api/effects.ts";
 import { BerthError } from "../../contract/errors.ts";
+import { covers } from "../../contract/network/decide.ts";
+import { pathMayMatch, readingsOf } from "../../contract/network/paths.ts";
 import { parseRule } from "../../contract/network/rule.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
@@ -28,6 +30,25 @@ function routeOf(effect: EffectRow): string {
   });
 }
 
+/** A rule for something else is a slip, and would let writes out that nobody has looked at. */
+function requireCovers(text: string, effect: EffectRow): void {
+  const rule = parseRule(text);
+  const colon = effect.origin.lastIndexOf(":");
+  const endpoint = { host: effect.origin.slice(0, colon), port: Number(effect.origin.slice(colon + 1)) };
+  if (
+    rule.kind === "rule" &&
+    covers(endpoint)(rule) &&
+    (rule.method ?? effect.method) === effect.method &&
+    (!rule.path || pathMayMatch(rule.path, readingsOf(effect.path)))
+  )
+    return;
+  const write = `${effect.method} ${targetOf(effect)}`;
+  throw new BerthError("invalid_argument", `the rule "${rule.text}" does not cover effect ${effect.id}, ${write}`, {
+    hint: "give a rule that does, or use --always; `berth net allow` sets rules for other writes",
+    field: "rule",
+  });
+}
+
 export async function approveEffect(core: Core, caller: Caller, id: string, input: Approve): Promise<Effect> {
   const effect = await findEffect(core.db, caller, id, "operate");
   // A second approval, or a retry of the first, sends nothing.
@@ -41,6 +62,7 @@ export async function approveEffect(core: Core, caller: Caller, id: string, inpu
       });
     }
   }
+  if (input.rule !== undefined) requireCovers(input.rule, effect);
   const rule = input.rule ?? (input.always ? routeOf(effect) : undefined);
   // First, so that the machine's next request finds it.
   if (rule) await changeNetwork(core, caller, effect.machineId, { writeRules: [{ rule, writes: "once" }] });
