@@ -155,6 +155,8 @@ test("a person takes over to log in, and the agent neither acts nor sees until t
     () => desktop.screenshot(),
     () => desktop.clipboard.read(),
     () => desktop.stop(),
+    () => dev.services.remove("berth-desktop"),
+    () => dev.services.restart("berth-desktop"),
     () => desktop.start({ mode: "browser" }),
     () => desktop.takeOver(crypto.randomUUID()),
     () => desktop.handBack({}),

@@ -5,6 +5,8 @@ import { fromJson } from "../../store/json.ts";
 import type { Database } from "../../store/store.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { SERVICE as DESKTOP_SERVICE } from "../desktop/calls.ts";
+import { requireControl } from "../desktop/lock.ts";
 import { applyToBoot } from "../machines/boot-spec.ts";
 import { visit } from "../machines/reach.ts";
 import { findMachine, type MachineRow, operate, reload } from "../machines/rows.ts";
@@ -12,6 +14,11 @@ import { record } from "../timeline/record.ts";
 import { defineServices, definitionsOf, findDefinition } from "./definitions.ts";
 import { untilReady } from "./readiness.ts";
 import { presentService, statusesOf } from "./status.ts";
+
+/** The desktop is a service, and nobody takes it from under a person. */
+async function requireUnattended(db: Database, machine: MachineRow, name: string): Promise<void> {
+  if (name === DESKTOP_SERVICE) await requireControl(db, machine);
+}
 
 /** The database comes first: after a crash, the next server tells the machine. */
 function redefine(
@@ -41,6 +48,7 @@ export async function addService(
   const machine = await redefine(core, found, async (db, row) => {
     const earlier = (await definitionsOf(db, row.id)).get(name);
     if (isDeepStrictEqual(earlier, definition)) return;
+    await requireUnattended(db, row, name);
     if (earlier && !replace) {
       throw new BerthError("already_exists", `machine "${row.name}" already has a different service "${name}"`, {
         hint: "choose another name, or take its place with --replace",
@@ -63,6 +71,7 @@ export async function addService(
 export async function removeService(core: Core, caller: Caller, reference: string, name: string): Promise<void> {
   await redefine(core, await findMachine(core, caller, reference, "operate"), async (db, row) => {
     await findDefinition(db, row, name);
+    await requireUnattended(db, row, name);
     await db.deleteFrom("services").where("machineId", "=", row.id).where("name", "=", name).execute();
     await record(db, caller, { kind: "service.removed", machineId: row.id, data: { name } });
   });
@@ -77,6 +86,7 @@ export async function restartService(
 ): Promise<Service> {
   const machine = await findMachine(core, caller, reference, "operate");
   await findDefinition(core.db, machine, name);
+  await requireUnattended(core.db, machine, name);
   using here = await visit(core, caller, machine);
   // A machine that had to boot has just started it.
   if (here.boot.generation === machine.generation) await (await here.guest()).restartService(name);
