@@ -1,0 +1,69 @@
+// Stand-ins for a fleet's computers. Each is a cgroup under the fleet's own, so that nothing that it starts is missed.
+import { spawn } from "node:child_process";
+import { mkdir, open, readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { cgroupAt, findCgroupLayout } from "../../src/host/linux/cgroups.ts";
+import { homeAt } from "../../src/lib/home.ts";
+
+export const groupOf = (directory: string): string => `berth-fleet-${homeAt(directory).tag}`;
+
+/** Kills all that is in the group, and removes it. It need not exist. */
+export async function destroyGroup(group: string): Promise<void> {
+  await cgroupAt(await findCgroupLayout(), group).destroy();
+}
+
+export async function makeGroup(group: string): Promise<AsyncDisposable> {
+  const layout = await findCgroupLayout();
+  await cgroupAt(layout, group).create();
+  for (const root of layout.all) await mkdir(join(root, group), { recursive: true });
+  // A new v1 cpuset takes no process until it has been given cores.
+  if (layout.roots.cpuset !== layout.unified)
+    await writeFile(join(layout.roots.cpuset, group, "cgroup.clone_children"), "1");
+  return { [Symbol.asyncDispose]: () => destroyGroup(group) };
+}
+
+export interface ComputerPlan {
+  group: string;
+  /** The words that put it in its network namespace. */
+  enter: string[];
+  argv: string[];
+  log: string;
+}
+
+export interface Computer {
+  /** Throws, with the end of its log, if its program has ended by itself. */
+  check(): Promise<void>;
+  /** As a power cut. */
+  kill(): Promise<void>;
+}
+
+export async function startComputer({ group, enter, argv, log }: ComputerPlan): Promise<Computer> {
+  await using output = await open(log, "a");
+  const words = [...enter, join(import.meta.dirname, "enter-group"), group, ...argv];
+  // It dies with this process, however that ends, and does not hear the terminal's Ctrl-C.
+  const child = spawn("setpriv", ["--pdeathsig", "KILL", ...words], {
+    cwd: "/",
+    detached: true,
+    env: { PATH: process.env.PATH, CHECKPOINT_DISABLE: "1" },
+    stdio: ["ignore", output.fd, output.fd],
+  });
+  let ended: string | undefined;
+  const exited = new Promise<void>((resolve) => {
+    const note = (why: unknown): void => {
+      ended = String(why);
+      resolve();
+    };
+    child.once("error", note).once("exit", (code, signal) => note(signal ?? `exit ${code}`));
+  });
+  return {
+    async check() {
+      if (ended) throw new Error(`${argv[0]} ended (${ended}):\n${(await readFile(log, "utf8")).slice(-3000)}`);
+    },
+    async kill() {
+      // It may not have joined its group yet.
+      child.kill("SIGKILL");
+      await exited;
+      await destroyGroup(group);
+    },
+  };
+}

@@ -1,0 +1,17 @@
+// Ports and directories for the servers that tests, the benchmark and the trial fleet start.
+import { once } from "node:events";
+import { mkdtemp } from "node:fs/promises";
+import { type AddressInfo, createServer } from "node:net";
+import { join } from "node:path";
+
+export async function freePort(): Promise<number> {
+  const probe = createServer().listen(0, "127.0.0.1");
+  await once(probe, "listening");
+  const { port } = probe.address() as AddressInfo;
+  await once(probe.close(), "close");
+  return port;
+}
+
+/** The trial fleet sets BERTH_TEST_SCRATCH, so that it can find them all again after a crash. */
+export const scratchDirectory = (name: string): Promise<string> =>
+  mkdtemp(join(process.env.BERTH_TEST_SCRATCH || "/var/tmp", `berth-${name}-`));
