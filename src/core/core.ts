@@ -24,6 +24,7 @@ export interface CoreSettings extends PreviewSettings {
   buildGrace: number;
   timelineWatch: ("programs" | "files")[];
   sshListen: { port: number };
+  sshPort?: number | undefined;
   e2b: SandboxSettings;
 }
 

@@ -33,6 +33,7 @@ const Config = z.strictObject({
   version: z.literal(1, "is newer than this Berth understands").default(1),
   listen: Address.prefault("127.0.0.1:7420"),
   sshListen: Address.prefault("127.0.0.1:7422"),
+  sshPort: z.int().min(1).max(65_535).optional(),
   previewListen: Address.optional(),
   previewDomain: z
     .string()

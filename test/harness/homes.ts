@@ -1,7 +1,7 @@
 // Homes for tests and the benchmark. Each is ready in milliseconds: its pool is a directory in one cached btrfs
 // file system, and its image a snapshot of the one that scripts/prepare-image built there.
 import { existsSync } from "node:fs";
-import { mkdir, mkdtemp, readdir, rm, stat, symlink, writeFile } from "node:fs/promises";
+import { mkdir, readdir, rm, stat, symlink, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { GiB } from "../../src/contract/units.ts";
 import { BASE_IMAGE, openImages } from "../../src/host/images/store.ts";
@@ -13,13 +13,14 @@ import { teardown } from "../../src/host/teardown.ts";
 import { type Home, homeAt } from "../../src/lib/home.ts";
 import { run } from "../../src/lib/programs.ts";
 import { type ConfigInput, updateConfig } from "../../src/server/config.ts";
+import { scratchDirectory } from "./scratch.ts";
 
 const CACHE = homeAt(process.env.BERTH_TEST_CACHE || "/var/cache/berth-test");
 /** The file is sparse. No server watches this pool, so it cannot grow in steps. */
 const CACHE_SIZE = 40 * GiB;
 const SUBVOLUME_INODE = 256;
 
-async function openCache(): Promise<string> {
+export async function openCache(): Promise<string> {
   if (!existsSync(CACHE.poolFile)) throw new Error(`there is no image in ${CACHE.root}: run scripts/prepare-image`);
   const pool = await openPool({ home: CACHE, settings: { reserve: 0 } });
   if ((await pool.space()).size < CACHE_SIZE) {
@@ -64,7 +65,7 @@ export async function makeHome({ config, poolSize, images = [], runtimes }: Home
       return image;
     }),
   );
-  const home = homeAt(await mkdtemp("/var/tmp/berth-test-"));
+  const home = homeAt(await scratchDirectory("test"));
   const directory = poolSize ? undefined : join(cache, "homes", basename(home.root));
   const settings = (await updateConfig(home, { ...config, pool: { directory, maxSize: poolSize, reserve: 0 } })).pool;
   const { root: pool } = await openPool({ home, settings });
@@ -89,13 +90,13 @@ export async function makeHome({ config, poolSize, images = [], runtimes }: Home
   }
   await writeFile(join(pool, "images/index.json"), JSON.stringify({ version: 1, images: wanted }));
 
-  return {
-    ...home,
-    pool,
-    async [Symbol.asyncDispose]() {
-      await teardown(home);
-      if (directory) await removePoolDirectory(directory);
-      await rm(home.root, { recursive: true });
-    },
-  };
+  return { ...home, pool, [Symbol.asyncDispose]: () => removeHome(home) };
+}
+
+/** Also one that a crash left behind, once the cache is open. */
+export async function removeHome(home: Home): Promise<void> {
+  await teardown(home);
+  const directory = join(CACHE.poolMount, "homes", basename(home.root));
+  if (existsSync(directory)) await removePoolDirectory(directory);
+  await rm(home.root, { recursive: true });
 }

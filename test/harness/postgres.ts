@@ -2,12 +2,13 @@
 import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { appendFile, chown, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { appendFile, chown, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import pg from "pg";
 import { unless } from "../../src/lib/system-errors.ts";
 import { eventually } from "../../src/lib/waiting.ts";
+import { scratchDirectory } from "./scratch.ts";
 
 const PROGRAMS = `${process.env.BERTH_TEST_CACHE || "/var/cache/berth-test"}-programs/bin`;
 const NOBODY = 65_534;
@@ -37,7 +38,7 @@ export interface TestPostgres extends AsyncDisposable {
 
 export async function startPostgres({ listen, namespace, tls }: PostgresOptions = {}): Promise<TestPostgres> {
   if (!existsSync(join(PROGRAMS, "postgres"))) throw new Error(`${PROGRAMS} lacks postgres: run scripts/prepare-fleet`);
-  const directory = await mkdtemp("/var/tmp/berth-postgres-");
+  const directory = await scratchDirectory("postgres");
   const [data, port] = [join(directory, "data"), listen?.port ?? 5432];
   let child: ChildProcess | undefined;
   let log = "";

@@ -3,13 +3,14 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { closeSync, openSync, readFileSync } from "node:fs";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CreateBucketCommand, DeleteObjectCommand, PutObjectCommand, S3Client } from "@aws-sdk/client-s3";
-import { freePort } from "./server.ts";
+import { freePort, scratchDirectory } from "./scratch.ts";
 
 const WEED = `${process.env.BERTH_TEST_CACHE || "/var/cache/berth-test"}-programs/bin/weed`;
+const DIES_WITH_US = ["setpriv", "--pdeathsig=KILL"];
 const PORT_FLAGS = ["master", "volume", "filer"].flatMap((part) => [`-${part}.port`, `-${part}.port.grpc`]);
 
 export interface S3Options {
@@ -34,7 +35,7 @@ export interface TestS3 extends AsyncDisposable {
 }
 
 export async function startS3({ host = "127.0.0.1", netns }: S3Options = {}): Promise<TestS3> {
-  const directory = await mkdtemp("/var/tmp/berth-s3-");
+  const directory = await scratchDirectory("s3");
   const [bucket, accessKeyId, secretAccessKey] = ["berth", "berth-test", randomBytes(16).toString("hex")];
   const [identities, logFile] = [join(directory, "identities.json"), join(directory, "log")];
   const credentials = [{ accessKey: accessKeyId, secretKey: secretAccessKey }];
@@ -74,7 +75,7 @@ export async function startS3({ host = "127.0.0.1", netns }: S3Options = {}): Pr
 
   async function start(): Promise<void> {
     const output = openSync(logFile, "a");
-    const [program = WEED, ...rest] = [...(netns ? ["nsenter", `--net=${netns}`] : []), WEED, ...args];
+    const [program = WEED, ...rest] = [...(netns ? ["nsenter", `--net=${netns}`] : []), ...DIES_WITH_US, WEED, ...args];
     child = spawn(program, rest, {
       cwd: directory,
       env: { PATH: process.env.PATH },

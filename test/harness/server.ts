@@ -2,13 +2,14 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync, readFileSync } from "node:fs";
 import { get } from "node:http";
-import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { Berth } from "@berth/sdk";
 import { eventually } from "../../src/lib/waiting.ts";
 import { type HomeOptions, makeHome, type ScratchHome } from "./homes.ts";
 import { startPostgres } from "./postgres.ts";
+import { freePort } from "./scratch.ts";
 
+export { freePort };
 export const ROOT = join(import.meta.dirname, "../..");
 
 export interface ServerOptions extends HomeOptions {
@@ -34,14 +35,6 @@ export interface TestServer extends AsyncDisposable {
   log(): string;
   /** A request with the operator's key, unless `key` gives another, or null for none. */
   fetch(path: string, init?: RequestInit & { key?: string | null; json?: unknown }): Promise<Response>;
-}
-
-export async function freePort(): Promise<number> {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address() as AddressInfo;
-  await once(probe.close(), "close");
-  return port;
 }
 
 function answers(socketPath: string): Promise<boolean> {

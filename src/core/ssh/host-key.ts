@@ -34,5 +34,5 @@ export async function hostKey(core: Core): Promise<ParsedKey> {
 
 export async function describeGateway(core: Core): Promise<SshGateway> {
   const { publicKey, fingerprint } = publicHalf(await hostKey(core));
-  return { port: core.settings.sshListen.port, hostKey: publicKey, fingerprint };
+  return { port: core.settings.sshPort ?? core.settings.sshListen.port, hostKey: publicKey, fingerprint };
 }

@@ -9,11 +9,11 @@ import type { NetworkLayout } from "./layout.ts";
 
 const START_DEADLINE_MS = 120_000;
 
-/** The hierarchies by which a service manager finds a service's processes: v2, and both of a hybrid host. */
+/** By which a service manager finds and limits a service's processes: v2, and on a hybrid host systemd's and Nomad's. */
 const hierarchies = () =>
-  ["/sys/fs/cgroup", "/sys/fs/cgroup/unified", "/sys/fs/cgroup/systemd"].filter((root) =>
-    existsSync(join(root, "cgroup.procs")),
-  );
+  ["", "unified", "systemd", "freezer", "memory", "cpu"]
+    .map((name) => join("/sys/fs/cgroup", name))
+    .filter((root) => existsSync(join(root, "cgroup.procs")));
 
 /** Starts a gateway that outlives this process, and resolves once it listens. */
 export async function startGateway(options: { layout: NetworkLayout; program: string; log: Logger }): Promise<void> {
