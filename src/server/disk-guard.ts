@@ -1,45 +1,16 @@
-// Other programs can fill the disk under the pool. Machines are then paused before their writes fail, and go on when
-// there is room. If the pool turned read-only first, it is mounted again. No step needs a write to have succeeded before.
-import type { Logger } from "pino";
-import type { BerthError } from "../contract/errors.ts";
+// The disk watch in a server that has a pool of its own. Its database says what each machine should be.
 import { system } from "../core/access/caller.ts";
 import { type Core, inBackground } from "../core/core.ts";
 import { converge } from "../core/machines/converge.ts";
 import { halt } from "../core/machines/halt.ts";
 import { liveMachines, type MachineRow, operate } from "../core/machines/rows.ts";
 import { record } from "../core/timeline/record.ts";
-import { clearAbandonedPins } from "../host/backup/pins.ts";
-import type { Host } from "../host/interface/host.ts";
-import { dropBallast, takeBallast } from "../host/storage/ballast.ts";
-import { flush } from "../host/storage/btrfs.ts";
-import { marks } from "../host/storage/growth.ts";
-import { closePool, openPool, type Pool, type PoolSettings } from "../host/storage/pool.ts";
-import { examineDisk, explainTrouble, HOST_DISK_FULL, POOL_READ_ONLY } from "../host/storage/trouble.ts";
-import { teardown } from "../host/teardown.ts";
-import type { Home } from "../lib/home.ts";
+import { HOST_DISK_FULL, POOL_READ_ONLY } from "../host/storage/trouble.ts";
 import { mapLimited } from "../lib/turns.ts";
-import { repeat, within } from "../lib/waiting.ts";
-import { notePaused } from "./disk-trouble.ts";
+import { type DiskWatch, openDiskWatch, pauseMachines } from "./disk-watch.ts";
 
-const LOOK_EVERY_MS = 250;
-const TIDY_EVERY_MS = 5000;
-const RETRY_MS = 5000;
-
-export interface DiskGuard {
-  /** The same host, but for refusing what would write, or wait for a paused machine, while there is trouble. */
-  protect(host: Host): Host;
+export interface DiskGuard extends Pick<DiskWatch, "protect"> {
   watch(core: Core): Disposable;
-}
-
-async function pauseMachines(core: Core): Promise<void> {
-  const awake = (await core.host.machines.list()).filter((boot) => !boot.asleep);
-  await Promise.all(
-    awake.map((boot) =>
-      core.host.machines
-        .sleep(boot)
-        .catch((err: unknown) => core.log.warn({ err, machine: boot.machineId }, "cannot pause a machine")),
-    ),
-  );
 }
 
 async function stopMachines(core: Core): Promise<void> {
@@ -63,89 +34,15 @@ async function bringMachinesBack(core: Core, data: { cause: string; since: strin
 }
 
 /** Call it before the database is opened, which may need the ballast's room. */
-export async function openDiskGuard(options: { home: Home; settings: PoolSettings; log: Logger }): Promise<DiskGuard> {
-  const { home, settings, log } = options;
-  let trouble: { error: BerthError; since: string; mustRemount: boolean } | undefined;
-  let retryAt = 0;
-  let pool: Pool | undefined;
-
-  await notePaused(home, false);
-  const found = await examineDisk(home, settings);
-  if (found.room === "none") await dropBallast(home);
-  if (found.readOnly) {
-    if (settings.directory || found.room !== "enough") throw explainTrouble(found, settings);
-    log.warn(`${POOL_READ_ONLY}; stopping the machines, to mount it again`);
-    await teardown(home);
-  }
-
-  async function look(core: Core): Promise<void> {
-    const now = await examineDisk(home, settings);
-    if (!trouble && !now.readOnly && now.room !== "none") return;
-    const mustRemount = now.readOnly || Boolean(trouble?.mustRemount);
-    const error = explainTrouble({ ...now, readOnly: mustRemount }, settings);
-    const isNews = trouble?.error.message !== error.message;
-    trouble = { error, since: trouble?.since ?? new Date().toISOString(), mustRemount };
-    if (isNews || now.room !== "enough" || settings.directory) {
-      // A machine that is stuck in a write must not keep the ballast from the others.
-      await within(pauseMachines(core), 1000);
-      if (!isNews) return;
-      await dropBallast(home);
-      await notePaused(home, true);
-      log.error({ hint: error.hint }, error.message);
-      if (!mustRemount) await flush(home.poolMount);
-      return;
-    }
-    if (performance.now() < retryAt) return;
-    retryAt = performance.now() + RETRY_MS;
-    if (mustRemount) {
-      await stopMachines(core);
-      await closePool(home);
-      pool = await openPool({ home, settings });
-    }
-    const data = { cause: mustRemount ? POOL_READ_ONLY : HOST_DISK_FULL, since: trouble.since };
-    trouble = undefined;
-    await notePaused(home, false);
-    log.info(data, "there is room again; bringing machines back");
-    inBackground(core, "bring machines back", bringMachinesBack(core, data));
-  }
-
-  async function tidy(): Promise<void> {
-    if (trouble) return;
-    pool ??= await openPool({ home, settings });
-    await clearAbandonedPins(pool);
-    if (settings.directory) return;
-    if ((await examineDisk(home, settings)).room === "enough") await takeBallast(home, marks(settings).ballast);
-    await pool.shrink();
-  }
-
-  function refusing<Args extends unknown[], Result>(call: (...args: Args) => Promise<Result>) {
-    return (...args: Args): Promise<Result> => (trouble ? Promise.reject(trouble.error) : call(...args));
-  }
-
+export async function openDiskGuard(options: Parameters<typeof openDiskWatch>[0]): Promise<DiskGuard> {
+  const disk = await openDiskWatch(options);
   return {
-    protect: (host) => ({
-      ...host,
-      capacity: async () => ({ ...(await host.capacity()), ...(trouble && { diskRoom: 0, diskTrouble: true }) }),
-      machines: {
-        ...host.machines,
-        start: refusing((spec, how) => host.machines.start(spec, how)),
-        save: refusing((boot, id) => host.machines.save(boot, id)),
-        wake: refusing((boot) => host.machines.wake(boot)),
-        guest: refusing((boot) => host.machines.guest(boot)),
-      },
-      commands: { ...host.commands, start: refusing((boot, spec, how) => host.commands.start(boot, spec, how)) },
-      storage: {
-        ...host.storage,
-        createDisk: refusing((disk, from) => host.storage.createDisk(disk, from)),
-        createSnapshot: refusing((disk, id) => host.storage.createSnapshot(disk, id)),
-      },
-    }),
-    watch(core) {
-      const timers = new DisposableStack();
-      const warn = (message: string) => (err: unknown) => log.warn({ err }, message);
-      timers.use(repeat(LOOK_EVERY_MS, () => look(core), warn("cannot put the pool right yet")));
-      timers.use(repeat(TIDY_EVERY_MS, tidy, warn("cannot fit the pool to the host's free space")));
-      return timers;
-    },
+    ...disk,
+    watch: (core) =>
+      disk.watch({
+        pause: async () => void (await pauseMachines(core.host, core.log)),
+        stop: () => stopMachines(core),
+        bringBack: (recovery) => inBackground(core, "bring machines back", bringMachinesBack(core, recovery)),
+      }),
   };
 }

@@ -1,0 +1,58 @@
+// A fleet's authority, and the certificates that it signs.
+import "reflect-metadata";
+import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
+import * as x509 from "@peculiar/x509";
+import { BerthError } from "../../contract/errors.ts";
+import { createAuthority as createNamedAuthority, pemBlocks } from "../network/authority.ts";
+import { MEMBER_NAME, type Member, uriOf } from "./credentials.ts";
+
+const DAY_MS = 86_400_000;
+const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
+export const DEFAULT_DAYS = 730;
+
+/** Its certificate and its key, as PEM. */
+export const createAuthority = (): Promise<string> => createNamedAuthority("Berth fleet");
+
+async function openAuthority(text: string) {
+  const [certificate = "", key = ""] = [pemBlocks(text, "CERTIFICATE")[0], pemBlocks(text, "PRIVATE KEY")[0]];
+  try {
+    const issuer = new x509.X509Certificate(certificate);
+    if (!issuer.getExtension(x509.BasicConstraintsExtension)?.ca) throw new Error("it may not sign certificates");
+    const der = createPrivateKey(key).export({ type: "pkcs8", format: "der" });
+    return { issuer, signingKey: await webcrypto.subtle.importKey("pkcs8", der, ALGORITHM, false, ["sign"]) };
+  } catch (cause) {
+    const hint = "use the authority.pem that `berth cert init` made";
+    throw new BerthError("invalid_argument", "the authority's file is damaged, or is not one", { hint, cause });
+  }
+}
+
+/** The text of a member's file. */
+export async function issueCertificate(authority: string, member: Member & { days?: number }): Promise<string> {
+  if (!MEMBER_NAME.test(member.name)) {
+    throw new BerthError("invalid_argument", `${JSON.stringify(member.name)} cannot be a ${member.role}'s name`, {
+      hint: "use up to 63 lower-case letters, digits, dots and hyphens, such as worker-1",
+    });
+  }
+  const { issuer, signingKey } = await openAuthority(authority);
+  const keys = await webcrypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
+  // Only hosts listen and only servers dial, so TLS itself refuses a certificate in the other role.
+  const usage = member.role === "host" ? x509.ExtendedKeyUsage.serverAuth : x509.ExtendedKeyUsage.clientAuth;
+  const certificate = await x509.X509CertificateGenerator.create({
+    subject: `O=Berth, OU=${member.role}, CN=${member.name}`,
+    issuer: issuer.subjectName,
+    // Clocks differ.
+    notBefore: new Date(Date.now() - 2 * DAY_MS),
+    notAfter: new Date(Date.now() + (member.days ?? DEFAULT_DAYS) * DAY_MS),
+    signingAlgorithm: ALGORITHM,
+    publicKey: keys.publicKey,
+    signingKey,
+    extensions: [
+      new x509.BasicConstraintsExtension(false, undefined, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+      new x509.ExtendedKeyUsageExtension([usage], true),
+      new x509.SubjectAlternativeNameExtension([{ type: "url", value: uriOf(member) }]),
+    ],
+  });
+  const key = KeyObject.from(keys.privateKey).export({ type: "pkcs8", format: "pem" });
+  return `${key.toString()}${certificate.toString("pem")}\n${issuer.toString("pem")}\n`;
+}
