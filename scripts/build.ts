@@ -37,6 +37,7 @@ const programs: Record<string, BuildOptions> = {
   // Also for the runtime in a machine.
   desktop: shared,
   server: onNode,
+  host: { ...onNode, entryPoints: { host: "src/server/host-main.ts" } },
   gateway: onNode,
   walker: { ...onNode, entryPoints: { walker: "src/host/diff/walker/main.ts" } },
   // A worker sees only this directory. The externals are for commands and archive formats that it leaves out.

@@ -7,6 +7,7 @@ import { Berth } from "@berth/sdk";
 import { eventually } from "../../src/lib/waiting.ts";
 import { type HomeOptions, makeHome, type ScratchHome } from "./homes.ts";
 import { startPostgres } from "./postgres.ts";
+import type { TestHost } from "./remote.ts";
 import { freePort } from "./scratch.ts";
 
 export { freePort };
@@ -14,6 +15,8 @@ export const ROOT = join(import.meta.dirname, "../..");
 
 export interface ServerOptions extends HomeOptions {
   env?: Record<string, string>;
+  /** Its machines run in a `berth host` on loopback. By default, if BERTH_TEST_REMOTE is 1. */
+  remote?: boolean;
   /** By default BERTH_TEST_DATABASE, or else SQLite. A BERTH_DATABASE_URL in `env` wins over both. */
   database?: "sqlite" | "postgres";
 }
@@ -21,6 +24,8 @@ export interface ServerOptions extends HomeOptions {
 /** A real server, with a home of its own. Disposing of it removes all that it made. */
 export interface TestServer extends AsyncDisposable {
   home: ScratchHome;
+  /** With `remote`. */
+  host?: TestHost;
   url: string;
   sshPort: number;
   adminKey: string;
@@ -51,7 +56,10 @@ export async function startServer(options: ServerOptions = {}): Promise<TestServ
   const listeners = { listen: `127.0.0.1:${port}`, sshListen: `127.0.0.1:${sshPort}` };
   const wanted = options.env?.BERTH_DATABASE_URL ? undefined : (options.database ?? process.env.BERTH_TEST_DATABASE);
   const postgres = wanted === "postgres" ? await startPostgres() : undefined;
-  const home = await makeHome({ ...options, config: { ...listeners, ...options.config } });
+  const settings = { ...options, config: { ...listeners, ...options.config } };
+  const isRemote = options.remote ?? process.env.BERTH_TEST_REMOTE === "1";
+  const remote = isRemote ? await (await import("./remote-mode.ts")).prepareRemoteMode(settings) : undefined;
+  const home = remote?.home ?? (await makeHome(settings));
   const url = `http://127.0.0.1:${port}`;
   const log = (): string => readFileSync(home.serverLog, "utf8");
   let child: ChildProcess;
@@ -60,7 +68,10 @@ export async function startServer(options: ServerOptions = {}): Promise<TestServ
   async function start(): Promise<void> {
     const output = openSync(home.serverLog, "a");
     const env = { ...process.env, BERTH_DATABASE_URL: postgres?.url, ...options.env, BERTH_HOME: home.root };
-    child = spawn(process.execPath, [join(ROOT, "dist/server.js")], { env, stdio: ["ignore", output, output] });
+    child = spawn(process.execPath, [remote?.program ?? join(ROOT, "dist/server.js")], {
+      env: { ...env, ...remote?.env },
+      stdio: ["ignore", output, output],
+    });
     closeSync(output);
     const up = await eventually(async () => !running() || (await answers(home.socket)), 60_000);
     if (!up || !running()) throw new Error(`the server did not start:\n${log()}`);
@@ -80,6 +91,7 @@ export async function startServer(options: ServerOptions = {}): Promise<TestServ
   const adminKey = readFileSync(home.adminKey, "utf8").trim();
   return {
     home,
+    host: remote?.host,
     url,
     sshPort,
     adminKey,

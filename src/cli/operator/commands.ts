@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { registerFleet } from "./commands-fleet.ts";
 import { registerSafekeeping } from "./commands-safekeeping.ts";
 import type { QuickstartOptions } from "./quickstart.ts";
 import type { SetupOptions } from "./setup.ts";
@@ -41,6 +42,8 @@ export function registerOperatorCommands(program: Command): void {
     .allowUnknownOption()
     .argument("[flags...]")
     .action(async (flags: string[]) => (await import("./serve.ts")).serve(flags));
+
+  registerFleet(program);
 
   program
     .command("doctor")

@@ -20,12 +20,13 @@ const STOP_MS = 120_000;
 const GONE = ["ENOENT", "ESRCH"];
 
 export const serverProgram = (): string => inClone("dist/server.js");
+export const hostProgram = (): string => inClone("dist/host.js");
 
 /** A pid file outlives a crash or a reboot, and its number may be another program's by then. */
 async function servesHome(pid: number, home: Home): Promise<boolean> {
   const list = async (name: string) =>
     (await unless(GONE, readFile(`/proc/${pid}/${name}`, "utf8")))?.split("\0") ?? [];
-  if (!(await list("cmdline")).some((word) => /(^|\/)(dist\/server\.js|src\/server\/main\.ts)$/.test(word)))
+  if (!(await list("cmdline")).some((word) => /(^|\/)(dist\/(server|host)\.js|src\/server\/main\.ts)$/.test(word)))
     return false;
   const named = (await list("environ")).find((entry) => entry.startsWith("BERTH_HOME="))?.slice("BERTH_HOME=".length);
   const directory = (await unless(GONE, readlink(`/proc/${pid}/cwd`))) ?? "/";

@@ -6,7 +6,7 @@ import type { Call, Link } from "./link.ts";
 /** A guest decides how many connections arrive, and each may hold a window of the host's memory. */
 const MAX_ACCEPTED = 256;
 
-function toDuplex(call: Call): Duplex {
+export function toDuplex(call: Pick<Call, "channel"> & Disposable): Duplex {
   const { channel } = call;
   return new Duplex({
     allowHalfOpen: true,

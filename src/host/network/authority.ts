@@ -8,7 +8,7 @@ const DAY_MS = 86_400_000;
 /** The authority that this home's machines trust. It is made once: snapshots and running programs remember it. */
 export async function loadAuthority(path: string): Promise<GatewaySettings["authority"]> {
   if (!existsSync(path)) {
-    await writeFile(`${path}.new`, await createAuthority(), { mode: 0o600, flush: true });
+    await writeFile(`${path}.new`, await createAuthority("Berth gateway"), { mode: 0o600, flush: true });
     await rename(`${path}.new`, path);
   }
   const text = await readFile(path, "utf8");
@@ -22,14 +22,14 @@ export function pemBlocks(text: string, label: string): string[] {
   return blocks.map((block) => `${block.replaceAll("\r", "")}\n`);
 }
 
-async function createAuthority(): Promise<string> {
+export async function createAuthority(name: string): Promise<string> {
   // Needed once in a home's life, so not loaded at every start.
   await import("reflect-metadata");
   const x509 = await import("@peculiar/x509");
   const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
   const keys = await webcrypto.subtle.generateKey(algorithm, true, ["sign", "verify"]);
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
-    name: `O=Berth, CN=Berth gateway ${randomBytes(4).toString("hex")}`,
+    name: `O=Berth, CN=${name} ${randomBytes(4).toString("hex")}`,
     notBefore: new Date(Date.now() - 30 * DAY_MS),
     notAfter: new Date(Date.now() + 20 * 365 * DAY_MS),
     signingAlgorithm: algorithm,
