@@ -10,6 +10,8 @@ import { createOperations, type Operations } from "./machines/operations.ts";
 import { createOpenPasses, type OpenPasses } from "./ports/open-passes.ts";
 import type { PreviewSettings } from "./previews/addresses.ts";
 import type { SandboxSettings } from "./sandboxes/rows.ts";
+import { alone, type Peers, type SharedTurns } from "./servers/peers.ts";
+import { createStewards, type Stewards } from "./servers/stewards.ts";
 import { createTimelineState, type TimelineState } from "./timeline/state.ts";
 import type { Vault } from "./vault/key.ts";
 
@@ -30,7 +32,7 @@ export interface CoreSettings extends PreviewSettings {
 
 /**
  * What every operation stands on. An operation is a function of this and a `Caller`, in the folder of its noun.
- * The database is the truth; all that is held here in memory is rebuilt at start-up.
+ * The database is the truth. What is held here in memory is this server's own, and is rebuilt at start-up.
  */
 export interface Core {
   store: Store;
@@ -39,6 +41,8 @@ export interface Core {
   log: Logger;
   settings: CoreSettings;
   vault: Vault;
+  peers: Peers;
+  stewards: Stewards;
   timeline: TimelineState;
   operations: Operations;
   activity: Activity;
@@ -48,7 +52,9 @@ export interface Core {
   afterBoot: ((machine: Row<"machines">) => void)[];
   evals: RunningEvals;
   /** For short critical sections. Each key starts with its purpose, as in `name:...`. */
-  turns: Turns;
+  turns: SharedTurns;
+  /** The same, for what no other server shares. */
+  ownTurns: Turns;
   /** Disks, snapshots and images that exist on the host and have no row yet, which a sweep must not take for leftovers. */
   unrecorded: Set<string>;
 }
@@ -59,18 +65,23 @@ export function createCore(parts: {
   log: Logger;
   settings: CoreSettings;
   vault: Vault;
+  peers?: Peers | undefined;
 }): Core {
+  const { peers = alone() } = parts;
   return {
     ...parts,
+    peers,
+    stewards: createStewards(),
     db: parts.store.db,
-    operations: createOperations(),
+    operations: createOperations(peers),
     activity: createActivity(),
-    commands: createRunningCommands(),
+    commands: createRunningCommands(peers),
     passes: createOpenPasses(),
     evals: createRunningEvals(),
     timeline: createTimelineState(),
     afterBoot: [],
-    turns: createTurns(),
+    turns: peers.turns,
+    ownTurns: createTurns(),
     unrecorded: new Set(),
   };
 }
@@ -81,8 +92,8 @@ export function inBackground(core: Core, what: string, work: Promise<unknown>): 
 }
 
 /**
- * Marks a disk or a snapshot that is about to gain or lose its row. If a crash leaves it with none, the next start removes
- * it. Nothing else is ever removed unasked, so a database that was lost or replaced costs no data.
+ * Marks a disk or a snapshot that is about to gain or lose its row. If a crash leaves it with none, the next start or another server
+ * removes it. Nothing else is ever removed unasked, so a database that was lost or replaced costs no data.
  */
 export function holdUnrecorded(core: Core, id: string): Disposable {
   core.unrecorded.add(id);

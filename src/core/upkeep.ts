@@ -1,4 +1,3 @@
-import { repeat } from "../lib/waiting.ts";
 import { forgetOldRequests } from "./access/idempotency.ts";
 import { expiredLogs, forgetOldCommands } from "./commands/retention.ts";
 import type { Core } from "./core.ts";
@@ -7,15 +6,18 @@ import { serveLedger, tendLedger } from "./effects/ledger.ts";
 import { awaitBuildClients, endAbandonedBuilds } from "./environments/builds.ts";
 import { expireSpareSteps } from "./environments/cache.ts";
 import { removeUnusedImports } from "./exports/images.ts";
-import { deleteExpiredMachines, tendStartedMachines } from "./machines/clocks.ts";
+import { deleteExpiredMachines, tendStartedMachines, wakeStalledMachines } from "./machines/clocks.ts";
 import { recoverMachines, restartMachinesThatExit } from "./machines/recover.ts";
-import { recordDecisions } from "./network/decisions.ts";
+import { recordOwnDecisions } from "./network/decisions.ts";
 import { forgetIdleReaders } from "./news/news.ts";
 import { applyManifest, resumeManifests } from "./packages/manifest.ts";
 import { withdrawLapsedPasses } from "./ports/pass.ts";
 import { forgetExpiredLinks } from "./previews/links.ts";
 import { tendSandboxes } from "./sandboxes/clock.ts";
 import { sampleSandboxes } from "./sandboxes/metrics.ts";
+import { tendFleet } from "./servers/fleet-upkeep.ts";
+import { isAlone } from "./servers/peers.ts";
+import { openSchedule } from "./servers/schedule.ts";
 import { expiredSnapshots, removeUnwanted } from "./snapshots/delete.ts";
 import { clearUpAfterCrash } from "./storage/leftovers.ts";
 import { fileAttempts } from "./tasks/attempts.ts";
@@ -32,28 +34,25 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
   serveLedger(core);
   restartMachinesThatExit(core);
   core.afterBoot.push((machine) => applyManifest(core, machine));
-  await clearUpAfterCrash(core);
-  await removeUnusedImports(core);
-  await recoverMachines(core);
-  await resumeManifests(core);
-  await awaitBuildClients(core);
-  await awaitDrivers(core);
-
-  const timers = new DisposableStack();
-  const every = (intervalMs: number, what: string, work: (core: Core) => Promise<void>): void =>
-    void timers.use(
-      repeat(
-        intervalMs,
-        () => work(core),
-        (err) => core.log.error({ err }, `cannot ${what}`),
-      ),
-    );
+  if (isAlone(core)) {
+    await clearUpAfterCrash(core);
+    await removeUnusedImports(core);
+    await recoverMachines(core);
+    await resumeManifests(core);
+  }
+  const schedule = await openSchedule(core, async () => {
+    await awaitBuildClients(core);
+    await awaitDrivers(core);
+  });
+  const { every, everywhere } = schedule;
+  if (!isAlone(core)) tendFleet(core, schedule);
   const often = (retentionSeconds: number): number => Math.min(600, retentionSeconds) * SECOND;
 
-  every(SECOND, "tend machines", tendStartedMachines);
+  everywhere(SECOND, "tend machines", tendStartedMachines);
+  everywhere(SECOND, "wake machines that are in use", wakeStalledMachines);
   every(SECOND, "delete expired machines", deleteExpiredMachines);
   every(5 * SECOND, "remove unused imported images", removeUnusedImports);
-  every(SECOND, "end connections whose access has lapsed", withdrawLapsedPasses);
+  everywhere(SECOND, "end connections whose access has lapsed", withdrawLapsedPasses);
   every(SECOND, "free desktops whose driver has gone", endLapsedLeases);
   every(SECOND, "end abandoned builds", endAbandonedBuilds);
   every(600 * SECOND, "expire cached build steps", expireSpareSteps);
@@ -61,8 +60,8 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
   every(3600 * SECOND, "expire attempts", forgetOldAttempts);
   every(3600 * SECOND, "forget idle readers of news", forgetIdleReaders);
   every(600 * SECOND, "forget expired links", forgetExpiredLinks);
-  every(SECOND, "record the gateway's decisions", recordDecisions);
-  tendTimeline(core, every);
+  everywhere(SECOND, "record the gateway's decisions", recordOwnDecisions);
+  tendTimeline(core, schedule);
   tendUsage(core, every);
   every(SECOND, "tend sandboxes", tendSandboxes);
   every(5 * SECOND, "sample sandboxes", sampleSandboxes);
@@ -75,5 +74,5 @@ export async function startUpkeep(core: Core): Promise<Disposable> {
     await forgetOldCommands(core);
     await forgetOldRequests(core);
   });
-  return timers;
+  return schedule;
 }

@@ -1,4 +1,11 @@
-/** The commands whose end is not recorded yet. */
+import { type Peers, topic } from "../servers/peers.ts";
+
+const NUDGE = topic<string>("nudge");
+const CHANGED = topic<string>("command-changed");
+/** A server can die between recording an end and telling of it. */
+const LOOK_AGAIN_MS = 2000;
+
+/** The commands that this server follows, and whose end is not recorded yet. elsewhere.ts speaks of all servers'. */
 export interface RunningCommands {
   /** `recorded` resolves once the command's row says how it ended. */
   add(command: { id: string; machineId: string; foreground: boolean; recorded: Promise<void> }): void;
@@ -7,7 +14,10 @@ export interface RunningCommands {
   /** Resolves when the commands that a machine has now are all recorded, or at rest in its saved memory. */
   settled(machineId: string): Promise<void>;
   keepAwake(machineId: string): boolean;
-  count(machineId?: string): number;
+  ids(machineId?: string): string[];
+  count(): number;
+  /** Resolves when the row of a command that another server follows is worth another look. */
+  news(id: string): Promise<void>;
 
   /** The result, if it is called, waits for the first `nudge` from now on. The command is at rest meanwhile. */
   rest(id: string): () => Promise<void>;
@@ -28,11 +38,24 @@ function fire(entry: Entry | undefined, signal: Signal): void {
   delete entry?.[signal];
 }
 
-export function createRunningCommands(): RunningCommands {
+export function createRunningCommands(peers: Peers): RunningCommands {
   const byId = new Map<string, Entry>();
   const byMachine = new Map<string, Set<Entry>>();
   const of = (machineId: string): Entry[] => [...(byMachine.get(machineId) ?? [])];
-  const nudge = (machineId: string): void => of(machineId).forEach((entry) => fire(entry, "nudged"));
+  const awaited = new Map<string, { promise: Promise<void>; wake(): void }>();
+
+  const nudgeHere = (machineId: string): void => of(machineId).forEach((entry) => fire(entry, "nudged"));
+  function nudge(machineId: string): void {
+    nudgeHere(machineId);
+    peers.tell(NUDGE, machineId);
+  }
+  function announce(id: string): void {
+    awaited.get(id)?.wake();
+    peers.tell(CHANGED, id);
+  }
+  peers.on(NUDGE, nudgeHere);
+  peers.on(CHANGED, (id) => awaited.get(id)?.wake());
+
   return {
     add(entry) {
       const siblings = byMachine.get(entry.machineId) ?? new Set();
@@ -42,6 +65,7 @@ export function createRunningCommands(): RunningCommands {
         byId.delete(entry.id);
         siblings.delete(entry);
         if (siblings.size === 0) byMachine.delete(entry.machineId);
+        announce(entry.id);
       });
     },
     recorded: (id) => byId.get(id)?.recorded,
@@ -51,7 +75,21 @@ export function createRunningCommands(): RunningCommands {
       await Promise.allSettled(waits);
     },
     keepAwake: (machineId) => of(machineId).some((entry) => entry.foreground),
-    count: (machineId) => (machineId === undefined ? byId : (byMachine.get(machineId) ?? new Set())).size,
+    ids: (machineId) => (machineId === undefined ? [...byId.keys()] : of(machineId).map(({ id }) => id)),
+    count: () => byId.size,
+    news(id) {
+      const known = awaited.get(id);
+      if (known) return known.promise;
+      const { promise, resolve } = Promise.withResolvers<void>();
+      const timer = setTimeout(wake, LOOK_AGAIN_MS).unref();
+      function wake(): void {
+        clearTimeout(timer);
+        awaited.delete(id);
+        resolve();
+      }
+      awaited.set(id, { promise, wake });
+      return promise;
+    },
 
     rest(id) {
       const entry = byId.get(id);
@@ -63,7 +101,10 @@ export function createRunningCommands(): RunningCommands {
       };
     },
     nudge,
-    noteMoved: (id) => fire(byId.get(id), "moved"),
+    noteMoved(id) {
+      fire(byId.get(id), "moved");
+      announce(id);
+    },
     async moved(id) {
       const entry = byId.get(id);
       if (!entry) return false;

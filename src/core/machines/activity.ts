@@ -17,13 +17,15 @@ export function showsWork(before: Counters, after: Counters, seconds: number): b
   );
 }
 
-/** When each machine was last at work. After a server restart, every machine counts as just used. */
+/** When each machine was last at work, as far as this server has seen. After a restart, every machine counts as just used. */
 export interface Activity {
   /** It is not idle until this is disposed. */
   use(machineId: string): Disposable;
   inUse(machineId: string): boolean;
-  /** Something happened just now. */
-  touch(machineId: string): void;
+  allInUse(): string[];
+  knows(machineId: string): boolean;
+  /** Something happened, by default just now. */
+  touch(machineId: string, secondsAgo?: number): void;
   observe(machineId: string, counters: Counters): void;
   idleSeconds(machineId: string): number;
   forget(machineId: string): void;
@@ -48,8 +50,11 @@ export function createActivity(now: () => number = () => performance.now()): Act
       return hold;
     },
     inUse: (machineId) => (machines.get(machineId)?.uses ?? 0) > 0,
-    touch(machineId) {
-      of(machineId).activeAt = now();
+    allInUse: () => [...machines].flatMap(([machineId, { uses }]) => (uses > 0 ? machineId : [])),
+    knows: (machineId) => machines.has(machineId),
+    touch(machineId, secondsAgo = 0) {
+      const entry = of(machineId);
+      entry.activeAt = Math.max(entry.activeAt, now() - secondsAgo * 1000);
     },
     observe(machineId, counters) {
       const entry = of(machineId);
