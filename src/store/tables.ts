@@ -16,6 +16,7 @@ import type { NetworkTables } from "./tables/network.ts";
 import type { ReaderTables } from "./tables/readers.ts";
 import type { PackagesColumn, RebuildTables } from "./tables/rebuild.ts";
 import type { SandboxTables } from "./tables/sandboxes.ts";
+import type { ServerTables } from "./tables/servers.ts";
 import type { ServiceTables } from "./tables/services.ts";
 import type { SshTables } from "./tables/ssh.ts";
 import type { TaskTables } from "./tables/tasks.ts";
@@ -137,6 +138,8 @@ interface CommandTable extends ObjectTable {
   outputBytes: number;
   failedBefore: Json<Command["failedBefore"]> | null;
   endedAt: number | null;
+  /** In a fleet, the server that waits for its end. */
+  serverId: string | null;
 }
 
 /** The keyed runs in one disk's history. They are copied with the disk, to a snapshot and from it. */
@@ -157,6 +160,7 @@ export interface Tables
     UsageTables,
     ReaderTables,
     SandboxTables,
+    ServerTables,
     ServiceTables,
     DesktopTables,
     SshTables,

@@ -1,4 +1,5 @@
 // Input, terminal size and signals for a command that is running.
+
 import type { Command, TerminalSize } from "../../contract/api/commands.ts";
 import { BerthError, hasCode } from "../../contract/errors.ts";
 import type { ByteStream } from "../../host/interface/guest.ts";
@@ -10,6 +11,7 @@ import { keepsCommand } from "../live/kept-commands.ts";
 import { visit } from "../machines/reach.ts";
 import { lookUpMachine } from "../machines/rows.ts";
 import { record } from "../timeline/record.ts";
+import { isRunning } from "./elsewhere.ts";
 import { awaitEnd } from "./output.ts";
 import { type CommandRow, findCommand, lookUpCommand, presentCommand } from "./rows.ts";
 
@@ -60,7 +62,7 @@ export async function writeInput(
   async function send(data: Uint8Array, close: boolean): Promise<boolean> {
     const from = offset === undefined ? undefined : { writer: input.writer ?? "", offset };
     if (offset !== undefined) offset += data.length;
-    if (!core.commands.recorded(id)) return false;
+    if (!(await isRunning(core, id))) return false;
     const taken = await inItsBoot(core, caller, row, (boot) =>
       core.host.commands.input(boot, id, { data, close, from }, input.signal),
     );

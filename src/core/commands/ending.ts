@@ -1,5 +1,7 @@
 // Waits for each command's end, and records it.
+
 import { setTimeout as sleep } from "node:timers/promises";
+import { hasCode } from "../../contract/errors.ts";
 import { signalName } from "../../contract/signals.ts";
 import { formatSize } from "../../contract/units.ts";
 import type { CommandEnd } from "../../host/interface/commands.ts";
@@ -10,12 +12,16 @@ import { followToEnd } from "../live/kept-commands.ts";
 import { destroy } from "../machines/delete.ts";
 import { diskFullAdvice } from "../machines/disk-full.ts";
 import { lookUpMachine } from "../machines/rows.ts";
+import { ofNoServer } from "../servers/stewards.ts";
 import { fileFailure } from "../tasks/attempts.ts";
 import { commandEnded, recordFailedStart } from "../timeline/commands.ts";
 import { record } from "../timeline/record.ts";
 import { type CommandRow, isForeground } from "./rows.ts";
 
 const TIMEOUT_EXIT_CODE = 124;
+const ADOPTED_AT_ONCE = 200;
+
+const isAway = (error: unknown): boolean => hasCode(error, "unavailable");
 
 type Outcome = Pick<CommandRow, "state" | "exitCode" | "signal" | "timedOut" | "reason">;
 
@@ -51,11 +57,14 @@ async function recordEnd(core: Core, row: CommandRow, end: CommandEnd): Promise<
   const data = await commandEnded(core, { ...row, ...outcome, outputBytes: end.outputBytes, endedAt });
   await fileFailure(core, { ...row, ...outcome, outputBytes: end.outputBytes, endedAt });
   await core.db.transaction().execute(async (db) => {
-    await db
+    const { numUpdatedRows } = await db
       .updateTable("commands")
       .set({ ...outcome, outputBytes: end.outputBytes, endedAt })
       .where("id", "=", row.id)
-      .execute();
+      .where("endedAt", "is", null)
+      .executeTakeFirst();
+    // Its server was given up for dead, and recorded it all the same.
+    if (numUpdatedRows === 0n) return;
     await record(db, system(row.projectId), { kind: "command.ended", machineId: row.machineId, data });
   });
 }
@@ -68,20 +77,26 @@ export function watchCommand(
 ): Promise<void> {
   const foreground = isForeground(row);
 
+  async function persist<T>(what: string, work: () => Promise<T>, mayPass?: (error: unknown) => boolean): Promise<T> {
+    for (; ; await sleep(1000)) {
+      try {
+        return await work();
+      } catch (err) {
+        if (mayPass && !mayPass(err)) throw err;
+        core.log.error({ err, command: row.id }, `cannot ${what}; trying again`);
+      }
+    }
+  }
+
   async function follow(): Promise<void> {
     const [start] = await Promise.allSettled([options.started]);
     if (start.status === "rejected") {
       await core.db.deleteFrom("commands").where("id", "=", row.id).execute();
       return recordFailedStart(core, row, start.reason);
     }
-    const { end, boot } = await followToEnd(core, row);
+    const { end, boot } = await persist("follow a command", () => followToEnd(core, row), isAway);
     // The result exists nowhere else, so a full disk is waited out.
-    for (;;) {
-      const [attempt] = await Promise.allSettled([recordEnd(core, row, end)]);
-      if (attempt.status === "fulfilled") break;
-      core.log.error({ err: attempt.reason, command: row.id }, "cannot record a command's end; trying again");
-      await sleep(1000);
-    }
+    await persist("record a command's end", () => recordEnd(core, row, end));
     // Before the machine forgets the result, which a power cut would otherwise turn into "unknown".
     if (fromJson(row.request).once) await core.store.flush();
     if (foreground) core.activity.touch(row.machineId);
@@ -101,5 +116,15 @@ export function watchCommand(
 export async function adoptCommands(core: Core): Promise<void> {
   for (const row of await core.db.selectFrom("commands").selectAll().where("endedAt", "is", null).execute()) {
     if (!core.commands.recorded(row.id)) void watchCommand(core, row);
+  }
+}
+
+/** Takes over the commands of servers that have died. Each goes to one of the servers that try. */
+export async function adoptOrphans(core: Core): Promise<void> {
+  const orphans = core.db.selectFrom("commands").select("id").where("endedAt", "is", null).where(ofNoServer);
+  const claim = core.db.updateTable("commands").set({ serverId: core.peers.id }).returningAll();
+  while (await orphans.limit(1).executeTakeFirst()) {
+    for (const row of await claim.where("id", "in", orphans.limit(ADOPTED_AT_ONCE)).execute())
+      if (!core.commands.recorded(row.id)) void watchCommand(core, row);
   }
 }

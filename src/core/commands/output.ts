@@ -7,6 +7,7 @@ import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { visit } from "../machines/reach.ts";
 import { lookUpMachine } from "../machines/rows.ts";
+import { mayHaveMoved, untilRecorded } from "./elsewhere.ts";
 import { type CommandRow, findCommand, isForeground, lookUpCommand, presentCommand } from "./rows.ts";
 
 export type OutputEvent = LogEvent | { type: "end"; command: Command; cursor: number };
@@ -19,8 +20,7 @@ export async function awaitEnd(
   signal?: AbortSignal,
 ): Promise<CommandRow> {
   if (row.state !== "running") return row;
-  const recorded = core.commands.recorded(row.id);
-  if (recorded) await within(recorded, seconds === undefined ? undefined : seconds * 1000, signal);
+  await untilRecorded(core, row.id, seconds === undefined ? undefined : seconds * 1000, signal);
   const now = await lookUpCommand(core, row.projectId, row.id);
   if (now) return now;
   throw new BerthError("not_found", `command ${row.id} could not be started`, { hint: "run it again" });
@@ -64,7 +64,7 @@ async function* events(
   if (row.state === "running") {
     if (!options.follow) return yield* read(false);
     for (let again: boolean | undefined = true; again; ) {
-      const moved = core.commands.moved(row.id);
+      const moved = mayHaveMoved(core, row.id);
       yield* read(true);
       again = await within(moved, undefined, options.signal);
     }

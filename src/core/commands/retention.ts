@@ -1,6 +1,7 @@
 import type { LogSummary } from "../../host/interface/commands.ts";
 import type { Core } from "../core.ts";
 import { fileAttempts } from "../tasks/attempts.ts";
+import { runningIds } from "./elsewhere.ts";
 
 const BATCH = 2000;
 
@@ -19,7 +20,9 @@ export async function expiredLogs(core: Core): Promise<LogSummary[]> {
   // The end of each one's output is kept with its task first.
   await fileAttempts(core);
   const { commandRetention, commandLogSpace } = core.settings;
-  const ended = (await core.host.commands.listLogs()).filter((log) => !core.commands.recorded(log.id));
+  const logs = await core.host.commands.listLogs();
+  const running = new Set(await runningIds(core));
+  const ended = logs.filter((log) => !running.has(log.id));
   return logsToDrop(ended, { oldest: Date.now() - commandRetention * 1000, space: commandLogSpace });
 }
 

@@ -14,6 +14,7 @@ import { expectAttempt } from "../tasks/attempts.ts";
 import { claimForCommand, commandRunOnce } from "../tasks/once-rows.ts";
 import { commandStarted } from "../timeline/commands.ts";
 import { record } from "../timeline/record.ts";
+import { runningIds } from "./elsewhere.ts";
 import { watchCommand } from "./ending.ts";
 import { runUnderKey } from "./keys.ts";
 import { type CommandRow, lookUpCommand } from "./rows.ts";
@@ -87,7 +88,8 @@ export async function launch(
   command: { id: string; input: Launch; request: CommandRequest; fingerprint: string },
 ): Promise<CommandRow> {
   const { id, input, request, fingerprint } = command;
-  if (core.commands.count(machine.id) >= LIMITS.runningCommands) {
+  const running = (await runningIds(core, machine.id)).length;
+  if (running >= LIMITS.runningCommands) {
     throw new BerthError(
       "conflict",
       `machine "${machine.name}" already has ${LIMITS.runningCommands} commands running`,
@@ -102,7 +104,7 @@ export async function launch(
       takeSnapshot(core, caller, row, { cause: "command", labels: { command: id } }),
     );
   }
-  const first = machine.ephemeral === 1 && core.commands.count(machine.id) === 0;
+  const first = machine.ephemeral === 1 && running === 0;
 
   // Recorded before it starts, so that no command runs unknown to the next server.
   const row = await core.db.transaction().execute(async (db) => {
@@ -120,6 +122,7 @@ export async function launch(
         timedOut: 0,
         outputBytes: 0,
         createdAt: Date.now(),
+        serverId: core.peers.id,
       })
       .returningAll()
       .executeTakeFirstOrThrow();
@@ -172,7 +175,8 @@ export async function startCommand(
   const fingerprint = fingerprintOf(request, input);
   const id = idFor(caller, "command");
 
-  return core.turns.take(`command:${id}`, async () => {
+  // Only a retry can have the same id.
+  return (caller.requestId ? core.turns : core.ownTurns).take(`command:${id}`, async () => {
     // Before the look at the machine, which may be gone by the time of a retry.
     const retried = caller.requestId && caller.scope !== "read" && (await lookUpCommand(core, caller.projectId, id));
     if (retried) return { row: retried, created: true };

@@ -135,7 +135,7 @@ export async function connectToBrowser(
     const turn = `cdp:${crypto.randomUUID()}`;
     async function pass(fromClient: Buffer[], fromBrowser: Buffer[]): Promise<void> {
       // In turn, so that the gate never sees an older lock after a newer one. The writes are awaited outside it.
-      const writes = await core.turns.take(turn, async () => {
+      const writes = await core.ownTurns.take(turn, async () => {
         const { toClient, toBrowser } = gate.pass(await lockOf(core.db, machine.id), fromClient, fromBrowser);
         if (toBrowser.length > 0) traffic.needed();
         const inward = Buffer.concat(toBrowser.flatMap((each) => [each, NUL]));

@@ -3,6 +3,7 @@
 import { BerthError } from "../../contract/errors.ts";
 import type { LedgerAnswer, LedgerCall } from "../../contract/network/ledger.ts";
 import { type Core, inBackground } from "../core.ts";
+import type { Every } from "../servers/schedule.ts";
 import { answerOf } from "./answers.ts";
 import { beginWrite } from "./begin.ts";
 import { endAttempt, giveUpLostAttempts } from "./outcomes.ts";
@@ -52,8 +53,6 @@ export function serveLedger(core: Core): void {
     }),
   );
 }
-
-type Every = (intervalMs: number, what: string, work: (core: Core) => Promise<void>) => void;
 
 export function tendLedger(core: Core, every: Every): void {
   every(1000, "give up lost writes", giveUpLostAttempts);

@@ -48,7 +48,8 @@ export async function giveUpLostAttempts(core: Core): Promise<void> {
     .where("inFlight", "=", sql.lit(1))
     .where("sentAt", "<", Date.now() - HANDOVER_MS)
     .execute();
-  const handedOver = flying.filter(({ id }) => !core.turns.busy(`deliver:${id}`));
+  const handedOver: typeof flying = [];
+  for (const effect of flying) if (!(await core.turns.taken(`deliver:${effect.id}`))) handedOver.push(effect);
   if (handedOver.length === 0) return;
   // A gateway that does not answer is replaced, and the next round asks that one.
   const open = await core.host.network.openAttempts().catch(() => undefined);

@@ -2,6 +2,7 @@ import { BerthError } from "../../contract/errors.ts";
 import { type Caller, requireOperator } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { IMAGE_TURN } from "../storage/images.ts";
+import { allUnrecorded } from "../storage/leftovers.ts";
 
 const SHOWN = 5;
 
@@ -30,7 +31,7 @@ async function usersOf(core: Core, digest: string): Promise<string[]> {
     ...(await rowsOf("snapshots")).map(
       ({ id, name, projectId }) => `snapshot ${id}${name ? ` ("${name}")` : ""}${within(projectId)}`,
     ),
-    ...(core.unrecorded.has(digest) ? ["a machine or a build that is under way"] : []),
+    ...((await allUnrecorded(core)).has(digest) ? ["a machine or a build that is under way"] : []),
   ];
 }
 

@@ -27,7 +27,7 @@ async function insertCopy(
   db: Database,
   by: Caller,
   machine: MachineRow,
-  original: SavedState["commands"][number],
+  original: SavedState["commands"][number] & Pick<CommandRow, "serverId">,
 ): Promise<CommandRow> {
   const { attach, background, ...request } = fromJson(original.request);
   const row = await db
@@ -78,7 +78,7 @@ export async function noteResumed(
       return change(db, machine, { savedState: null, knowledge: null, reason });
     }
     for (const command of commands) {
-      if (!own) copies.push(await insertCopy(db, by, machine, command));
+      if (!own) copies.push(await insertCopy(db, by, machine, { ...command, serverId: core.peers.id }));
       else
         await db
           .updateTable("commands")

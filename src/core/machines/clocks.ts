@@ -7,14 +7,17 @@ import { fromJson } from "../../store/json.ts";
 import { system } from "../access/caller.ts";
 import { OWN_COMMAND } from "../commands/own.ts";
 import { type Core, inBackground } from "../core.ts";
+import { isAlone } from "../servers/peers.ts";
+import { stewarded } from "../servers/stewards.ts";
 import { takeSnapshot } from "../snapshots/take.ts";
 import { isSpent, quotaOf } from "../usage/quota-checks.ts";
 import { destroy } from "./delete.ts";
+import { idleHere, idleSeconds } from "./idleness.ts";
 import { moveTo } from "./lifecycle.ts";
 import { liveMachines, type MachineRow, operate } from "./rows.ts";
 
 /** How long an ephemeral machine waits for its command. */
-const UNCLAIMED_MS = 60_000;
+const UNCLAIMED_SECONDS = 60;
 
 /** Where a started machine should go after this long idle, if anywhere. */
 export function idleMove(
@@ -33,17 +36,9 @@ function act(core: Core, what: string, work: Promise<unknown>): void {
   inBackground(core, what, unlessGone(work));
 }
 
-const idleSeconds = (core: Core, id: string): number =>
-  core.commands.keepAwake(id) ? 0 : core.activity.idleSeconds(id);
-
 async function settle(core: Core, row: MachineRow, signal: AbortSignal): Promise<void> {
   const by = system(row.projectId);
-  // A transfer was under way when somebody put it to sleep.
-  if (row.state === "asleep" && core.activity.inUse(row.id) && fromJson(row.settings).autoResume) {
-    if (!isSpent(await quotaOf(core.db, row.projectId))) await moveTo(core, row, "running", { by, signal });
-    return;
-  }
-  const idle = idleSeconds(core, row.id);
+  const idle = await idleSeconds(core, row.id);
   const move = idleMove(row.state, fromJson(row.settings), idle);
   if (move === "archived" && row.ephemeral) return;
   if (move) await moveTo(core, row, move, { by, signal, reason: `idle for ${formatDuration(idle)}` });
@@ -70,24 +65,31 @@ async function hasServedItsPurpose(core: Core, row: MachineRow): Promise<boolean
     .orderBy("seq")
     .limit(1)
     .executeTakeFirst();
-  return first ? first.state !== "running" : idleSeconds(core, row.id) * 1000 > UNCLAIMED_MS;
+  if (first) return first.state !== "running";
+  return idleHere(core, row.id) > UNCLAIMED_SECONDS && (await idleSeconds(core, row.id)) > UNCLAIMED_SECONDS;
 }
 
 /** Looks at the machines that are not archived. It runs every second, and waits for nothing that it starts. */
 export async function tendStartedMachines(core: Core): Promise<void> {
-  const rows = await liveMachines(core.db).where("desired", "in", ["running", "asleep"]).execute();
+  const rows = await liveMachines(core.db)
+    .where("desired", "in", ["running", "asleep"])
+    .where(stewarded(core))
+    .execute();
   const timed = rows.filter((row) => row.state === "running" && idleMove(row.state, fromJson(row.settings), Infinity));
   if (timed.length > 0) {
-    for (const counters of await core.host.machines.activity(timed.map((row) => row.id))) {
+    const unseen = new Set(timed.map((row) => row.id));
+    for (const counters of await core.host.machines.activity([...unseen])) {
       core.activity.observe(counters.machineId, counters);
+      unseen.delete(counters.machineId);
     }
+    // A host that does not answer says nothing of its machines' work.
+    if (!isAlone(core)) for (const id of unseen) core.activity.touch(id);
   }
   for (const row of rows) {
     if (core.operations.busy(row.id)) continue;
-    const stalled = row.state === "asleep" && core.activity.inUse(row.id);
     if (await hasServedItsPurpose(core, row)) {
       act(core, "delete a machine", destroy(core, system(row.projectId), row, "its command ended"));
-    } else if (stalled || idleMove(row.state, fromJson(row.settings), idleSeconds(core, row.id))) {
+    } else if (idleMove(row.state, fromJson(row.settings), idleHere(core, row.id))) {
       act(
         core,
         "put an idle machine away",
@@ -101,6 +103,20 @@ export async function tendStartedMachines(core: Core): Promise<void> {
   }
 }
 
+/** Wakes the machines that were put to sleep while a transfer through this server was under way. */
+export async function wakeStalledMachines(core: Core): Promise<void> {
+  const inUse = core.activity.allInUse();
+  if (inUse.length === 0) return;
+  const isStalled = (row: MachineRow): boolean =>
+    row.state === "asleep" && core.activity.inUse(row.id) && fromJson(row.settings).autoResume;
+  async function wake(row: MachineRow, signal: AbortSignal): Promise<void> {
+    if (!isStalled(row) || isSpent(await quotaOf(core.db, row.projectId))) return;
+    await moveTo(core, row, "running", { by: system(row.projectId), signal });
+  }
+  for (const row of await liveMachines(core.db).where("id", "in", inUse).where("state", "=", "asleep").execute())
+    if (isStalled(row) && !core.operations.busy(row.id)) act(core, "wake a machine", operate(core, row, wake));
+}
+
 /** Deletes machines whose `ttl` or `deleteAfter` has run out. */
 export async function deleteExpiredMachines(core: Core): Promise<void> {
   const now = Date.now();
@@ -110,7 +126,7 @@ export async function deleteExpiredMachines(core: Core): Promise<void> {
   for (const row of rows) {
     const expired = row.expiresAt !== null && row.expiresAt <= now;
     // Somebody is resuming or changing it just now, which may stop that clock.
-    if (!expired && core.operations.busy(row.id)) continue;
+    if (!expired && (await core.operations.taken(row.id))) continue;
     const reason = expired ? "its ttl ended" : "it was archived for longer than deleteAfter";
     act(core, "delete an expired machine", destroy(core, system(row.projectId), row, reason));
   }

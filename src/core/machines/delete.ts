@@ -6,6 +6,7 @@ import { removeAbandonedSnapshots } from "../snapshots/delete.ts";
 import { record } from "../timeline/record.ts";
 import { readMeter } from "../usage/meter.ts";
 import { halt } from "./halt.ts";
+import { forgetActivity } from "./idleness.ts";
 import { findMachine, type MachineRow, noSuchMachine } from "./rows.ts";
 
 export async function deleteMachine(core: Core, caller: Caller, reference: string): Promise<void> {
@@ -46,7 +47,7 @@ export function finishDeletion(core: Core, machineId: string, reason?: string): 
       await db.deleteFrom("commandKeys").where("holderId", "=", machineId).execute();
       await db.deleteFrom("machines").where("id", "=", machineId).execute();
     });
-    core.activity.forget(machineId);
+    forgetActivity(core, machineId);
     await removeAbandonedSnapshots(core, row.projectId);
     await readMeter(core, machineId);
   });

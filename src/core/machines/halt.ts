@@ -1,4 +1,5 @@
 import type { StopManner } from "../../host/interface/machines.ts";
+import { commandsSettled } from "../commands/elsewhere.ts";
 import type { Core } from "../core.ts";
 import { observeStop } from "../timeline/observe.ts";
 
@@ -10,6 +11,6 @@ export async function halt(
 ): Promise<void> {
   const boot = await core.host.machines.status(machineId);
   if (boot) await core.host.machines.stop(boot, options);
-  await core.commands.settled(machineId);
+  await commandsSettled(core, machineId);
   await observeStop(core, machineId);
 }

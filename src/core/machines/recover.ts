@@ -12,10 +12,13 @@ import { finishDeletion } from "./delete.ts";
 import { halt } from "./halt.ts";
 import { change, liveMachines, type MachineRow, operate } from "./rows.ts";
 
-const BOOTS_AT_ONCE = 4;
+export const BOOTS_AT_ONCE = 4;
 const CRASH_LOOP = { exits: 5, withinMs: 60_000 };
 
-function reconcile(core: Core, machine: MachineRow): Promise<unknown> {
+export const carriesOn = (row: MachineRow, boot: BootRef | undefined): boolean =>
+  boot?.generation === row.generation && row.state !== "stopping" && row.desired !== "archived";
+
+export function reconcile(core: Core, machine: MachineRow): Promise<unknown> {
   if (machine.desired === "deleted") return finishDeletion(core, machine.id);
   return operate(core, machine, (row, signal) => converge(core, row, { by: system(row.projectId), signal }));
 }
@@ -40,8 +43,7 @@ export async function recoverMachines(core: Core): Promise<void> {
       core.log.error({ err, machine: row.id }, "cannot adopt a machine; restarting it");
       return unsettled.push(await change(core.db, row, { state: "stopping" }));
     }
-    const carriesOn = boot?.generation === row.generation && row.state !== "stopping" && row.desired !== "archived";
-    if (carriesOn) return reconcile(core, row);
+    if (carriesOn(row, boot)) return reconcile(core, row);
     return unsettled.push(
       await change(core.db, row, { state: boot || row.desired === "archived" ? "stopping" : "starting" }),
     );

@@ -1,8 +1,11 @@
 // The gateway's decisions become events. A machine makes them at will, so bursts are summarised and the rest rationed.
+
 import type { Decision, NetworkEvent } from "../../contract/network/control.ts";
+import { within } from "../../lib/waiting.ts";
 import type { Database } from "../../store/store.ts";
 import { system } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { topic } from "../servers/peers.ts";
 import { countDropped, recordRationed } from "../timeline/rationed.ts";
 import { noteDenials } from "./denials.ts";
 
@@ -10,6 +13,10 @@ import { noteDenials } from "./denials.ts";
 const BURST = 3;
 const TARGETS_LISTED = 20;
 const EVAL_DECISIONS = 10_000;
+const STEWARD_MS = 5000;
+
+const RECORD = topic<null>("record-decisions");
+const OF_EVAL = topic<{ id: string; events: NetworkEvent[] }>("eval-decisions");
 
 /** `HOST[:PORT]` of a target. */
 const placeOf = (target: string): string => /^(?:\S+ )?([^/]*)/.exec(target)?.[1] ?? target;
@@ -34,7 +41,7 @@ export function summariseBursts(decisions: Decision[]): (Decision & { targets?: 
 async function recordFor(core: Core, db: Database, machineId: string, events: NetworkEvent[]): Promise<void> {
   // By its chain, so that the last requests of a machine that is gone are recorded too.
   const chain = await db.selectFrom("chains").select("projectId").where("id", "=", machineId).executeTakeFirst();
-  if (!chain || !machineId.startsWith("m-")) return;
+  if (!chain) return;
   const by = system(chain.projectId);
   const decisions = events.filter((event) => event.kind !== "dropped");
   if (await db.selectFrom("machines").select("id").where("id", "=", machineId).executeTakeFirst())
@@ -53,14 +60,31 @@ async function recordFor(core: Core, db: Database, machineId: string, events: Ne
   if (count > 0) await countDropped(db, by.projectId, { machineId, kind: "network", count });
 }
 
-/** When it resolves, every decision made before the call is in the database. */
-export function recordDecisions(core: Core): Promise<void> {
-  return core.turns.take("decisions", async () => {
-    for (const [machineId, events] of Map.groupBy(await core.host.network.takeEvents(), (event) => event.machineId)) {
-      const ofEval = core.evals.decisions.get(machineId);
-      if (ofEval)
-        ofEval.push(...events.filter((event) => event.kind !== "dropped").slice(0, EVAL_DECISIONS - ofEval.length));
-      else await core.db.transaction().execute((db) => recordFor(core, db, machineId, events));
+/** False if that eval is not running here. */
+function noteForEval(core: Core, id: string, events: NetworkEvent[]): boolean {
+  const ofEval = core.evals.decisions.get(id);
+  ofEval?.push(...events.filter((event) => event.kind !== "dropped").slice(0, EVAL_DECISIONS - ofEval.length));
+  return ofEval !== undefined;
+}
+
+/** Of the hosts that this server looks after. */
+export function recordOwnDecisions(core: Core): Promise<void> {
+  return core.ownTurns.take("decisions", async () => {
+    for (const [id, events] of Map.groupBy(await core.host.network.takeEvents(), (event) => event.machineId)) {
+      if (noteForEval(core, id, events)) continue;
+      if (id.startsWith("m-")) await core.db.transaction().execute((db) => recordFor(core, db, id, events));
+      else core.peers.tell(OF_EVAL, { id, events });
     }
   });
+}
+
+/** When it resolves, every decision made before the call is in the database. */
+export async function recordDecisions(core: Core): Promise<void> {
+  // A server that is stuck holds up nobody's reading. Its successor records them.
+  await Promise.all([recordOwnDecisions(core), within(core.peers.ask(RECORD, null), STEWARD_MS)]);
+}
+
+export function shareDecisions(core: Core): void {
+  core.peers.on(RECORD, () => recordOwnDecisions(core));
+  core.peers.on(OF_EVAL, ({ id, events }) => void noteForEval(core, id, events));
 }

@@ -1,4 +1,5 @@
 // Applies /root/berth.packages. It happens beside a boot, so neither the boot nor a command ever waits for it.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { MANIFEST_PATH, type PackageReport } from "../../contract/api/packages.ts";
 import { BerthError, hasCode } from "../../contract/errors.ts";
@@ -7,6 +8,7 @@ import { MiB } from "../../contract/units.ts";
 import type { Guest } from "../../host/interface/machines.ts";
 import { toJson } from "../../store/json.ts";
 import { type Caller, system } from "../access/caller.ts";
+import { untilRecorded } from "../commands/elsewhere.ts";
 import { type Core, inBackground } from "../core.ts";
 import { reach } from "../machines/reach.ts";
 import { bootOf, findMachine, liveMachines, type MachineRow, reload } from "../machines/rows.ts";
@@ -58,7 +60,7 @@ async function satisfy(core: Core, by: Caller, machine: MachineRow): Promise<Pac
 async function apply(core: Core, by: Caller, machine: MachineRow): Promise<void> {
   // The last server may have left an install running.
   const { commandId } = packageReport(machine);
-  if (commandId) await core.commands.recorded(commandId);
+  if (commandId) await untilRecorded(core, commandId);
 
   const report = await satisfy(core, by, machine).catch(async (error: unknown): Promise<PackageReport | undefined> => {
     if (hasCode(error, "unavailable")) {
@@ -96,10 +98,17 @@ export function applyManifest(core: Core, machine: MachineRow): void {
   if (machine.stepKey === null) begin(core, system(machine.projectId), machine);
 }
 
-/** At start-up: finishes what the last server had begun in boots that still run. */
+/** Finishes what a server that is gone had begun in a boot that still runs. */
+export async function resumeManifest(core: Core, row: MachineRow): Promise<void> {
+  if (!isPending(packageReport(row)) || (await core.turns.taken(`packages:${row.id}/${row.generation}`))) return;
+  // Its server may have finished just before that look.
+  const now = await liveMachines(core.db).where("id", "=", row.id).executeTakeFirst();
+  if (now && isPending(packageReport(now))) applyManifest(core, now);
+}
+
 export async function resumeManifests(core: Core): Promise<void> {
   for (const row of await liveMachines(core.db).where("state", "in", ["running", "asleep"]).execute()) {
-    if (isPending(packageReport(row))) applyManifest(core, row);
+    await resumeManifest(core, row);
   }
 }
 

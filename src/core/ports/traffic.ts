@@ -19,7 +19,7 @@ export interface Traffic {
 /** Unlike a visit, this never starts a new boot: the connection that asks would not survive into it. */
 async function wakeIfAsleep(core: Core, caller: Caller, machine: MachineRow): Promise<void> {
   // An operation under way may be the one that puts it to sleep.
-  const busy = core.operations.busy(machine.id);
+  const busy = await core.operations.taken(machine.id);
   if (!busy && (await lookUpMachine(core.db, machine.projectId, machine.id))?.desired !== "asleep") return;
   try {
     await operate(core, machine, async (row, signal) => {

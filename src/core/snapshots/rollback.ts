@@ -17,6 +17,7 @@ import {
   presentMachine,
   reload,
 } from "../machines/rows.ts";
+import { awaitSweep } from "../storage/leftovers.ts";
 import { rewindBranch } from "../tasks/branches.ts";
 import { record } from "../timeline/record.ts";
 import { readMeterSoon } from "../usage/meter.ts";
@@ -70,6 +71,7 @@ export async function rollbackMachine(
     if (before.diskId !== diskId) {
       using _incoming = holdUnrecorded(core, diskId);
       using _outgoing = holdUnrecorded(core, before.diskId);
+      await awaitSweep(core);
       await core.host.storage.removeDisk(diskId);
       // Before anything stops, so that a full pool leaves the machine running as it was.
       await core.host.storage.createDisk({ machineId: before.id, diskId }, { fromSnapshot: target.id });

@@ -9,6 +9,7 @@ import { saveKnowledge } from "../effects/knowledge.ts";
 import { checkLive, snapshotWithMemory } from "../live/save.ts";
 import { change, diskOf, findMachine, type MachineRow, operate, reload } from "../machines/rows.ts";
 import { noteServices } from "../services/definitions.ts";
+import { awaitSweep } from "../storage/leftovers.ts";
 import { record } from "../timeline/record.ts";
 import { presentSnapshot, type SnapshotRow, snapshotsOf } from "./rows.ts";
 
@@ -60,7 +61,7 @@ export async function takeSnapshot(
   // The row comes after the data, so a snapshot that is reported as taken always restores.
   using _unrecorded = holdUnrecorded(core, id);
   // A try that crashed may have left one under this id.
-  if (caller.requestId) await core.host.storage.removeSnapshot(id);
+  if (caller.requestId) await awaitSweep(core).then(() => core.host.storage.removeSnapshot(id));
   const beganAt = Date.now();
   try {
     const { savedState, at: takenAt } = await (options.live ? snapshotWithMemory : snapshotDisk)(core, machine, id);

@@ -1,4 +1,5 @@
 // An SSH session is a command. Unlike other commands, it is hung up when its client goes.
+
 import { randomUUID } from "node:crypto";
 import { StartCommand, type TerminalSize } from "../../contract/api/commands.ts";
 import { hasCode } from "../../contract/errors.ts";
@@ -12,6 +13,7 @@ import { lookUpCommand } from "../commands/rows.ts";
 import { startCommand } from "../commands/start.ts";
 import { type Core, inBackground } from "../core.ts";
 import { bootOf, lookUpMachine } from "../machines/rows.ts";
+import { ofNoServer } from "../servers/stewards.ts";
 import { enter, type Login } from "./login.ts";
 import { type Program, purposeOf } from "./purpose.ts";
 
@@ -41,8 +43,9 @@ async function* piecesOf(...pieces: Uint8Array[]): AsyncGenerator<Uint8Array> {
   yield* pieces;
 }
 
-/** It also cleans up after the sessions of an earlier server, whose clients went with it. */
+/** It also cleans up after the sessions of servers that are gone, whose clients went with it. */
 export function openSessions(core: Core): Sessions {
+  const serverId = core.peers.id;
   const connected = new Set<string>();
   const hungUp = new Set<string>();
 
@@ -67,7 +70,8 @@ export function openSessions(core: Core): Sessions {
   }
 
   async function sweep(): Promise<void> {
-    for (const row of await core.db.selectFrom("sshSessions").selectAll().execute())
+    const sessions = core.db.selectFrom("sshSessions").selectAll();
+    for (const row of await sessions.where((where) => where("serverId", "=", serverId).or(ofNoServer)).execute())
       if (!connected.has(row.commandId)) await settle(row);
   }
   const sweeping = repeat(SWEEP_MS, sweep, (err) => core.log.error({ err }, "cannot clean up after SSH sessions"));
@@ -94,7 +98,7 @@ export function openSessions(core: Core): Sessions {
     const { caller } = login;
     const starter = { ...caller, requestId: randomUUID() };
     const id = idFor(starter, "command");
-    const row = { commandId: id, projectId: login.projectId, transfer: transfers ? 1 : 0 } as const;
+    const row = { commandId: id, projectId: login.projectId, transfer: transfers ? 1 : 0, serverId } as const;
     using held = new DisposableStack();
     connected.add(id);
     held.defer(() => {

@@ -4,6 +4,7 @@ import type { HostImage } from "../../host/interface/images.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { cursorOf, mapPage, toPage } from "../pages.ts";
+import { allUnrecorded } from "./leftovers.ts";
 
 /** Held while an image is judged unused and removed. */
 export const IMAGE_TURN = "images:removal";
@@ -34,11 +35,12 @@ export async function unusedImages(core: Core): Promise<HostImage[]> {
       .map((image) => image.digest),
   );
   wanted.add(core.host.images.hostsOwn);
+  for (const held of await allUnrecorded(core)) wanted.add(held);
   for (const table of ["machines", "snapshots"] as const) {
     for (const { imageDigest } of await core.db.selectFrom(table).select("imageDigest").distinct().execute())
       wanted.add(imageDigest);
   }
-  return images.filter(({ digest }) => !wanted.has(digest) && !core.unrecorded.has(digest));
+  return images.filter(({ digest }) => !wanted.has(digest));
 }
 
 export function removeImageIfUnused(core: Core, digest: string): Promise<void> {

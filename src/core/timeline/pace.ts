@@ -1,5 +1,8 @@
 // When to look inside a machine. One that does nothing is never surveyed, and one that does much is not surveyed faster.
+
 import type { Core } from "../core.ts";
+import { isAlone } from "../servers/peers.ts";
+import { stewarded } from "../servers/stewards.ts";
 import { observe } from "./observe.ts";
 
 /** Whether something is waiting to be recorded, and may be. What the guest causes by itself waits for its allowance. */
@@ -30,7 +33,9 @@ export async function lookWhereDue(core: Core): Promise<void> {
 /** Finds the disks that were written with no command and no new program. To a new server, all that are open were. */
 export async function noteWrittenDisks(core: Core): Promise<void> {
   const { diskVersions } = core.timeline;
-  const open = await core.db.selectFrom("surveys").select(["diskId", "machineId"]).where("open", "=", 1).execute();
+  const all = core.db.selectFrom("surveys").select(["diskId", "machineId"]).where("open", "=", 1);
+  const own = core.db.selectFrom("machines").select("id").where(stewarded(core));
+  const open = await (isAlone(core) ? all : all.where("machineId", "in", own)).execute();
   const before = new Map(diskVersions);
   diskVersions.clear();
   for (const { diskId, machineId } of open) {

@@ -1,12 +1,15 @@
 // Knows each project's secrets, in order to keep them out of its timeline.
+
 import type { Database } from "../../store/store.ts";
 import type { Core } from "../core.ts";
+import { topic } from "../servers/peers.ts";
 import { openValues } from "../vault/values.ts";
 import { createMask, type Mask } from "./mask.ts";
 
 /** A value that was rotated or deleted may still work, so it is masked for as long as this process lives. */
 const VALUES_KEPT = 2000;
 const NO_SECRETS = createMask([]);
+const LEARN = topic<string>("learn-secrets");
 
 // `record` is handed only a transaction, so the process's one vault is kept here.
 let server: Core | undefined;
@@ -14,6 +17,12 @@ const known = new Map<string, { stamp: string; names: Map<string, string>; mask:
 
 export function maskSecretsOf(core: Core): void {
   server = core;
+  core.peers.on(LEARN, async (projectId) => void (await maskFor(core.db, projectId)));
+}
+
+/** Before a secret changes. A server that had never opened its present value could not mask that afterwards. */
+export async function rememberSecrets(core: Core, projectId: string): Promise<void> {
+  await Promise.all([maskFor(core.db, projectId), core.peers.ask(LEARN, projectId)]);
 }
 
 /** The mask for a project's text, as of its secrets now. */

@@ -1,4 +1,6 @@
 import { type Core, inBackground } from "../core.ts";
+import { isAlone } from "../servers/peers.ts";
+import type { Every } from "../servers/schedule.ts";
 import { mergeOldUsage } from "./ledger.ts";
 import { readDueMeters, readMeters } from "./meter.ts";
 import { enforceBudgets } from "./quotas.ts";
@@ -18,8 +20,9 @@ async function catchUp(core: Core): Promise<void> {
 }
 
 /** What time asks of usage. */
-export function tendUsage(core: Core, every: (ms: number, what: string, work: () => Promise<void>) => void): void {
-  inBackground(core, "read meters", catchUp(core));
+export function tendUsage(core: Core, every: Every): void {
+  // In a fleet, each host's steward does this.
+  if (isAlone(core)) inBackground(core, "read meters", catchUp(core));
   every(2000, "meter machines", () => readDueMeters(core).then(() => enforceBudgets(core)));
   every(600_000, "merge old usage", () => mergeOldUsage(core.db));
 }

@@ -15,6 +15,7 @@ import { enforceOnAll } from "../network/enforce.ts";
 import { checkPresets } from "../network/policy.ts";
 import { cursorOf, timeOf, toPage } from "../pages.ts";
 import { record } from "../timeline/record.ts";
+import { rememberSecrets } from "../timeline/secrets.ts";
 import { lookUpSecret, noSuchSecret } from "./rows.ts";
 import { openValues, type SecretRow, sealValue } from "./values.ts";
 
@@ -97,6 +98,7 @@ export async function setSecret(core: Core, caller: Caller, name: string, input:
   parseInput(SecretName, name, { subject: "a secret's name", hint: "choose a name such as GITHUB_TOKEN" });
   for (const rule of input.hosts ?? []) refuseLooseBinding(rule);
   await checkPresets(core, input.hosts ?? []);
+  await rememberSecrets(core, caller.projectId);
   const row = await core.turns.take("vault", () => store(core, caller, name, input));
   await enforceOnAll(core, await holdersOf(core.db, row.id));
   const [secret] = await present(core, [row]);
@@ -128,5 +130,6 @@ export async function deleteSecret(core: Core, caller: Caller, name: string): Pr
     for (const { id } of holders) await record(db, caller, { kind: "secret.revoked", machineId: id, data: { name } });
     return holders;
   };
+  await rememberSecrets(core, caller.projectId);
   await enforceOnAll(core, await core.turns.take("vault", () => core.db.transaction().execute(remove)));
 }

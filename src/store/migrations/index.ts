@@ -13,6 +13,7 @@ import { network } from "./network.ts";
 import { readers } from "./readers.ts";
 import { rebuild } from "./rebuild.ts";
 import { sandboxes } from "./sandboxes.ts";
+import { servers } from "./servers.ts";
 import { services } from "./services.ts";
 import { ssh } from "./ssh.ts";
 import { tasks } from "./tasks.ts";
@@ -38,5 +39,6 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables
   "016-desktop": desktop,
   "017-console": consoleTokens,
   "018-e2b": sandboxes,
+  "021-servers": servers,
   "022-hosts": hosts,
 };

@@ -11,5 +11,5 @@ export interface SshTables {
   /** The private half, in OpenSSH's format. */
   sshHostKeys: { type: string; privateKey: string };
   /** A command that SSH started, until it has ended and is cleaned up after. The row is written before the command's. */
-  sshSessions: { commandId: string; projectId: string; transfer: Bit };
+  sshSessions: { commandId: string; projectId: string; transfer: Bit; serverId: string | null };
 }
