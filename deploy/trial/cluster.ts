@@ -22,6 +22,8 @@ export interface TrialHost extends Power {
   name: string;
   address: string;
   home: Home;
+  /** The words that run a program in its network namespace. */
+  enter: string[];
   /** The cgroup that it takes for the root. */
   group: string;
   /** Its link drops every packet. */
@@ -95,7 +97,7 @@ export async function startCluster({ program, directory, homes, signal }: Cluste
     const argv = await nomad.agent({ name, address, role: "host", home: home.root });
     // The hosts share this computer's /run, which a real one would find empty.
     const power = await add(name, { enter, argv }, () => teardown(home));
-    hosts.push({ name, address, home, cut: link.cut, mend: link.mend, ...power });
+    hosts.push({ name, address, enter, home, cut: link.cut, mend: link.mend, ...power });
   }
   return Object.assign(undo.move(), { nomad, nomadServer, hosts, until });
 }

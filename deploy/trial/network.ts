@@ -10,6 +10,7 @@ const SUBNET = "10.213.0";
 export const HUB = `${SUBNET}.1`;
 export const HUB_INTERFACE = BRIDGE;
 export const HOST_INTERFACE = "eth0";
+export const HOST_NAMES = ["host-1", "host-2"];
 
 export interface Link extends AsyncDisposable {
   /** The words that run a program in the host's namespace. */
