@@ -17,7 +17,7 @@ import { tendSandboxes } from "./sandboxes/clock.ts";
 import { sampleSandboxes } from "./sandboxes/metrics.ts";
 import { tendFleet } from "./servers/fleet-upkeep.ts";
 import { isAlone } from "./servers/peers.ts";
-import { openSchedule } from "./servers/schedule.ts";
+import { openSchedule, type Schedule } from "./servers/schedule.ts";
 import { expiredSnapshots, removeUnwanted } from "./snapshots/delete.ts";
 import { clearUpAfterCrash } from "./storage/leftovers.ts";
 import { fileAttempts } from "./tasks/attempts.ts";
@@ -29,7 +29,7 @@ import { tendUsage } from "./usage/upkeep.ts";
 const SECOND = 1000;
 
 /** Picks up where the last server left off, and then does what time asks for until disposed. */
-export async function startUpkeep(core: Core): Promise<Disposable> {
+export async function startUpkeep(core: Core): Promise<Schedule> {
   maskSecretsOf(core);
   serveLedger(core);
   restartMachinesThatExit(core);
