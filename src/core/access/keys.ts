@@ -21,13 +21,17 @@ function present(row: Row<"apiKeys">, project: string): ApiKey {
   return { id, name, project, scope, operator: row.operator === 1, prefix, createdAt: timeOf(row.createdAt) };
 }
 
-export async function createKey(core: Core, caller: Caller, input: CreateKey): Promise<ApiKey & { key: string }> {
+export async function createKey(
+  core: Core,
+  caller: Caller,
+  input: CreateKey,
+  key = newKey(input.e2b ? "e2b" : "berth"),
+): Promise<ApiKey & { key: string }> {
   requireScope(caller, "admin");
   if (input.operator) requireOperator(caller);
   const project = await findProject(core, caller, input.project ?? caller.projectId);
   const id = idFor(caller, "key");
   const name = input.name ?? id;
-  const key = newKey(input.e2b ? "e2b" : "berth");
   const secret = { hash: hashKey(key), prefix: key.slice(0, 12) };
   try {
     const row = await core.db

@@ -48,7 +48,7 @@ export function createE2bDoor(
     Object.entries(methods).map(([method, serve]) => [`/${name}/${method}`, serve] as const);
   const methods = new Map<string, Method>([
     ...service("process.Process", processMethods),
-    ...service("filesystem.Filesystem", { ...fileMethods, ...createWatchMethods() }),
+    ...service("filesystem.Filesystem", { ...fileMethods, ...createWatchMethods(core) }),
   ]);
 
   function serveSandbox(exchange: Exchange): Promise<void> {

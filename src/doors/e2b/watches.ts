@@ -1,4 +1,5 @@
 // Watches on a directory: as a stream, and as a watcher that is polled, which Python's sync client uses.
+
 import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
 import { z } from "zod";
@@ -6,6 +7,8 @@ import type { FileEvent } from "../../contract/api/files.ts";
 import { BerthError } from "../../contract/errors.ts";
 import type { ChangeManner } from "../../contract/guest/file-details.ts";
 import { MiB } from "../../contract/units.ts";
+import type { Core } from "../../core/core.ts";
+import { topic } from "../../core/servers/peers.ts";
 import { type Call, type Method, streaming, unary } from "./connect.ts";
 import { entryOf, Path, unlessMissing } from "./entries.ts";
 import type { Entry } from "./entry.ts";
@@ -67,14 +70,50 @@ interface Watcher {
   remove(): void;
 }
 
-/** A watcher holds a connection to its machine, so it lives in the server that made it, and ends with that. */
-export function createWatchMethods(): Record<string, Method> {
+interface Errand {
+  watcherId: string;
+  owner: string;
+  remove: boolean;
+}
+type Report = { events: object[] } | { failure: Pick<BerthError, "code" | "message" | "hint"> };
+
+const WATCHER = topic<Errand, Report | undefined>("e2b-watcher");
+
+/** A watcher holds a connection to its machine, so it lives in the server that made it. The others ask that one. */
+export function createWatchMethods({ peers }: Core): Record<string, Method> {
   const watchers = new Map<string, Watcher>();
   const ownerOf = ({ id, caller }: Call): string => `${id} ${caller.keyId}`;
 
-  function find(call: Call, watcherId: string): Watcher {
+  function serve({ watcherId, owner, remove }: Errand): object[] | undefined {
     const watcher = watchers.get(watcherId);
-    if (watcher?.owner === ownerOf(call)) return watcher;
+    if (watcher?.owner !== owner) return undefined;
+    if (remove) {
+      watcher.remove();
+      return [];
+    }
+    if (watcher.failure && watcher.unread.length === 0) throw watcher.failure;
+    watcher.abandoned.refresh();
+    watcher.unreadBytes = 0;
+    return watcher.unread.splice(0);
+  }
+
+  peers.on(WATCHER, (errand) => {
+    try {
+      const events = serve(errand);
+      return events && { events };
+    } catch (error) {
+      if (!(error instanceof BerthError)) throw error;
+      return { failure: { code: error.code, message: error.message, hint: error.hint } };
+    }
+  });
+
+  async function send(call: Call, watcherId: string, remove: boolean): Promise<object[]> {
+    const errand = { watcherId, owner: ownerOf(call), remove };
+    const events = serve(errand);
+    if (events) return events;
+    const [report] = z.uuid().safeParse(watcherId).success ? await peers.ask(WATCHER, errand) : [];
+    if (report && "events" in report) return report.events;
+    if (report) throw new BerthError(report.failure.code, report.failure.message, { hint: report.failure.hint });
     throw notInSandbox(
       "there is no such watcher: it was stopped, or the server restarted",
       "watch the directory again",
@@ -119,16 +158,10 @@ export function createWatchMethods(): Record<string, Method> {
       return { watcherId };
     }),
 
-    GetWatcherEvents: unary(WatcherId, async (call, { watcherId }) => {
-      const watcher = find(call, watcherId);
-      if (watcher.failure && watcher.unread.length === 0) throw watcher.failure;
-      watcher.abandoned.refresh();
-      watcher.unreadBytes = 0;
-      return { events: watcher.unread.splice(0) };
-    }),
+    GetWatcherEvents: unary(WatcherId, async (call, { watcherId }) => ({ events: await send(call, watcherId, false) })),
 
     RemoveWatcher: unary(WatcherId, async (call, { watcherId }) => {
-      find(call, watcherId).remove();
+      await send(call, watcherId, true);
       return {};
     }),
   };
