@@ -91,7 +91,13 @@ test("of every route in the OpenAPI document, a machine reaches the listed ones,
   berth,
   server,
 }) => {
-  const [self, other] = await Promise.all([berth.machines.create(), berth.machines.create({ name: "neighbour" })]);
+  // Each round has a machine of its own, as three rounds are more than one machine's burst of requests.
+  const [self, forker, snooper, other] = await Promise.all([
+    berth.machines.create(),
+    berth.machines.create(),
+    berth.machines.create({ selfFork: true }),
+    berth.machines.create({ name: "neighbour" }),
+  ]);
   await other.task.update({ prompt: "private" });
   const [command, snapshot] = [await other.commands.start("sleep 600"), await other.snapshot("mark")];
   const { paths } = await (await server.fetch("/v1/openapi.json")).json();
@@ -103,7 +109,7 @@ test("of every route in the OpenAPI document, a machine reaches the listed ones,
   expect(operations.length).toBeGreaterThan(70);
 
   /** The operations that were not refused. The operator's key is sent along, and must count for nothing. */
-  async function reached(target: Machine) {
+  async function reached(asker: Machine, target = asker) {
     const ids: Record<string, string> = {
       machine: target.id,
       task: target.taskId,
@@ -120,7 +126,7 @@ test("of every route in the OpenAPI document, a machine reaches the listed ones,
         header: `Authorization: Bearer ${server.adminKey}`,
       };
     });
-    const answers = await ask(self, requests);
+    const answers = await ask(asker, requests);
     return operations
       .flatMap(({ operationId }, at) => {
         const { status, body } = answers[at]!;
@@ -133,10 +139,10 @@ test("of every route in the OpenAPI document, a machine reaches the listed ones,
   }
 
   expect(await reached(self)).toEqual(OWN_TASK.toSorted());
-  await self.update({ selfFork: true });
-  expect(await reached(self)).toEqual([...OWN_TASK, ...WITH_SELF_FORK].sort());
+  await forker.update({ selfFork: true });
+  expect(await reached(forker)).toEqual([...OWN_TASK, ...WITH_SELF_FORK].sort());
   // These name nothing that counts, and tell it only of its own.
-  expect(await reached(other)).toEqual(["getLedger", "listMachines", "listTasks"]);
+  expect(await reached(snooper, other)).toEqual(["getLedger", "listMachines", "listTasks"]);
   expect((await berth.commands.get(command.id)).state).toBe("running");
 
   const odd = await ask(self, [
