@@ -1,0 +1,44 @@
+import type { ObjectReport } from "../../contract/api/objects.ts";
+import type { Core } from "../core.ts";
+import { timeOf } from "../pages.ts";
+
+export async function reportObjects(core: Core): Promise<ObjectReport | null> {
+  const { db } = core;
+  const { url = null } = core.settings.objects;
+  const stored = await db
+    .selectFrom("uploads")
+    .select(({ fn }) => fn.sum<number | null>("sent").as("bytes"))
+    .executeTakeFirstOrThrow();
+  if (url === null && stored.bytes === null) return null;
+  const snapshots = await db
+    .selectFrom("snapshots")
+    .select(({ fn }) => [fn.countAll<number>().as("all"), fn.count<number>("uploadId").as("uploaded")])
+    .executeTakeFirstOrThrow();
+  const waiting = db.selectFrom("snapshots").where("uploadId", "is", null);
+  const queue = await waiting
+    .select(({ fn }) => [fn.count<number>("uploadError").as("failing"), fn.min<number | null>("createdAt").as("since")])
+    .executeTakeFirstOrThrow();
+  const failures = (table: "snapshots" | "machines") =>
+    db.selectFrom(table).select("uploadError").where("uploadError", "is not", null).orderBy("seq").executeTakeFirst();
+  const dropped = await Promise.all(
+    [
+      db.selectFrom("snapshots").select("id").where("dropped", "=", 1).where("cause", "!=", "backup"),
+      db.selectFrom("machines").select("id").whereRef("droppedDiskId", "=", "diskId"),
+    ].map((rows) =>
+      db
+        .selectFrom(rows.as("dropped"))
+        .select(({ fn }) => fn.countAll<number>().as("count"))
+        .executeTakeFirstOrThrow(),
+    ),
+  );
+  return {
+    url,
+    uploaded: snapshots.uploaded,
+    waiting: snapshots.all - snapshots.uploaded,
+    failing: queue.failing,
+    dropped: dropped.reduce((sum, { count }) => sum + count, 0),
+    bytes: stored.bytes ?? 0,
+    waitingSince: timeOf(queue.since),
+    error: ((await failures("snapshots")) ?? (await failures("machines")))?.uploadError ?? null,
+  };
+}
