@@ -16,6 +16,7 @@ interface SettingFlags extends NetworkFlags {
   archiveAfter?: string;
   deleteAfter?: string;
   snapshotEvery?: string;
+  backupEvery?: string;
   snapshotBeforeCommand?: boolean;
   selfFork?: boolean;
   selfForkLimit?: number;
@@ -53,6 +54,7 @@ function withSettingFlags(command: Command): Command {
     .option("--no-self-fork", "do not (the default)")
     .option("--self-fork-limit <n>", "how many such forks at a time, counting theirs (default: 10)", number)
     .option("--snapshot-every <duration>", "snapshot it on this schedule while it runs")
+    .option("--backup-every <duration>", "back it up to object storage on this schedule while it runs")
     .option("--snapshot-before-command", "snapshot it before each command")
     .option("--no-snapshot-before-command", "do not (the default)");
 }
@@ -95,6 +97,7 @@ function settingsFrom(flags: SettingFlags): MachineSettings {
     archiveAfter: durationOrNever(flags.archiveAfter),
     deleteAfter: durationOrNever(flags.deleteAfter),
     snapshotEvery: durationOrNever(flags.snapshotEvery),
+    backupEvery: durationOrNever(flags.backupEvery),
   };
 }
 

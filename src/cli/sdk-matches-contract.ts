@@ -22,6 +22,7 @@ import type * as Images from "../contract/api/images.ts";
 import type { routeGroups } from "../contract/api/index.ts";
 import type * as Machines from "../contract/api/machines.ts";
 import type * as Network from "../contract/api/network.ts";
+import type * as Objects from "../contract/api/objects.ts";
 import type * as Previews from "../contract/api/previews.ts";
 import type * as Rebuild from "../contract/api/rebuild.ts";
 import type { LocalRecipe } from "../contract/api/recipes.ts";
@@ -83,6 +84,7 @@ export type Answers = [
   Holds<Same<keyof Sdk.RollbackResult, keyof Snapshots.RollbackResult>>,
   Holds<Same<Sdk.Image, Storage.Image>>,
   Holds<Same<Sdk.StorageReport, Storage.StorageReport>>,
+  Holds<Same<Sdk.OffloadResult, Objects.OffloadResult>>,
   Holds<Same<Sdk.PruneResult, Storage.PruneResult>>,
   Holds<Same<Sdk.UsageReport, Omit<Usage.UsageReport, "nextCursor">>>,
   Holds<Same<Sdk.UsageSeries, Usage.UsageSeries>>,

@@ -7,6 +7,7 @@ import { createRunningCommands, type RunningCommands } from "./commands/running.
 import { createRunningEvals, type RunningEvals } from "./eval/running.ts";
 import { type Activity, createActivity } from "./machines/activity.ts";
 import { createOperations, type Operations } from "./machines/operations.ts";
+import type { ObjectSettings } from "./objects/rows.ts";
 import { createOpenPasses, type OpenPasses } from "./ports/open-passes.ts";
 import type { PreviewSettings } from "./previews/addresses.ts";
 import type { SandboxSettings } from "./sandboxes/rows.ts";
@@ -28,6 +29,7 @@ export interface CoreSettings extends PreviewSettings {
   sshListen: { port: number };
   sshPort?: number | undefined;
   e2b: SandboxSettings;
+  objects: ObjectSettings;
 }
 
 /**

@@ -17,6 +17,8 @@ const PREFIXES = {
   effect: "e",
   environment: "env",
   build: "b",
+  upload: "u",
+  objectStore: "o",
 } as const;
 export type IdKind = keyof typeof PREFIXES;
 

@@ -10,6 +10,7 @@ import { deleteExpiredMachines, tendStartedMachines, wakeStalledMachines } from 
 import { recoverMachines, restartMachinesThatExit } from "./machines/recover.ts";
 import { recordOwnDecisions } from "./network/decisions.ts";
 import { forgetIdleReaders } from "./news/news.ts";
+import { tendObjects } from "./objects/queue.ts";
 import { applyManifest, resumeManifests } from "./packages/manifest.ts";
 import { withdrawLapsedPasses } from "./ports/pass.ts";
 import { forgetExpiredLinks } from "./previews/links.ts";
@@ -65,6 +66,7 @@ export async function startUpkeep(core: Core): Promise<Schedule> {
   tendUsage(core, every);
   every(SECOND, "tend sandboxes", tendSandboxes);
   every(5 * SECOND, "sample sandboxes", sampleSandboxes);
+  tendObjects(core, every);
   tendLedger(core, every);
   every(often(core.settings.snapshotRetention), "expire snapshots", async () =>
     removeUnwanted(core, await expiredSnapshots(core)),

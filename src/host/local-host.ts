@@ -20,6 +20,8 @@ import { cgroupAt, findCgroupLayout } from "./linux/cgroups.ts";
 import { bootsDirectory, homeCgroup } from "./machines/boot-record.ts";
 import { openBoots } from "./machines/boots.ts";
 import { openNetwork } from "./network/index.ts";
+import { openObjects } from "./objects/index.ts";
+import type { S3Settings } from "./objects/settings.ts";
 import { openObserver } from "./observer/index.ts";
 import { openPrograms } from "./observer/programs.ts";
 import { openRebuild } from "./rebuild/index.ts";
@@ -44,6 +46,7 @@ export async function openLocalHost(options: {
   home: Home;
   log: Logger;
   pool: PoolSettings;
+  s3?: S3Settings;
   allowPrivate: string[];
   watchPrograms: boolean;
   listeners: { host: string; port: number }[];
@@ -119,6 +122,7 @@ export async function openLocalHost(options: {
     diff: openDiff(readers),
     observer: await openObserver({ home, pool, images, programs: started, walker: join(programs, "walker.js") }),
     exports: openExports({ pool, images, walker }),
+    objects: openObjects({ pool, images, s3: options.s3, porter: join(programs, "porter.js") }),
     eval: await openEval({ home, log, network, cgroups }, { programs, cores }),
     network,
     commands: openCommands({ boots, logs: home.commandLogs, log }),

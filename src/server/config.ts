@@ -7,6 +7,7 @@ import { duration, size } from "../contract/api/values.ts";
 import { BerthError } from "../contract/errors.ts";
 import { parseInput } from "../contract/parse.ts";
 import { GiB, MiB } from "../contract/units.ts";
+import { ObjectSettings, S3Settings, withObjectVariables } from "../host/objects/settings.ts";
 import { writeAtomically } from "../lib/atomic-file.ts";
 import type { Home } from "../lib/home.ts";
 import { unless } from "../lib/system-errors.ts";
@@ -62,6 +63,8 @@ const Config = z.strictObject({
       publicPorts: z.boolean().default(false),
     })
     .prefault({}),
+  s3: S3Settings.prefault({}),
+  objects: ObjectSettings.prefault({}),
   pool: z
     .strictObject({
       directory: z.string().startsWith("/", "must be an absolute path").optional(),
@@ -92,7 +95,7 @@ function check(home: Home, file: YamlFile, flags: ConfigInput = {}): Config {
 
 /** The file's settings, with `flags` laid over them. */
 export async function readConfig(home: Home, flags: ConfigInput = {}): Promise<Config> {
-  return check(home, await load(home), flags);
+  return withObjectVariables(check(home, await load(home), flags), process.env);
 }
 
 /** Sets the given values, keeping the file's other settings and its comments. Nothing is written if one is wrong. */

@@ -45,6 +45,7 @@ await runProcess("host", async (stopped) => {
     home,
     log,
     pool: config.pool,
+    s3: config.s3,
     allowPrivate: config.allowPrivate,
     watchPrograms: config.timelineWatch.includes("programs"),
     listeners: [config.listen],

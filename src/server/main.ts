@@ -61,6 +61,7 @@ async function serve(): Promise<void> {
     home,
     log,
     pool: config.pool,
+    s3: config.s3,
     allowPrivate: config.allowPrivate,
     watchPrograms: config.timelineWatch.includes("programs"),
     listeners: [config.listen, config.sshListen, config.previewListen].filter((each) => each !== undefined),

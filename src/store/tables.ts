@@ -13,6 +13,7 @@ import type { EnvironmentTables } from "./tables/environments.ts";
 import type { HostTables } from "./tables/hosts.ts";
 import type { SavedState } from "./tables/live.ts";
 import type { NetworkTables } from "./tables/network.ts";
+import type { MachineUploadColumns, ObjectTables, SnapshotUploadColumns } from "./tables/objects.ts";
 import type { ReaderTables } from "./tables/readers.ts";
 import type { PackagesColumn, RebuildTables } from "./tables/rebuild.ts";
 import type { SandboxTables } from "./tables/sandboxes.ts";
@@ -61,7 +62,7 @@ interface Bootable {
   savedState: Json<SavedState> | null;
 }
 
-interface MachineTable extends ObjectTable, MachineEffectColumns, Bootable, PackagesColumn {
+interface MachineTable extends ObjectTable, MachineEffectColumns, MachineUploadColumns, Bootable, PackagesColumn {
   accelerator: Accelerator | null;
   projectId: string;
   name: string;
@@ -93,7 +94,7 @@ interface MachineTable extends ObjectTable, MachineEffectColumns, Bootable, Pack
   deleteAt: number | null;
 }
 
-interface SnapshotTable extends ObjectTable, SnapshotEffectColumns, Bootable {
+interface SnapshotTable extends ObjectTable, SnapshotEffectColumns, SnapshotUploadColumns, Bootable {
   projectId: string;
   machineId: string;
   machineName: string;
@@ -157,6 +158,7 @@ export interface Tables
     HostTables,
     EffectTables,
     RebuildTables,
+    ObjectTables,
     UsageTables,
     ReaderTables,
     SandboxTables,

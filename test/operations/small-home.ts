@@ -21,7 +21,7 @@ import { environmentFor, outcome } from "../setup/launcher.ts";
 const LIBRARIES = `usr/lib/${process.arch === "arm64" ? "aarch64" : "x86_64"}-linux-gnu`;
 
 /** bash, busybox and what the agent needs, from the base image. */
-async function fillSmallImage(directory: string): Promise<void> {
+export async function fillSmallImage(directory: string): Promise<void> {
   await using donor = await makeHome();
   const images = openImages(donor.pool);
   const base = images.rootOf((await images.find(BASE_IMAGE))?.digest ?? "");

@@ -39,6 +39,8 @@ async def the_project(berth):
     await berth.images.delete("a/b:1")
     await berth.storage.report()
     await berth.storage.prune(dry_run=True)
+    await berth.storage.offload(machine="dev")
+    await berth.storage.offload(snapshot="dev@a")
     await berth.usage.report(by="label:team", since=date(2026, 1, 1), until=datetime.now(), labels={"a": "b"})
     await berth.usage.series(step=HOUR, all_projects=True)
     await berth.usage.live(labels=["a"])

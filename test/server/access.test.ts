@@ -51,6 +51,7 @@ const VALID: Record<string, { query?: string; json?: object }> = {
   setSecret: { json: { value: "x", hosts: ["example.test"] } },
   buildEnvironment: { json: { recipe: { name: "made" } } },
   setWebhook: { json: { url: "https://example.test/" } },
+  offload: { json: { snapshot: "none" } },
   createProject: { json: { name: "made" } },
 };
 

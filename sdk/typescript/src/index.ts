@@ -46,6 +46,7 @@ export type * from "./types/files.ts";
 export type * from "./types/images.ts";
 export type * from "./types/machines.ts";
 export type * from "./types/network.ts";
+export type * from "./types/objects.ts";
 export type * from "./types/previews.ts";
 export type * from "./types/rebuild.ts";
 export type * from "./types/services.ts";

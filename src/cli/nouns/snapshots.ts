@@ -1,4 +1,4 @@
-import type { Change } from "@berth/sdk";
+import type { Change, Snapshot } from "@berth/sdk";
 import type { Command } from "commander";
 import { formatSize } from "../../contract/units.ts";
 import { printableLines } from "../../lib/printable.ts";
@@ -85,13 +85,17 @@ async function take(machine: string, name: string | undefined, { label, live, js
 }
 
 async function list(machine: string | undefined, flags: JsonFlag & { label?: string[] }) {
-  await printListing(await connect().snapshots.list({ machine, labels: flags.label }).toArray(), flags, {
+  const snapshots = await connect().snapshots.list({ machine, labels: flags.label }).toArray();
+  await printListing(snapshots, flags, {
     columns: {
       ID: (snapshot) => snapshot.id,
       MACHINE: (snapshot) => snapshot.machineName,
       NAME: (snapshot) => snapshot.name,
       CAUSE: ({ cause, live }) => (live ? `${cause} (live)` : cause),
       WRITTEN: ({ bytes }) => (bytes === null ? null : formatSize(bytes)),
+      ...(snapshots.some(({ upload }) => upload) && {
+        UPLOAD: ({ upload }: Snapshot) => (upload?.error ? "failing" : (upload?.state ?? null)),
+      }),
       CREATED: (snapshot) => ago(snapshot.createdAt),
       EXPIRES: (snapshot) => until(snapshot.expiresAt),
       LABELS: (snapshot) => labelsCell(snapshot.labels),

@@ -5,6 +5,7 @@ import { connect } from "../client.ts";
 import { JSON_FLAG, type JsonFlag } from "../flags.ts";
 import { print, printJson } from "../text/print.ts";
 import { table } from "../text/table.ts";
+import { describeObjects, registerObjects } from "./objects.ts";
 
 export function registerStorage(program: Command): void {
   program
@@ -19,6 +20,8 @@ export function registerStorage(program: Command): void {
     .option("--dry-run", "only list what would go")
     .option(...JSON_FLAG)
     .action(prune);
+
+  registerObjects(program);
 }
 
 const MEANINGS = {
@@ -36,7 +39,7 @@ const totalOf = (garbage: Garbage[]) => formatSize(garbage.reduce((sum, item) =>
 async function showSpace({ json }: JsonFlag) {
   const report = await connect().storage.report();
   if (json) return printJson(report);
-  const { pool, areas, machines, freeable } = report;
+  const { pool, areas, machines, objects, freeable } = report;
   const byMachine = table(machines, {
     MACHINE: (machine) => machine.name,
     PROJECT: (machine) => machine.project,
@@ -53,6 +56,7 @@ async function showSpace({ json }: JsonFlag) {
       HOLDS: (area) => MEANINGS[area.kind],
     }),
     ...(machines.length > 0 ? ["", ...byMachine] : []),
+    ...(objects ? ["", ...describeObjects(objects)] : []),
     "",
     freeable.length > 0 ? `\`berth prune\` can free about ${totalOf(freeable)}.` : "There is nothing to prune.",
   ]);

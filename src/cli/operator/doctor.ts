@@ -12,6 +12,7 @@ import { readConfig } from "../../server/config.ts";
 import { currentTrouble } from "../../server/disk-trouble.ts";
 import { classifyHome, notAHome } from "./home-directory.ts";
 import { examineMicrovm } from "./microvm.ts";
+import { examineObjects } from "./objects.ts";
 import { requireLinux } from "./privilege.ts";
 import { findServer, isHealthy } from "./server-process.ts";
 import { hasSystemd, installedUnits, unitProperty } from "./systemd.ts";
@@ -53,6 +54,7 @@ async function examineHome(home: Home): Promise<{ findings: Finding[]; poolDirec
     const poolDirectory = (await readConfig(home)).pool.directory;
     const findings = [ok("home", home.root), ...(await examinePool(home, poolDirectory)), await examineServer(home)];
     findings.push(...(await examineMicrovm(home)));
+    findings.push(...(await examineObjects(home)));
     if (await hasSystemd()) findings.push(await examineUnits(home));
     return { findings, poolDirectory };
   } catch (error) {

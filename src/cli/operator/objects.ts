@@ -22,7 +22,9 @@ async function examineStore(home: Home): Promise<Finding[]> {
 }
 
 async function examineUploads(home: Home): Promise<Finding[]> {
-  const report = (await isHealthy(home)) ? (await new Berth({ socketPath: home.socket }).storage.report()).objects : null;
+  const report = (await isHealthy(home))
+    ? (await new Berth({ socketPath: home.socket }).storage.report()).objects
+    : null;
   if (!report) return [];
   const counts = `${report.uploaded} uploaded, ${report.waiting} waiting`;
   if (report.error === null) return [ok("uploads", counts)];

@@ -15,6 +15,7 @@ const CAUSES = {
   rollback: "before a rollback of",
   rebuild: "before a rebuild of",
   schedule: "scheduled, of",
+  backup: "back-up of",
   checkpoint: "for a checkpoint of",
   command: "before a command in",
 };

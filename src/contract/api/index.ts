@@ -12,6 +12,7 @@ import { fileRoutes } from "./files.ts";
 import { imageRoutes } from "./images.ts";
 import { machineRoutes } from "./machines.ts";
 import { networkRoutes } from "./network.ts";
+import { objectRoutes } from "./objects.ts";
 import { packageRoutes } from "./packages.ts";
 import { previewRoutes } from "./previews.ts";
 import { rebuildRoutes } from "./rebuild.ts";
@@ -49,6 +50,7 @@ export const routeGroups = {
   agents: agentRoutes,
   effects: effectRoutes,
   storage: storageRoutes,
+  objects: objectRoutes,
   usage: usageRoutes,
   access: accessRoutes,
   console: consoleRoutes,

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { LIMITS } from "../limits.ts";
 import { RepositoryText } from "../repository.ts";
 import { NetworkSettings } from "./network.ts";
+import { Upload } from "./objects.ts";
 import { PackageReport } from "./packages.ts";
 import type { Routes } from "./route.ts";
 import { ServiceDefinitions } from "./services.ts";
@@ -42,6 +43,7 @@ export const MachineSettings = z.object({
   archiveAfter: seconds("idle until it is archived"),
   deleteAfter: seconds("from archiving until it is deleted"),
   snapshotEvery: seconds("between automatic snapshots while it runs"),
+  backupEvery: seconds("between back-ups to object storage while it runs"),
   snapshotBeforeCommand: z.boolean(),
   selfFork: z.boolean().describe("From inside, it may snapshot and fork itself, and command those forks."),
   selfForkLimit: z.int().describe("How many such forks it may have at a time, counting theirs."),
@@ -61,6 +63,7 @@ export const Machine = z
     ...MachineSettings.shape,
     labels: z.record(z.string(), z.string()),
     packages: PackageReport,
+    upload: Upload.nullable().describe("Its disk in object storage. Null until an upload has ended or failed."),
     live: z.boolean().describe("It is archived with its memory, and carries on from there when it is resumed."),
     snapshotId: z.string().nullable().describe("The snapshot that its disk was last saved as, or started from."),
     forkedFrom: z.string().nullable().describe("The id of the machine that it is a fork of."),
@@ -86,6 +89,7 @@ const SettingsInput = z
     archiveAfter: duration(1).nullable(),
     deleteAfter: duration(1).nullable(),
     snapshotEvery: duration(1).nullable(),
+    backupEvery: duration(1).nullable(),
     snapshotBeforeCommand: z.boolean(),
     selfFork: z.boolean(),
     selfForkLimit: z.int().min(1).max(LIMITS.forkCount),

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { LIMITS } from "../limits.ts";
 import { Effect } from "./effects.ts";
 import { Machine, MachineState } from "./machines.ts";
+import { Upload } from "./objects.ts";
 import type { Routes } from "./route.ts";
 import {
   duration,
@@ -30,6 +31,7 @@ export const SnapshotCause = z.enum([
   "schedule",
   "command",
   "checkpoint",
+  "backup",
 ]);
 export type SnapshotCause = z.output<typeof SnapshotCause>;
 
@@ -45,6 +47,7 @@ export const Snapshot = z
     labels: z.record(z.string(), z.string()),
     image: z.string(),
     bytes: z.int().nullable().describe("Written since its parent. Null only in the answer that creates it."),
+    upload: Upload.nullable().describe("Null if there is no object storage."),
     createdAt: Time,
     lastUsedAt: Time,
     expiresAt: Time.nullable().describe("Null if it is named, a checkpoint keeps it, or a machine stands on it."),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { ObjectReport } from "./objects.ts";
 import type { Routes } from "./route.ts";
 import { PageQuery, page, Time } from "./values.ts";
 
@@ -38,6 +39,7 @@ export const StorageReport = z
     machines: z.array(
       z.object({ id: z.string(), name: z.string(), project: z.string(), bytes: z.int(), limit: z.int() }),
     ),
+    objects: ObjectReport.nullable().describe("Null if there is no object storage."),
     freeable: z.array(Garbage).describe("What `prune` would remove."),
   })
   .meta({ id: "StorageReport", description: "All sizes are bytes." });

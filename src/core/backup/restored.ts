@@ -3,6 +3,7 @@
 import type { Database } from "../../store/store.ts";
 import { system } from "../access/caller.ts";
 import { doubtLedger } from "../effects/restore.ts";
+import { disownUploads } from "../objects/restored.ts";
 import { record } from "../timeline/record.ts";
 
 /** Time for the operator to look around before any clock deletes a machine. */
@@ -35,6 +36,7 @@ export async function settleRestoredHome(database: Database, takenAt: number): P
     }
     // Every file is new to this host, which is not a change to report.
     await db.deleteFrom("surveys").execute();
+    await disownUploads(db);
     await doubtLedger(db, takenAt);
     await db.updateTable("sandboxes").set({ pausedAt: times.now }).execute();
     await db.updateTable("snapshots").set({ lastUsedAt: times.now }).execute();

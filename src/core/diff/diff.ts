@@ -4,6 +4,7 @@ import type { ByteStream } from "../../host/interface/guest.ts";
 import { type Caller, requireScope } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { findMachine, type MachineRow } from "../machines/rows.ts";
+import { needSnapshot } from "../objects/fetch.ts";
 import { findSnapshot, markUsed } from "../snapshots/rows.ts";
 import { capturePresent } from "./present.ts";
 
@@ -15,6 +16,7 @@ const absolute = (path: string): string => (path.startsWith("/") ? path : `/root
 async function useSnapshot(core: Core, caller: Caller, reference: string, machine?: MachineRow): Promise<Tree> {
   const { id, imageDigest } = await findSnapshot(core, caller, reference, { machine });
   await markUsed(core.db, id);
+  await needSnapshot(core, id);
   return { snapshotId: id, imageDigest };
 }
 

@@ -2,6 +2,7 @@ import { type Core, holdUnrecorded } from "../core.ts";
 import { holdImage } from "../exports/images.ts";
 import { newId } from "../ids.ts";
 import { diskOf, type MachineRow, operate } from "../machines/rows.ts";
+import { needDisk } from "../objects/fetch.ts";
 
 export interface Present extends AsyncDisposable {
   /** The machine as it was at that instant. */
@@ -18,6 +19,7 @@ export async function capturePresent(core: Core, found: MachineRow): Promise<Pre
   await using held = new AsyncDisposableStack();
   held.use(holdUnrecorded(core, snapshotId));
   const machine = await operate(core, found, async (row) => {
+    await needDisk(core, row);
     held.use(await holdImage(core, row.imageDigest));
     await core.host.storage.createSnapshot(diskOf(row), snapshotId);
     held.defer(() => core.host.storage.removeSnapshot(snapshotId));

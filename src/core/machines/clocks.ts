@@ -51,6 +51,7 @@ async function snapshotIsDue(core: Core, row: MachineRow): Promise<boolean> {
     .selectFrom("snapshots")
     .select(({ fn }) => fn.max<number | null>("createdAt").as("at"))
     .where("machineId", "=", row.id)
+    .where("cause", "!=", "backup")
     .executeTakeFirst();
   return Date.now() - (latest?.at ?? row.createdAt) >= snapshotEvery * 1000;
 }

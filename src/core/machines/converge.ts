@@ -8,6 +8,7 @@ import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { settleDesktop } from "../desktop/calls.ts";
 import { noteResumed, resumptionOf } from "../live/resume.ts";
+import { needDisk } from "../objects/fetch.ts";
 import { observeBoot } from "../timeline/observe.ts";
 import { record } from "../timeline/record.ts";
 import { readMeter } from "../usage/meter.ts";
@@ -28,6 +29,7 @@ export interface Errand {
 }
 
 async function start(core: Core, machine: MachineRow, { by, signal, cold }: Errand): Promise<MachineRow> {
+  await needDisk(core, machine, signal);
   const claim = (): Promise<MachineRow> =>
     change(core.db, machine, {
       state: "starting",

@@ -7,6 +7,7 @@ import { type Caller, idFor, requireScope } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { originOf } from "../environments/origin.ts";
 import { planNetwork, saveNetwork } from "../network/plan.ts";
+import { checkBackups } from "../objects/rows.ts";
 import { defineServices } from "../services/definitions.ts";
 import { findSnapshot } from "../snapshots/rows.ts";
 import { continuing, joinTask } from "../tasks/continuing.ts";
@@ -59,6 +60,7 @@ export async function createMachine(
   also?: Blueprint["furnish"],
 ): Promise<Machine & { created: boolean }> {
   requireScope(caller, "operate");
+  checkBackups(core, request);
   if (request.ifMissing && request.name === undefined) {
     throw new BerthError("invalid_argument", "ifMissing needs a name to look for", {
       hint: "give a name",

@@ -10,6 +10,7 @@ import { type Core, holdUnrecorded } from "../core.ts";
 import { inheritEffects } from "../effects/speculation.ts";
 import { holdImage } from "../exports/images.ts";
 import { newId } from "../ids.ts";
+import { needSnapshot } from "../objects/fetch.ts";
 import { inheritServices } from "../services/definitions.ts";
 import { markUsed } from "../snapshots/rows.ts";
 import { insertTask } from "../tasks/rows.ts";
@@ -99,6 +100,7 @@ function insert(core: Core, caller: Caller, plan: Blueprint, diskId: string): Pr
 /** The disk comes first: a crash in between leaves a disk with no row, which is swept, and never the reverse. */
 async function makeDiskAndRow(core: Core, caller: Caller, plan: Blueprint): Promise<MachineRow> {
   if (await lookUpMachine(core.db, caller.projectId, plan.name)) throw nameTaken(plan.name);
+  if (plan.snapshotId) await needSnapshot(core, plan.snapshotId);
   const diskId = plan.diskId ?? newId("disk");
   using _unrecorded = holdUnrecorded(core, diskId);
   await using _image = await holdImage(core, plan.imageDigest);

@@ -3,6 +3,7 @@ import type { Page } from "../../contract/api/values.ts";
 import { hasLabel } from "../../store/store.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { isDropped } from "../objects/rows.ts";
 import { cursorOf, mapPage, toPage } from "../pages.ts";
 import { diskOf, findMachine, liveMachines, operate, presentMachine } from "./rows.ts";
 
@@ -26,7 +27,7 @@ export async function getMachineUsage(core: Core, caller: Caller, reference: str
   return operate(core, await findMachine(core, caller, reference, "read"), async (row) => {
     const boot = await core.host.machines.status(row.id);
     const usage = boot ? await core.host.machines.usage(boot) : { cpuSeconds: 0, memory: 0, pids: 0 };
-    return { ...usage, disk: await core.host.storage.diskUsage(diskOf(row)) };
+    return { ...usage, disk: isDropped(row) ? 0 : await core.host.storage.diskUsage(diskOf(row)) };
   });
 }
 

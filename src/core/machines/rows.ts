@@ -10,6 +10,7 @@ import type { Database } from "../../store/store.ts";
 import type { Row, Tables } from "../../store/tables.ts";
 import { type Caller, requireScope } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { presentMachineUpload } from "../objects/rows.ts";
 import { packageReport } from "../packages/report.ts";
 import { timeOf } from "../pages.ts";
 
@@ -96,6 +97,7 @@ export function presentMachine(row: MachineRow): Machine {
     ...fromJson(row.settings),
     labels: fromJson(row.labels),
     packages: packageReport(row),
+    upload: presentMachineUpload(row),
     live: row.savedState !== null,
     snapshotId,
     forkedFrom,

@@ -19,6 +19,7 @@ export function defaultSettings(capacity: HostCapacity): MachineSettings {
     archiveAfter: null,
     deleteAfter: null,
     snapshotEvery: null,
+    backupEvery: null,
     snapshotBeforeCommand: false,
     selfFork: false,
     selfForkLimit: 10,

@@ -4,6 +4,7 @@ import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { commitNetwork } from "../network/enforce.ts";
 import { planNetwork } from "../network/plan.ts";
+import { checkBackups } from "../objects/rows.ts";
 import { record } from "../timeline/record.ts";
 import { readMeter } from "../usage/meter.ts";
 import { checkQuota } from "../usage/quota-checks.ts";
@@ -19,6 +20,7 @@ export async function updateMachine(
   input: UpdateMachine,
 ): Promise<Machine> {
   const machine = await findMachine(core, caller, reference, "operate");
+  checkBackups(core, input);
   checkSize(input, await core.host.capacity());
 
   return operate(core, machine, async (before) => {

@@ -6,9 +6,9 @@ import { system } from "../access/caller.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
 import { change, diskOf, type MachineRow, reload } from "../machines/rows.ts";
 import { markUsed, noSuchSnapshot, type SnapshotRow } from "../snapshots/rows.ts";
+import { awaitSweep } from "../storage/leftovers.ts";
 import { record } from "../timeline/record.ts";
 import { isBorrowed, isDropped, isUploaded, snapshotById, uploadById, verifiedUploads } from "./rows.ts";
-import { awaitSweep } from "../storage/leftovers.ts";
 
 /** Held while a snapshot's local copy comes or goes. */
 export const copyTurn = (snapshotId: string): string => `copy:${snapshotId}`;

@@ -17,6 +17,7 @@ import {
   presentMachine,
   reload,
 } from "../machines/rows.ts";
+import { needDisk, needSnapshot } from "../objects/fetch.ts";
 import { awaitSweep } from "../storage/leftovers.ts";
 import { rewindBranch } from "../tasks/branches.ts";
 import { record } from "../timeline/record.ts";
@@ -69,6 +70,8 @@ export async function rollbackMachine(
       .executeTakeFirst();
 
     if (before.diskId !== diskId) {
+      if (input.snapshotFirst) await needDisk(core, before, signal);
+      await needSnapshot(core, target.id);
       using _incoming = holdUnrecorded(core, diskId);
       using _outgoing = holdUnrecorded(core, before.diskId);
       await awaitSweep(core);

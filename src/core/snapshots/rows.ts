@@ -10,14 +10,16 @@ import type { Row } from "../../store/tables.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { lookUpMachine, type MachineRow } from "../machines/rows.ts";
+import { presentSnapshotUpload } from "../objects/rows.ts";
 import { timeOf } from "../pages.ts";
 
 export type SnapshotRow = Row<"snapshots">;
 
-/** Whether a checkpoint keeps it, or a machine stands on the snapshot, or was made from it. */
+/** Whether a checkpoint keeps it, or a machine stands on the snapshot, was made from it, or has it as its back-up. */
 export const IN_USE = sql<boolean>`(
   exists (select 1 from machines where machines."snapshotId" = snapshots.id)
   or exists (select 1 from checkpoints where checkpoints."snapshotId" = snapshots.id and "keepsSnapshot" = 1)
+  or exists (select 1 from machines where machines."uploadId" = snapshots."uploadId")
   or exists (select 1 from machines where machines."originId" = snapshots.id))`;
 
 export function noSuchSnapshot(reference: string): BerthError {
@@ -122,6 +124,7 @@ export async function presentSnapshots(core: Core, rows: SnapshotRow[]): Promise
       labels: fromJson(row.labels),
       image,
       bytes,
+      upload: presentSnapshotUpload(core, row),
       createdAt: timeOf(row.createdAt),
       lastUsedAt: timeOf(row.lastUsedAt),
       expiresAt: kept ? null : timeOf(row.lastUsedAt + core.settings.snapshotRetention * 1000),

@@ -8,6 +8,7 @@ import { settleDesktop } from "../desktop/calls.ts";
 import { saveKnowledge } from "../effects/knowledge.ts";
 import { checkLive, snapshotWithMemory } from "../live/save.ts";
 import { change, diskOf, findMachine, type MachineRow, operate, reload } from "../machines/rows.ts";
+import { needDisk } from "../objects/fetch.ts";
 import { noteServices } from "../services/definitions.ts";
 import { awaitSweep } from "../storage/leftovers.ts";
 import { record } from "../timeline/record.ts";
@@ -43,9 +44,11 @@ export async function takeSnapshot(
     name?: string | undefined;
     labels?: Record<string, string> | undefined;
     live?: boolean | undefined;
+    /** For a back-up, which stands beside the machine's history and is not part of it. */
+    ofDisk?: string;
   },
 ): Promise<SnapshotRow> {
-  const { cause, name = null, labels = {} } = options;
+  const { cause, name = null, labels = {}, ofDisk } = options;
   const id = idFor(caller, "snapshot");
   const own = snapshotsOf(core.db, machine.projectId).where("machineId", "=", machine.id);
   const retried = await own.where("id", "=", id).executeTakeFirst();
@@ -57,6 +60,7 @@ export async function takeSnapshot(
     });
   }
 
+  await needDisk(core, machine);
   if (machine.state === "running") await settleDesktop(core, machine);
   // The row comes after the data, so a snapshot that is reported as taken always restores.
   using _unrecorded = holdUnrecorded(core, id);
@@ -68,7 +72,7 @@ export async function takeSnapshot(
     const row = await core.db.transaction().execute(async (db) => {
       // Read again: deleting a snapshot moves its machines to its parent, and does not wait for their turn.
       const { projectId, snapshotId: parentId, image, imageDigest, isolation, settings } = await reload(db, machine);
-      await change(db, machine, { snapshotId: id });
+      if (!ofDisk) await change(db, machine, { snapshotId: id });
       await copyKeys(db, { from: machine.id, to: id, endedBy: takenAt });
       // It was in use until now, so its retention starts here.
       await db.updateTable("snapshots").set({ lastUsedAt: takenAt }).where("id", "=", parentId).execute();
@@ -93,6 +97,7 @@ export async function takeSnapshot(
           isolation,
           settings,
           savedState,
+          ofDisk,
           createdAt: takenAt,
           lastUsedAt: takenAt,
         })

@@ -1,4 +1,5 @@
 import type { Core } from "../core.ts";
+import { HAS_LOCAL_DISK } from "../objects/rows.ts";
 import { topic } from "../servers/peers.ts";
 
 const UNRECORDED = topic<null, string[]>("unrecorded");
@@ -24,8 +25,10 @@ export async function findLeftovers(core: Core): Promise<{ disks: string[]; snap
   const stored = await core.host.storage.list();
   // In this order: whatever was listed is by now either still held as unrecorded, or has its row.
   const known = await allUnrecorded(core);
-  for (const { diskId } of await core.db.selectFrom("machines").select("diskId").execute()) known.add(diskId);
-  for (const { id } of await core.db.selectFrom("snapshots").select("id").execute()) known.add(id);
+  for (const { diskId } of await core.db.selectFrom("machines").select("diskId").where(HAS_LOCAL_DISK).execute())
+    known.add(diskId);
+  for (const { id } of await core.db.selectFrom("snapshots").select("id").where("dropped", "=", 0).execute())
+    known.add(id);
   return {
     disks: stored.disks.filter((id) => !known.has(id)),
     snapshots: stored.snapshots.filter((id) => !known.has(id)),

@@ -5,6 +5,7 @@ import { fromJson } from "../../store/json.ts";
 import { type Caller, requireOperator } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { diskOf } from "../machines/rows.ts";
+import { reportObjects } from "../objects/report.ts";
 import { findGarbage, presentGarbage } from "./prune.ts";
 
 const total = (items: { bytes: number }[]): number => items.reduce((sum, item) => sum + item.bytes, 0);
@@ -48,6 +49,7 @@ export async function reportStorage(core: Core, caller: Caller): Promise<Storage
       { kind: "tools", count: tools.count, bytes: tools.bytes },
     ],
     machines: machines.sort((a, b) => b.bytes - a.bytes),
+    objects: await reportObjects(core),
     freeable: (await findGarbage(core)).map(presentGarbage),
   };
 }

@@ -6,12 +6,12 @@ import { promisify } from "node:util";
 import { constants, crc32, zstdCompress, zstdDecompress } from "node:zlib";
 import { BerthError, hasCode } from "../../contract/errors.ts";
 import { KiB, MiB } from "../../contract/units.ts";
+import { ahead } from "../../lib/ahead.ts";
 import { unless } from "../../lib/system-errors.ts";
 import { flush } from "../storage/btrfs.ts";
 
 const [compress, decompress] = [promisify(zstdCompress), promisify(zstdDecompress)];
 const LARGEST_CHUNK = 4 * MiB;
-const AT_ONCE = 4;
 
 export function damaged(directory: string, what: string, cause?: unknown): BerthError {
   return new BerthError("invalid_archive", `the back-up in ${directory} is damaged: ${what}`, {
@@ -38,23 +38,6 @@ export function createCutter(average = 256 * KiB): { add(piece: Buffer): Buffer[
       return isEnd || length >= 4 * average ? end() : [];
     },
   };
-}
-
-/** Maps in order, with a few calls under way. */
-async function* ahead<T, R>(items: AsyncIterable<T> | Iterable<T>, work: (item: T) => Promise<R>) {
-  const pending: Promise<R>[] = [];
-  let settled: Promise<unknown> = Promise.resolve();
-  try {
-    for await (const item of items) {
-      const result = work(item);
-      pending.push(result);
-      settled = Promise.allSettled([settled, result]).then(() => undefined);
-      if (pending.length > AT_ONCE) yield* pending.splice(0, 1);
-    }
-    yield* pending.splice(0);
-  } finally {
-    await settled;
-  }
 }
 
 export type Chunks = ReturnType<typeof chunksIn>;

@@ -4,6 +4,7 @@ import type { Change } from "../../contract/api/diff.ts";
 import { BerthError } from "../../contract/errors.ts";
 import { unless } from "../../lib/system-errors.ts";
 import type { HostDiff, Tree } from "../interface/diff.ts";
+import { shareHistory } from "../objects/origin.ts";
 import { describeSubvolume } from "../storage/btrfs.ts";
 import { snapshotPath } from "../storage/disks.ts";
 import { openLayers, type Readers } from "./layers.ts";
@@ -30,9 +31,13 @@ export function openDiff(readers: Readers): HostDiff {
 
   return {
     async *compare({ from, to, ancestorId, ...options }, signal) {
-      const ancestor = ancestorId
-        ? await unless("ENOENT", describeSubvolume(snapshotPath(pool, ancestorId)))
-        : undefined;
+      const relatives = [ancestorId, from.snapshotId, to.snapshotId].flatMap((id) =>
+        id ? snapshotPath(pool, id) : [],
+      );
+      const ancestor =
+        ancestorId && (await shareHistory(relatives))
+          ? await unless("ENOENT", describeSubvolume(snapshotPath(pool, ancestorId)))
+          : undefined;
       using before = await openLayers(readers, from);
       using after = await openLayers(readers, to);
       // The copy of a microVM's files is new throughout, so there all of it is looked at.

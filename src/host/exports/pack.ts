@@ -11,10 +11,10 @@ import {
   deviceAt,
   MAX_RECORD_BYTES,
   mayCarry,
+  optionalRootsOf,
   type Root,
   rootsOf,
-  type TreeRecord,
-  vmRootOf,
+  TreeRecord,
 } from "./records.ts";
 
 const BILLION = 1_000_000_000n;
@@ -56,6 +56,7 @@ function walk(source: Packable, sink: Sink): void {
     const emit = (record: TreeRecord): void => {
       const json = Buffer.from(JSON.stringify(record));
       if (json.length > MAX_RECORD_BYTES) throw cannotCarry(path, "its extended attributes are too large");
+      if (source.whole && !TreeRecord.safeParse(record).success) throw cannotCarry(path, "it could not be made again");
       sink.record(json);
     };
     const stats = files.look(at);
@@ -104,8 +105,10 @@ function walk(source: Packable, sink: Sink): void {
     else throw cannotCarry(path, "it is a device");
   }
 
-  const vm = vmRootOf(source);
-  const roots = [...(vm && files.look(files.fromUnicode(vm.path)) ? [vm] : []), ...rootsOf(source)];
+  const roots = [
+    ...optionalRootsOf(source).filter(({ path }) => files.look(files.fromUnicode(path))),
+    ...rootsOf(source),
+  ];
   for (const { layer, path, name } of roots) visit(layer, files.fromUnicode(path), name, name, 0);
 }
 

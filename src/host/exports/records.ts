@@ -74,10 +74,10 @@ export function rootsOf({ kind, directory }: Packable): Root[] {
   return [root(DISK_LAYOUT.upper, "upper"), ...OFF_OVERLAY.map((entry) => root(entry.directory, "direct"))];
 }
 
-/** A microVM's disk goes as the one file that it is, ahead of the other roots, which are then empty. */
-export function vmRootOf({ kind, directory }: Packable): Root | undefined {
-  const name = dirname(VM_DISK);
-  return kind === "disk" ? { name, path: `${directory}/${name}`, layer: "direct" } : undefined;
+/** What only some disks have, which goes ahead of the other roots: saved memory, and a microVM's disk as the one file that it is. */
+export function optionalRootsOf({ kind, directory, whole }: Packable): Root[] {
+  const names = kind === "disk" ? [...(whole ? ["live"] : []), dirname(VM_DISK)] : [];
+  return names.map((name) => ({ name, path: `${directory}/${name}`, layer: "direct" }));
 }
 
 const ACL_USER = 2;

@@ -10,6 +10,7 @@ import type { Input } from "../diff/walker/pipes.ts";
 import { bindSync } from "../linux/libc.ts";
 import { VM_DISK } from "../storage/disk-layout.ts";
 import { markInPlaceSync } from "../storage/in-place.ts";
+import { cloneRelative, holdRelatives, punchHole, writeAt, writeDifferences } from "./likeness.ts";
 import {
   costOfRecord,
   costOfRun,
@@ -18,11 +19,11 @@ import {
   invalidArchive,
   MAX_RECORD_BYTES,
   mayCarry,
+  optionalRootsOf,
   parseJson,
   type Root,
   rootsOf,
   TreeRecord,
-  vmRootOf,
 } from "./records.ts";
 
 const lsetxattr = bindSync(
@@ -31,7 +32,7 @@ const lsetxattr = bindSync(
 const mknod = bindSync("int mknod(const uint8_t *path, uint mode, uint64_t device)");
 const utimensat = bindSync("int utimensat(int directory, const uint8_t *path, const uint8_t *times, int flags)");
 const [AT_FDCWD, AT_SYMLINK_NOFOLLOW] = [-100, 0x100];
-const { O_WRONLY, O_CREAT, O_EXCL, S_IFIFO, S_IFSOCK, S_IFCHR } = fs.constants;
+const { O_RDWR, O_CREAT, O_EXCL, S_IFIFO, S_IFSOCK, S_IFCHR } = fs.constants;
 const NODE_TYPES = { fifo: S_IFIFO, socket: S_IFSOCK, whiteout: S_IFCHR, device: S_IFCHR };
 /** How the kernel refuses what a record asks for. */
 const REFUSALS = [
@@ -105,10 +106,13 @@ export function unpackTrees(job: UnpackJob, input: Input): void {
     return data;
   }
 
-  function writeFile(at: string, place: string, size: number): void {
+  function writeFile(at: string, place: string, record: Extract<TreeRecord, { type: "file" }>, like: string[]): void {
+    const { size } = record;
     chargeLength(size);
-    using file = hold(at, O_WRONLY | O_CREAT | O_EXCL);
+    using file = hold(at, O_RDWR | O_CREAT | O_EXCL);
     if (place === VM_DISK) markInPlaceSync(file.fd);
+    const isClone = cloneRelative(file.fd, like, record);
+    if (isClone) fs.ftruncateSync(file.fd, size);
     let position = 0;
     for (;;) {
       const header = exactly(16);
@@ -117,21 +121,25 @@ export function unpackTrees(job: UnpackJob, input: Input): void {
       if (end === start) break;
       if (start < position || end > size) throw invalidArchive(`the data of ${quoted(latest)} is out of order`);
       if (job.kind === "disk") charge(costOfRun({ start, end }, size));
+      if (isClone) punchHole(file.fd, position, start);
       for (position = start; position < end; ) {
         const piece = take(end - position);
-        for (let done = 0; done < piece.length; )
-          done += fs.writeSync(file.fd, piece, done, undefined, position + done);
+        (isClone ? writeDifferences : writeAt)(file.fd, piece, position);
         position += piece.length;
       }
     }
-    if (position < size) fs.ftruncateSync(file.fd, size);
+    if (isClone) punchHole(file.fd, position, size);
+    else if (position < size) fs.ftruncateSync(file.fd, size);
   }
 
-  function fill(path: string, place: string, layer: Root["layer"], depth: number): void {
+  function fill(path: string, place: string, layer: Root["layer"], depth: number, like: string[]): void {
     if (depth > MAX_DEPTH) throw invalidArchive(`its directories are nested more than ${MAX_DEPTH} deep`);
     using directory = holdDirectory(path);
+    using held = new DisposableStack();
+    const relatives = holdRelatives(held, like);
     for (let record = nextRecord(); record.type !== "end"; record = nextRecord()) {
       const at = `${directory.path}/${record.name}`;
+      const namesakes = relatives.map((relative) => `${relative.path}/${record.name}`);
       if (record.type === "link") {
         const size = linked[record.to];
         if (size === undefined) throw invalidArchive(`${quoted(record.name)} is a hard link to nothing`);
@@ -142,8 +150,8 @@ export function unpackTrees(job: UnpackJob, input: Input): void {
       if (record.type === "directory") {
         fs.mkdirSync(raw(at), 0o700);
         // Its own metadata comes after, or its entries would inherit its ACL and change its time.
-        fill(at, `${place}/${record.name}`, layer, depth + 1);
-      } else if (record.type === "file") writeFile(at, `${place}/${record.name}`, record.size);
+        fill(at, `${place}/${record.name}`, layer, depth + 1, namesakes);
+      } else if (record.type === "file") writeFile(at, `${place}/${record.name}`, record, namesakes);
       else if (record.type === "symlink") fs.symlinkSync(raw(record.target), raw(at));
       else {
         const device = record.type === "device" ? deviceAt(`${place}/${record.name}`) : 0;
@@ -161,14 +169,19 @@ export function unpackTrees(job: UnpackJob, input: Input): void {
   }
 
   try {
-    const [first, vm] = [nextRecord(), vmRootOf(job)];
-    const ahead = vm && first.type === "directory" && first.name === vm.name ? [vm] : [];
-    for (const { path } of ahead) fs.mkdirSync(path, 0o700);
-    const roots = [...ahead, ...rootsOf(job)].map(({ name, path, layer }, index) => {
-      const record = index === 0 ? first : nextRecord();
-      if (record.type !== "directory" || record.name !== name) throw invalidArchive(`it lacks the directory "${name}"`);
-      fill(fromUnicode(path), name, layer, 0);
-      return { path, layer, record };
+    const optional = optionalRootsOf(job);
+    let next: TreeRecord | undefined;
+    const roots = [...optional, ...rootsOf(job)].flatMap(({ name, path, layer }, index) => {
+      const record = next ?? nextRecord();
+      next = record;
+      if (record.type !== "directory" || record.name !== name) {
+        if (index < optional.length) return [];
+        throw invalidArchive(`it lacks the directory "${name}"`);
+      }
+      next = undefined;
+      if (index < optional.length) fs.mkdirSync(path, 0o700);
+      fill(fromUnicode(path), name, layer, 0, job.like?.map((disk) => fromUnicode(`${disk}/${name}`)) ?? []);
+      return [{ path, layer, record }];
     });
     if (input.read(1).length > 0) throw invalidArchive(`its ${job.kind} goes on after its end`);
     for (const number of linked.keys()) fs.unlinkSync(raw(`${shelf}/${number}`));

@@ -8,6 +8,7 @@ import type { HostExports } from "./exports.ts";
 import type { HostImages } from "./images.ts";
 import type { HostMachines } from "./machines.ts";
 import type { HostNetwork } from "./network.ts";
+import type { HostObjects } from "./objects.ts";
 import type { HostObserver } from "./observer.ts";
 import type { HostRebuild } from "./rebuild.ts";
 import type { HostStorage } from "./storage.ts";
@@ -36,6 +37,7 @@ export interface Host {
   observer: HostObserver;
   rebuild: HostRebuild;
   exports: HostExports;
+  objects: HostObjects;
   eval: HostEval;
   /** The argv of an SFTP server on stdin and stdout, which runs in any machine. */
   sftpServer: string[];

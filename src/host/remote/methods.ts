@@ -50,6 +50,19 @@ export const METHODS: Table<Host> = {
     breakdown: read(is.Breakdown),
     reclaim: change(),
   },
+  objects: {
+    upload: change(
+      z.object({
+        checksum: z.string().regex(/^[0-9a-f]{64}$/),
+        bytes: is.Amount,
+        sent: is.Amount,
+        packs: z.record(z.string(), is.Texts),
+      }),
+    ),
+    fetch: change(),
+    verify: change(),
+    remove: change(),
+  },
   machines: {
     list: read(z.array(is.BootStatus)),
     status: read(is.BootStatus.optional()),

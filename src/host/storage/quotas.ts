@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { run } from "../../lib/programs.ts";
 import { isErrno, unless } from "../../lib/system-errors.ts";
 import { describeSubvolume, request, struct, sysfsOf } from "./btrfs.ts";
 
@@ -24,6 +25,8 @@ export interface Quotas {
   mode: "simple" | "full";
   /** The group that a new disk of this machine must join. */
   groupFor(machineId: string): Promise<bigint | undefined>;
+  /** Counts what a subvolume holds on disk against a machine, even beyond its limit, and all that is written to it later. */
+  charge(subvolume: string, machineId: string): Promise<void>;
   limit(account: Account, bytes: number): Promise<void>;
   used(account: Account): Promise<number>;
   /** Notes that a subvolume is about to be deleted. Its group must stay for as long as its data does. */
@@ -57,12 +60,20 @@ export async function openQuotas(root: string): Promise<Quotas> {
   await mkdir(retired, { recursive: true });
   const retire = (id: bigint): Promise<void> => writeFile(join(retired, String(id)), "");
 
+  async function groupFor(machineId: string): Promise<bigint | undefined> {
+    if (!simple) return undefined;
+    await unless("EEXIST", request(root, "createGroup", struct(16, 1, groupOf(machineId))));
+    return groupOf(machineId);
+  }
+
   return {
     mode: simple ? "simple" : "full",
-    async groupFor(machineId) {
-      if (!simple) return undefined;
-      await unless("EEXIST", request(root, "createGroup", struct(16, 1, groupOf(machineId))));
-      return groupOf(machineId);
+    groupFor,
+    async charge(subvolume, machineId) {
+      const group = await groupFor(machineId);
+      if (!group) return;
+      const member = `0/${(await describeSubvolume(subvolume)).id}`;
+      await run("btrfs", ["qgroup", "assign", "--no-rescan", member, `1/${BigInt.asUintN(48, group)}`, root]);
     },
     async limit(account, bytes) {
       await request(root, "limitGroup", struct(48, await accountId(account), MAX_REFERENCED, bytes));

@@ -10,6 +10,7 @@ import { live } from "./live.ts";
 import { machines } from "./machines.ts";
 import { microvm } from "./microvm.ts";
 import { network } from "./network.ts";
+import { objects } from "./objects.ts";
 import { readers } from "./readers.ts";
 import { rebuild } from "./rebuild.ts";
 import { sandboxes } from "./sandboxes.ts";
@@ -40,5 +41,6 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables
   "017-console": consoleTokens,
   "018-e2b": sandboxes,
   "021-servers": servers,
+  "020-objects": objects,
   "022-hosts": hosts,
 };

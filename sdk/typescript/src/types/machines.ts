@@ -1,4 +1,5 @@
 import type { NetworkSettings } from "./network.ts";
+import type { Upload } from "./objects.ts";
 import type { PackageReport } from "./rebuild.ts";
 import type { ServiceDefinition } from "./services.ts";
 import type { Duration, Labels, Size, Timestamp } from "./values.ts";
@@ -39,11 +40,15 @@ export interface MachineInfo {
   deleteAfter: number | null;
   /** Seconds between automatic snapshots; null for none. */
   snapshotEvery: number | null;
+  /** Seconds between back-ups to object storage while it runs; null for none. */
+  backupEvery: number | null;
   snapshotBeforeCommand: boolean;
   selfFork: boolean;
   selfForkLimit: number;
   labels: Labels;
   packages: PackageReport;
+  /** Its disk in object storage. Null until an upload has ended or failed. */
+  upload: Upload | null;
   /** The snapshot that its disk was last saved as, or started from. */
   snapshotId: string | null;
   /** The id of the machine that it is a fork of. */
@@ -75,6 +80,7 @@ export interface MachineSettings extends NetworkSettings {
   /** Counted from archiving. */
   deleteAfter?: Duration | null;
   snapshotEvery?: Duration | null;
+  backupEvery?: Duration | null;
   snapshotBeforeCommand?: boolean;
   /** From inside, it may snapshot and fork itself, and command those forks. */
   selfFork?: boolean;

@@ -1,8 +1,9 @@
 import type { MachineState } from "./machines.ts";
+import type { Upload } from "./objects.ts";
 import type { Duration, Labels, Timestamp } from "./values.ts";
 
 export type SnapshotCause =
-  "build" | "request" | "fork" | "rollback" | "rebuild" | "schedule" | "command" | "checkpoint";
+  "build" | "request" | "fork" | "rollback" | "rebuild" | "schedule" | "command" | "checkpoint" | "backup";
 
 export interface Snapshot {
   id: string;
@@ -12,6 +13,8 @@ export interface Snapshot {
   /** Its nearest ancestor that still exists. */
   parentId: string | null;
   cause: SnapshotCause;
+  /** Null if there is no object storage. */
+  upload: Upload | null;
   /** It holds memory and running processes too. */
   live: boolean;
   labels: Labels;

@@ -1,3 +1,4 @@
+import type { ObjectReport } from "./objects.ts";
 import type { Timestamp } from "./values.ts";
 
 export interface Image {
@@ -27,6 +28,8 @@ export interface StorageReport {
     bytes: number;
   }[];
   machines: { id: string; name: string; project: string; bytes: number; limit: number }[];
+  /** Null if there is no object storage. */
+  objects: ObjectReport | null;
   /** What `prune` would remove. */
   freeable: Garbage[];
 }

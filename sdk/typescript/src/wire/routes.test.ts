@@ -45,6 +45,7 @@ async function callEverything(berth: Berth): Promise<void> {
     berth.usage.quota(),
     berth.usage.setQuota({ memory: "8G", budget: null }),
     berth.storage.prune({ dryRun: true }),
+    berth.storage.offload({ machine: "dev" }),
     berth.keys.create({ scope: "read" }),
     berth.keys.list().toArray(),
     berth.keys.delete("ci"),

@@ -117,6 +117,7 @@ export const ROUTES = {
   startAgent: "POST /v1/machines/{machine}/agents",
   getStorage: "GET /v1/storage",
   pruneStorage: "POST /v1/storage/prune",
+  offload: "POST /v1/storage/offload",
 
   startDesktop: "POST /v1/machines/{machine}/desktop",
   getDesktop: "GET /v1/machines/{machine}/desktop",

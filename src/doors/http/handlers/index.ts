@@ -13,6 +13,7 @@ import { files } from "./files.ts";
 import { images } from "./images.ts";
 import { machines } from "./machines.ts";
 import { network } from "./network.ts";
+import { objects } from "./objects.ts";
 import { previews } from "./previews.ts";
 import { rebuild } from "./rebuild.ts";
 import { secrets } from "./secrets.ts";
@@ -47,6 +48,7 @@ export const ENDPOINTS: Endpoint[] = [
   ...agents,
   ...effects,
   ...storage,
+  ...objects,
   ...usage,
   ...access,
   ...consoleLinks,

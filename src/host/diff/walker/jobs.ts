@@ -20,10 +20,14 @@ export interface DiffJob extends Pick<Comparison, "path" | "patch" | "all"> {
 export interface Packable {
   kind: "image" | "disk";
   directory: string;
+  /** For object storage: with saved memory, and sure to unpack. */
+  whole?: boolean;
 }
 
 export interface UnpackJob extends Packable {
   maxBytes: number;
+  /** Read-only disks to share data with. */
+  like?: string[];
 }
 
 export type Job =

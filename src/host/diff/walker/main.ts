@@ -13,6 +13,7 @@ import { listChanges } from "../changes.ts";
 import { copyFileOut } from "../read-file.ts";
 import type { Job } from "./jobs.ts";
 import { openInput, openOutput } from "./pipes.ts";
+import { refuse } from "./run.ts";
 
 const output = openOutput(1);
 
@@ -34,6 +35,5 @@ try {
   perform(JSON.parse(process.argv[2] ?? "") as Job);
 } catch (error) {
   if (!(error instanceof BerthError)) throw error;
-  process.stderr.write(JSON.stringify({ code: error.code, message: error.message, hint: error.hint }));
-  process.exitCode = 3;
+  refuse(error);
 }

@@ -19,11 +19,20 @@ export interface StreamOptions {
 export async function* streamThrough(
   program: string,
   args: string[],
-  options: StreamOptions & { user?: number; explain(failure: { code: number | null; said: string }): Error },
+  options: StreamOptions & {
+    user?: number;
+    env?: NodeJS.ProcessEnv;
+    explain(failure: { code: number | null; said: string }): Error;
+  },
 ): AsyncGenerator<Buffer> {
   const { input, signal, user } = options;
   signal?.throwIfAborted();
-  const child = spawn(program, args, { cwd: "/", uid: user, gid: user, env: { PATH: process.env.PATH, LC_ALL: "C" } });
+  const child = spawn(program, args, {
+    cwd: "/",
+    uid: user,
+    gid: user,
+    env: { PATH: process.env.PATH, LC_ALL: "C", ...options.env },
+  });
   const kill = (): void => void child.kill("SIGKILL");
   let failure: { error: unknown } | undefined;
   const fail = (error: unknown): void => {
@@ -70,7 +79,13 @@ export async function* streamThrough(
 
 export type Walker = (job: Job, options?: StreamOptions) => AsyncGenerator<Buffer>;
 
-function explain({ code, said }: { code: number | null; said: string }): Error {
+/** How a program tells of an error that is for the user. */
+export function refuse({ code, message, hint }: BerthError): void {
+  process.stderr.write(`\n${JSON.stringify({ code, message, hint })}`);
+  process.exitCode = REFUSED;
+}
+
+export function explainRefusal({ code, said }: { code: number | null; said: string }): Error {
   if (code !== REFUSED) return new Error(`the walker failed (exit ${code}): ${said}`);
   const refusal = JSON.parse(said.slice(said.lastIndexOf("\n") + 1)) as {
     code: ErrorCode;
@@ -93,7 +108,10 @@ export function createWalker(program: string): Walker {
     try {
       // A small young generation keeps its memory flat; the stack is for the deepest tree that it accepts.
       const flags = ["--max-semi-space-size=4", "--stack-size=4000"];
-      yield* streamThrough(process.execPath, [...flags, program, JSON.stringify(job)], { ...options, explain });
+      yield* streamThrough(process.execPath, [...flags, program, JSON.stringify(job)], {
+        ...options,
+        explain: explainRefusal,
+      });
     } finally {
       running--;
     }

@@ -1,10 +1,10 @@
 from berth._async.part import AsyncPart
 from berth._generated_api import routes
-from berth._generated_api.models import PruneResult, StorageReport
+from berth._generated_api.models import OffloadResult, PruneResult, StorageReport
 
 
 class AsyncStorage(AsyncPart):
-    """The host's disk space. For the operator."""
+    """The host's disk space. All but `offload` is for the operator."""
 
     async def report(self) -> StorageReport:
         """Where the space is, and what can be freed."""
@@ -13,3 +13,7 @@ class AsyncStorage(AsyncPart):
     async def prune(self, *, dry_run: bool | None = None) -> PruneResult:
         """Frees what has expired or is unused."""
         return PruneResult(await self._call(routes.pruneStorage, body={"dry_run": dry_run}))
+
+    async def offload(self, *, machine: str | None = None, snapshot: str | None = None) -> OffloadResult:
+        """Keeps an archived machine with its snapshots, or one snapshot, in object storage alone until it is needed."""
+        return OffloadResult(await self._call(routes.offload, body={"machine": machine, "snapshot": snapshot}))

@@ -89,6 +89,8 @@ class MachineSettings(TypedDict, total=False):
     """Seconds, or a duration such as 90s, 10m, 1h30m or 7d."""
     snapshot_every: Duration | None
     """Seconds, or a duration such as 90s, 10m, 1h30m or 7d."""
+    backup_every: Duration | None
+    """Seconds, or a duration such as 90s, 10m, 1h30m or 7d."""
     snapshot_before_command: bool | None
     self_fork: bool | None
     self_fork_limit: int | None
@@ -139,6 +141,8 @@ class MachineChanges(TypedDict, total=False):
     delete_after: Duration | None
     """Seconds, or a duration such as 90s, 10m, 1h30m or 7d."""
     snapshot_every: Duration | None
+    """Seconds, or a duration such as 90s, 10m, 1h30m or 7d."""
+    backup_every: Duration | None
     """Seconds, or a duration such as 90s, 10m, 1h30m or 7d."""
     snapshot_before_command: bool | None
     self_fork: bool | None
@@ -447,6 +451,8 @@ class Recipe(TypedDict, total=False):
     delete_after: Duration | None
     """Seconds, or a duration such as 90s, 10m, 1h30m or 7d."""
     snapshot_every: Duration | None
+    """Seconds, or a duration such as 90s, 10m, 1h30m or 7d."""
+    backup_every: Duration | None
     """Seconds, or a duration such as 90s, 10m, 1h30m or 7d."""
     snapshot_before_command: bool | None
     self_fork: bool | None

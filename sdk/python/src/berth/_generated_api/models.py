@@ -55,9 +55,11 @@ __all__ = [
     "LiveUsageMachine",
     "MachineInfo",
     "MachineStats",
+    "MachineUpload",
     "NetworkPolicy",
     "NetworkPolicyEnvironment",
     "NetworkReport",
+    "OffloadResult",
     "OnceRun",
     "PackageReport",
     "PackageReportProblem",
@@ -82,12 +84,14 @@ __all__ = [
     "ServiceLastExit",
     "ServiceOutput",
     "Snapshot",
+    "SnapshotUpload",
     "SshGateway",
     "SshKey",
     "StorageReport",
     "StorageReportArea",
     "StorageReportFreeable",
     "StorageReportMachine",
+    "StorageReportObjects",
     "StorageReportPool",
     "TaskInfo",
     "TaskMachine",
@@ -119,6 +123,16 @@ class PackageReport(Model):
     problems: list[PackageReportProblem]
 
 
+class MachineUpload(Model):
+    """Its disk in object storage. Null until an upload has ended or failed."""
+    state: Literal["waiting", "uploaded", "dropped"]
+    """`dropped`: only object storage has it, and it is fetched when it is needed."""
+    as_of: datetime | None
+    """The moment that its verified upload holds. Null until there is one."""
+    error: str | None
+    """Why the last try failed. It is tried again."""
+
+
 class MachineInfo(Model):
     id: str
     name: str
@@ -147,6 +161,8 @@ class MachineInfo(Model):
     """Seconds from archiving until it is deleted; null for never."""
     snapshot_every: float | None
     """Seconds between automatic snapshots while it runs; null for never."""
+    backup_every: float | None
+    """Seconds between back-ups to object storage while it runs; null for never."""
     snapshot_before_command: bool
     self_fork: bool
     """From inside, it may snapshot and fork itself, and command those forks."""
@@ -154,6 +170,8 @@ class MachineInfo(Model):
     """How many such forks it may have at a time, counting theirs."""
     labels: dict[str, str]
     packages: PackageReport
+    upload: MachineUpload | None
+    """Its disk in object storage. Null until an upload has ended or failed."""
     live: bool
     """It is archived with its memory, and carries on from there when it is resumed."""
     snapshot_id: str | None
@@ -439,6 +457,16 @@ class BrowserPage(Model):
     tabs: list[BrowserPageTab]
 
 
+class SnapshotUpload(Model):
+    """Null if there is no object storage."""
+    state: Literal["waiting", "uploaded", "dropped"]
+    """`dropped`: only object storage has it, and it is fetched when it is needed."""
+    as_of: datetime | None
+    """The moment that its verified upload holds. Null until there is one."""
+    error: str | None
+    """Why the last try failed. It is tried again."""
+
+
 class Snapshot(Model):
     id: str
     name: str | None
@@ -446,13 +474,15 @@ class Snapshot(Model):
     machine_name: str
     parent_id: str | None
     """Its nearest ancestor that still exists."""
-    cause: Literal["build", "request", "fork", "rollback", "rebuild", "schedule", "command", "checkpoint"]
+    cause: Literal["build", "request", "fork", "rollback", "rebuild", "schedule", "command", "checkpoint", "backup"]
     live: bool
     """It holds memory and running processes too."""
     labels: dict[str, str]
     image: str
     bytes: int | None
     """Written since its parent. Null only in the answer that creates it."""
+    upload: SnapshotUpload | None
+    """Null if there is no object storage."""
     created_at: datetime
     last_used_at: datetime
     expires_at: datetime | None
@@ -882,6 +912,24 @@ class StorageReportMachine(Model):
     limit: int
 
 
+class StorageReportObjects(Model):
+    """Null if there is no object storage."""
+    url: str | None
+    """Where new uploads go."""
+    uploaded: int
+    """Snapshots, counting machines' back-ups."""
+    waiting: int
+    failing: int
+    """Of those that are waiting."""
+    dropped: int
+    """Snapshots and disks that no host has."""
+    bytes: int
+    """At most this much is in the store."""
+    waiting_since: datetime | None
+    error: str | None
+    """The oldest failure."""
+
+
 class StorageReportFreeable(Model):
     kind: Literal["snapshot", "image", "logs", "leftover"]
     name: str
@@ -894,6 +942,8 @@ class StorageReport(Model):
     pool: StorageReportPool
     areas: list[StorageReportArea]
     machines: list[StorageReportMachine]
+    objects: StorageReportObjects | None
+    """Null if there is no object storage."""
     freeable: list[StorageReportFreeable]
     """What `prune` would remove."""
 
@@ -909,6 +959,12 @@ class PruneResult(Model):
     removed: list[PruneResultRemoved]
     freed: int
     """Bytes given back to the host."""
+
+
+class OffloadResult(Model):
+    """How many local copies were dropped."""
+    disks: int
+    snapshots: int
 
 
 class Amounts(Model):
