@@ -1,11 +1,15 @@
 // Which database a home's state is in.
 import { existsSync, readFileSync } from "node:fs";
+import { Kysely } from "kysely";
 import { BerthError } from "../contract/errors.ts";
 import { writeAtomically } from "../lib/atomic-file.ts";
 import type { Home } from "../lib/home.ts";
 import { describePostgres } from "../store/postgres/address.ts";
+import { sqliteDialect } from "../store/sqlite.ts";
 import { openStore, type Store } from "../store/store.ts";
-import { appliedMigrations } from "./database-file.ts";
+import type { Tables } from "../store/tables.ts";
+import { appliedMigrations, copyDatabase } from "./database-file.ts";
+import { connectTo, dumpPostgres, migrationsIn } from "./database-postgres.ts";
 
 export function rememberedUrl(home: Home): string | undefined {
   return existsSync(home.databaseUrl) ? readFileSync(home.databaseUrl, "utf8").trim() : undefined;
@@ -23,12 +27,41 @@ export function postgresUrlOf(home: Home): string | undefined {
   const name = describePostgres(url);
   if (existsSync(home.databaseUrl) || appliedMigrations(home.database).length === 0) return url;
   throw new BerthError("conflict", `BERTH_DATABASE_URL names ${name}, but this home's state is in ${home.database}`, {
-    hint: "move it with `sudo -E berth move-database`, or unset BERTH_DATABASE_URL",
+    hint: "move it with `berth move-database`, or unset BERTH_DATABASE_URL",
+  });
+}
+
+export async function migrationsOf(home: Home): Promise<string[]> {
+  const url = postgresUrlOf(home);
+  if (url === undefined) return appliedMigrations(home.database);
+  await using db = await connectTo(url);
+  return await migrationsIn(db);
+}
+
+/** Into a private SQLite file, as of one instant, while a server writes or not. */
+export function copyHomeDatabase(home: Home, to: string): Promise<void> {
+  const url = postgresUrlOf(home);
+  return url === undefined ? copyDatabase(home.database, to) : dumpPostgres(url, to);
+}
+
+export async function hasSecrets(home: Home): Promise<boolean> {
+  if (!(await migrationsOf(home)).includes("005-network")) return false;
+  const url = postgresUrlOf(home);
+  await using db = url ? await connectTo(url) : new Kysely<Tables>({ dialect: sqliteDialect(home.database) });
+  return (await db.selectFrom("secrets").select("id").limit(1).executeTakeFirst()) !== undefined;
+}
+
+/** A new password or address is welcome. A slip in the database's name would disown every machine. */
+async function refuseEmptyReplacement(home: Home, url: string): Promise<void> {
+  if ((rememberedUrl(home) ?? url) === url || (await migrationsOf(home)).length > 0) return;
+  throw new BerthError("conflict", `${describePostgres(url)} is empty, and this home's state is in another database`, {
+    hint: `correct or unset BERTH_DATABASE_URL; to start afresh, delete ${home.databaseUrl}`,
   });
 }
 
 export async function openHomeStore(home: Home): Promise<Store> {
   const url = postgresUrlOf(home);
+  if (url) await refuseEmptyReplacement(home, url);
   await using opening = new AsyncDisposableStack();
   const store = opening.use(await openStore(url ?? home.database));
   if (url) await rememberUrl(home, url);

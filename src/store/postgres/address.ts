@@ -7,7 +7,7 @@ function parse(url: string): URL {
   // libpq lets the host be left out, where `?host=` names a socket's directory.
   const parsed = isPostgresUrl(url) ? (URL.parse(url) ?? URL.parse(url.replace("@/", "@localhost/"))) : null;
   // A password with a bare / ? or # would spill into the parts that are shown.
-  if (parsed && !parsed.hash && !/@|.\//.test(parsed.pathname) && !/^[^=]*@/.test(parsed.search)) return parsed;
+  if (parsed && !parsed.hash && !/@|.\//.test(parsed.pathname) && !parsed.search.includes("@")) return parsed;
   throw new BerthError("invalid_argument", "the database's URL is not a PostgreSQL URL", {
     hint: `write BERTH_DATABASE_URL as ${EXAMPLE}, with punctuation in the password percent-encoded`,
   });

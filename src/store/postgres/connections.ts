@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { describePostgres, withStrictTls } from "./address.ts";
-import { explain, isPassing } from "./errors.ts";
+import { explain, isAboutTls, isPassing } from "./errors.ts";
 
 const POOL_SIZE = 8;
 /** A restart that is shorter than this fails only what was under way. */
@@ -47,7 +47,7 @@ export function openConnections(url: string, answerMs?: number): Connections {
           return [client, await first(client)];
         } catch (error) {
           client?.release(true);
-          if (!isPassing(error)) throw explain(name, error);
+          if (!isPassing(error) || isAboutTls(error)) throw explain(name, error);
           if (performance.now() - began < RECONNECT_MS && !pool.ending) continue;
           gaveUp = { at: performance.now(), error };
           throw explain(name, error);

@@ -65,10 +65,14 @@ class Turn implements DatabaseConnection {
   async commit(): Promise<void> {
     const client = this.#client;
     if (!client) throw new Error("there is no transaction to commit");
-    const { command } = await client.query("commit").catch((error: unknown) => {
-      this.#broken = true;
+    const { command } = await client.query("commit").catch(async (error: unknown) => {
       const { name } = this.#connections;
-      throw isPassing(error) ? new CommitInDoubt(name, error) : explain(name, error);
+      if (!isPassing(error)) throw explain(name, error);
+      this.#broken = true;
+      await this.rollback();
+      // Whoever has the lock again has outlived that transaction, so the caller's next read tells how it ended.
+      await Promise.allSettled([this.begin(false)]);
+      throw new CommitInDoubt(name, error);
     });
     this.#client = undefined;
     client.release();

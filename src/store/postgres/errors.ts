@@ -12,12 +12,16 @@ export function isPassing(error: unknown): boolean {
   return !(error instanceof pg.DatabaseError) || PASSING.test(error.code ?? "");
 }
 
+/** A certificate, or its file, is as wrong at the next try. */
+export const isAboutTls = (error: unknown): boolean =>
+  /certificate|does not support SSL|^(ENOENT|EACCES|EISDIR): /.test(messageOf(error));
+
 /** A fault of the database as a user is told of it. A fault of the query is left as it is. */
 export function explain(name: string, cause: unknown): unknown {
   const said = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
   const state = (cause instanceof pg.DatabaseError && cause.code) || "";
   if (isPassing(cause)) {
-    const hint = /certificate|\bSSL\b|\bTLS\b/.test(said)
+    const hint = isAboutTls(cause)
       ? "check sslmode and sslrootcert in BERTH_DATABASE_URL"
       : "try again; if it goes on, check that PostgreSQL runs where BERTH_DATABASE_URL says";
     return new BerthError("unavailable", `${name} is unavailable: ${said}`, { hint, cause });
