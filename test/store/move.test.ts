@@ -29,7 +29,7 @@ test("a home moves to PostgreSQL under a running command, outlives its crash, an
   await sh(dev, "echo marmalade > kept");
   await dev.snapshot({ name: "before" });
   const command = await dev.commands.start("until [ -e stop ]; do usleep 20000; done; echo done; exit 7");
-  const story = await dev.timeline().toArray();
+  const story = await dev.timeline.list().toArray();
 
   const move = (url = postgres.url) => withUrl(home, url, "cli", "move-database");
   expect(await move()).toMatch(/^1: .*a server is running/);
@@ -50,8 +50,8 @@ test("a home moves to PostgreSQL under a running command, outlives its crash, an
   expect(await withUrl(home, empty, "server")).toMatch(/^1: .*is empty, and this home's state is in another/);
 
   await serve(home);
-  expect((await dev.timeline().toArray()).slice(0, story.length)).toEqual(story);
-  expect(await dev.timeline({ search: "marmalade" }).toArray()).not.toEqual([]);
+  expect((await dev.timeline.list().toArray()).slice(0, story.length)).toEqual(story);
+  expect(await dev.timeline.list({ search: "marmalade" }).toArray()).not.toEqual([]);
   expect(await berth.machines.list({ label: ["team=a"] }).toArray()).toMatchObject([{ id: dev.id }]);
   const doctor = async () => (await cli(home, "doctor")).stdout;
   expect(await doctor()).toMatch(/^ok +database +PostgreSQL \(database berth1/m);

@@ -113,6 +113,12 @@ describe.for(["SQLite", "PostgreSQL"] as const)("on %s", (kind) => {
     expect(rows).toEqual([{ most: big, sum: big, count: 1, alone: 0.1, now: expect.closeTo(Date.now(), -6) }]);
   });
 
+  test("nothing is in an empty list", async () => {
+    const all = db.selectFrom("projects").select("id");
+    expect(await all.where("id", "in", []).execute()).toEqual([]);
+    expect(await all.where("id", "not in", []).execute()).toEqual([{ id: "p" }]);
+  });
+
   test("a name that is taken is told from other faults, and takes its whole transaction back", async () => {
     const add = (each: Database, id: string, name: string) =>
       each.insertInto("projects").values({ id, name, createdAt: 0 }).execute();
