@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { Berth } from "@berth/sdk";
 import { expect, onTestFinished, test } from "vitest";
 import { stopServerAlone } from "../../src/cli/operator/server-process.ts";
 import type { Home } from "../../src/lib/home.ts";
@@ -60,10 +61,13 @@ test("a home moves to PostgreSQL under a running command, outlives its crash, an
 
   const stopping = await dev.commands.start("sleep 1; touch stop");
   await postgres.stop("SIGQUIT");
-  const [finding, answer] = await Promise.all([doctor(), cli(home, "ls")]);
+  const impatient = new Berth({ socketPath: home.socket, retry: { outage: 0 } });
+  const waiting = berth.machines.get(dev.id);
+  const [finding, answer] = await Promise.all([doctor(), impatient.machines.get(dev.id).catch((error) => error)]);
   expect(finding).toMatch(/^fail +database .*is unavailable/m);
-  expect(answer.stderr).toMatch(/PostgreSQL .* is unavailable/);
+  expect(answer).toMatchObject({ code: "unavailable", message: expect.stringContaining("PostgreSQL") });
   await postgres.start();
+  expect(await waiting).toMatchObject({ id: dev.id });
   await stopping.result();
   expect(await command.result()).toMatchObject({ exitCode: 7, stdout: "done\n" });
   expect(logOf(home)).not.toContain(POSTGRES_PASSWORD);

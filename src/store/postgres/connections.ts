@@ -44,11 +44,14 @@ export function openConnections(url: string, answerMs?: number): Connections {
         let client: pg.PoolClient | undefined;
         try {
           client = await pool.connect();
-          return [client, await first(client)];
+          const result = await first(client);
+          gaveUp = undefined;
+          return [client, result];
         } catch (error) {
           client?.release(true);
           if (!isPassing(error) || isAboutTls(error)) throw explain(name, error);
-          if (performance.now() - began < RECONNECT_MS && !pool.ending) continue;
+          // Once an outage is known, one try is enough.
+          if (!gaveUp && performance.now() - began < RECONNECT_MS && !pool.ending) continue;
           gaveUp = { at: performance.now(), error };
           throw explain(name, error);
         }
