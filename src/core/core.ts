@@ -97,14 +97,14 @@ export function inBackground(core: Core, what: string, work: Promise<unknown>): 
  * Marks a disk or a snapshot that is about to gain or lose its row. If a crash leaves it with none, the next start or another server
  * removes it. Nothing else is ever removed unasked, so a database that was lost or replaced costs no data.
  */
-export function holdUnrecorded(core: Core, id: string): Disposable {
+export async function holdUnrecorded(core: Core, id: string): Promise<Disposable> {
   core.unrecorded.add(id);
-  // Queued ahead of the caller's next query. Should it be lost, the leftover waits for `berth prune`.
+  // A full disk must not stop a deletion. Without its mark, the leftover waits for `berth prune`.
   const mark = core.db
     .insertInto("inTransit")
     .values({ id })
     .onConflict((conflict) => conflict.doNothing());
-  inBackground(core, "mark a subvolume", mark.execute());
+  await mark.execute().catch((err: unknown) => core.log.error({ err }, "cannot mark a subvolume"));
   return {
     [Symbol.dispose]() {
       core.unrecorded.delete(id);

@@ -18,7 +18,8 @@ import type { Home } from "../lib/home.ts";
 import { isErrno, messageOf, unless } from "../lib/system-errors.ts";
 import { sqliteDialect } from "../store/sqlite.ts";
 import type { Tables } from "../store/tables.ts";
-import { appliedMigrations, copyDatabase, removeDatabase } from "./database-file.ts";
+import { copyHomeDatabase } from "./database.ts";
+import { appliedMigrations, removeDatabase } from "./database-file.ts";
 
 export const fingerprintOf = (key: Buffer): string => hash("sha256", Buffer.concat([Buffer.from("vault key"), key]));
 
@@ -96,7 +97,7 @@ export async function takeBackup(options: BackupOptions): Promise<{ backup: Back
   async function capture() {
     await using _kept = await pool.holdRemovals();
     const takenAt = new Date().toISOString();
-    await copyDatabase(home.database, copy);
+    await copyHomeDatabase(home, copy);
     const { homeId, inventory } = await readCopy(copy);
     if (last && last.homeId !== homeId) {
       throw new BerthError("conflict", `${directory} holds the back-up of another home, taken at ${last.takenAt}`, {

@@ -5,7 +5,7 @@ import { PATIENCE, testWith } from "../harness/index.ts";
 import { pointClientsAt, run } from "./clients.ts";
 
 const e2b = { isolation: "gvisor", openNetwork: true, publicPorts: true, allow: ["a.example.test"] } as const;
-const test = testWith({ runtimes: true, config: { e2b } });
+const test = testWith({ database: "postgres", runtimes: true, config: { e2b } });
 
 test("on a tier that can save memory, a pause, a fork and a snapshot keep processes", async ({ server, berth }) => {
   await pointClientsAt(server);

@@ -135,7 +135,7 @@ test("kill -9 of the guest agent interrupts its commands, and the machine carrie
 });
 
 test("a server that finds its database gone deletes no disk", async () => {
-  await using server = await startServer();
+  await using server = await startServer({ database: "sqlite" });
   const machine = await server.berth.machines.create();
   await sh(machine, "echo kept > note");
   await server.stop("SIGUSR2");

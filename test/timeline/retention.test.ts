@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { PATIENCE, testWith } from "../harness/index.ts";
 
-const test = testWith({ config: { timelineRetention: "1s" } });
+const test = testWith({ database: "postgres", config: { timelineRetention: "1s" } });
 
 test("events expire, what is left verifies, and a cursor that would skip some is refused", async ({ berth }) => {
   const { latestCursor: before } = await berth.timeline.page();

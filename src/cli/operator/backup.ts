@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { chmod, mkdir, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { DatabaseSync } from "node:sqlite";
 import { BerthError } from "../../contract/errors.ts";
 import { formatSize } from "../../contract/units.ts";
 import type { Backup } from "../../host/backup/manifest.ts";
@@ -11,7 +10,7 @@ import { openPool } from "../../host/storage/pool.ts";
 import { type Home, homeAt } from "../../lib/home.ts";
 import { isErrno, unless } from "../../lib/system-errors.ts";
 import { readConfig } from "../../server/config.ts";
-import { appliedMigrations } from "../../server/database-file.ts";
+import { hasSecrets, migrationsOf } from "../../server/database.ts";
 import { checkHome } from "../../server/home-check.ts";
 import { takeBackup } from "../../server/take-backup.ts";
 import { note, step, warning } from "../text/steps.ts";
@@ -64,12 +63,6 @@ function warnOfVaultKey({ vaultKey }: Backup, file: string): void {
   note("Or keep it in the back-up, by giving --with-vault-key at each run");
 }
 
-export function hasSecrets(home: Home): boolean {
-  using database = new DatabaseSync(home.database, { readOnly: true, timeout: 5000 });
-  const hasTable = database.prepare("select 1 from sqlite_schema where name = 'secrets'").get();
-  return Boolean(hasTable && database.prepare("select 1 from secrets limit 1").get());
-}
-
 export function backupDirectory(given: string): string {
   if (given === "") throw new BerthError("invalid_argument", "DIR is empty", { hint: "name a directory" });
   return resolve(given);
@@ -107,7 +100,7 @@ export async function backup(given: string, flags: BackupFlags): Promise<void> {
 
   const home = homeAt();
   await checkHome(home);
-  if (appliedMigrations(home.database).length === 0) {
+  if ((await migrationsOf(home)).length === 0) {
     throw new BerthError("not_found", `there is nothing to back up: no server has run in ${home.root}`, {
       hint: "set BERTH_HOME to the home, or run `sudo ./berth quickstart`",
     });
@@ -130,6 +123,6 @@ export async function backup(given: string, flags: BackupFlags): Promise<void> {
   );
   report(flags, result.backup, `Backed up: ${formatSize(result.written)} written`, { written: result.written });
   warnOfVaultKey(result.backup, home.vaultKey);
-  if (!result.backup.vaultKey && hasSecrets(home))
+  if (!result.backup.vaultKey && (await hasSecrets(home)))
     warning(`${home.vaultKey} is missing, so the secrets in this back-up cannot be used without your own copy of it`);
 }

@@ -20,6 +20,11 @@ export function registerSafekeeping(program: Command, withPoolOptions: (command:
     .option("--json", "print the result as JSON")
     .action(async (dir: string, flags: BackupFlags) => (await import("./backup.ts")).backup(dir, flags));
 
+  program
+    .command("move-database")
+    .description("copy a stopped home's SQLite into the empty PostgreSQL in BERTH_DATABASE_URL, and use that")
+    .action(async () => (await import("./move-database.ts")).moveDatabase());
+
   withPoolOptions(program.command("restore"))
     .description("bring a back-up into an empty home, with its machines archived")
     .argument("<dir>")

@@ -10,6 +10,7 @@ import { type Home, homeAt } from "../../lib/home.ts";
 import { unless } from "../../lib/system-errors.ts";
 import { readConfig } from "../../server/config.ts";
 import { currentTrouble } from "../../server/disk-trouble.ts";
+import { examineDatabase } from "./doctor-database.ts";
 import { classifyHome, notAHome } from "./home-directory.ts";
 import { examineMicrovm } from "./microvm.ts";
 import { examineObjects } from "./objects.ts";
@@ -53,6 +54,7 @@ async function examineHome(home: Home): Promise<{ findings: Finding[]; poolDirec
     if (kind === "unused") return { findings: [fail("home", `${home.root} has not been set up`, RUN_SETUP)] };
     const poolDirectory = (await readConfig(home)).pool.directory;
     const findings = [ok("home", home.root), ...(await examinePool(home, poolDirectory)), await examineServer(home)];
+    findings.push(...(await examineDatabase(home)));
     findings.push(...(await examineMicrovm(home)));
     findings.push(...(await examineObjects(home)));
     if (await hasSystemd()) findings.push(await examineUnits(home));

@@ -25,7 +25,8 @@ export async function entriesOf(directory: string): Promise<string[]> {
 export async function classifyHome(home: Home): Promise<"home" | "unused" | "foreign"> {
   const entries = await entriesOf(home.root);
   // A server that was started directly makes a home without the marker.
-  const served = [home.database, "pool.lock"].every((path) => entries.includes(basename(path)));
+  const has = (path: string): boolean => entries.includes(basename(path));
+  const served = has(home.databaseUrl) || (has(home.database) && has("pool.lock"));
   if (entries.includes(MARKER) || served) return "home";
   return entries.every((name) => name === basename(home.config)) ? "unused" : "foreign";
 }

@@ -17,14 +17,17 @@ import { type Home, homeAt } from "../../lib/home.ts";
 import { messageOf, unless } from "../../lib/system-errors.ts";
 import { repeat } from "../../lib/waiting.ts";
 import { type ConfigInput, readConfig, updateConfig } from "../../server/config.ts";
+import { hasSecrets } from "../../server/database.ts";
 import { refuseNewer } from "../../server/database-file.ts";
 import { restoreMarker } from "../../server/home-check.ts";
+import { requireEmptyPostgres } from "../../server/move-database.ts";
 import { fingerprintOf } from "../../server/take-backup.ts";
 import { openStore } from "../../store/store.ts";
 import { note, requireConsent, step, warning } from "../text/steps.ts";
-import { backupDirectory, describeBackup, hasSecrets, lockToRead } from "./backup.ts";
+import { backupDirectory, describeBackup, lockToRead } from "./backup.ts";
 import { claimHome, entriesOf, lockHome, MARKER } from "./home-directory.ts";
 import { commandName } from "./installation.ts";
+import { moveHome } from "./move-database.ts";
 import { choosePool, type PoolOptions } from "./pool-choice.ts";
 import { requireRoot } from "./privilege.ts";
 
@@ -116,6 +119,8 @@ export async function restore(given: string, flags: RestoreFlags): Promise<void>
   const backup = await verifyBackup(directory);
   refuseNewer(`the back-up in ${directory}`, backup.migrations);
   const vaultKey = await readVaultKey(flags.vaultKey, backup);
+  const databaseUrl = process.env.BERTH_DATABASE_URL;
+  if (databaseUrl) await requireEmptyPostgres(databaseUrl);
   const missing = missingPackages();
   if (missing.length > 0) {
     if (!flags.yes) await requireConsent(`install ${missing.join(", ")} with apt`);
@@ -149,9 +154,10 @@ export async function restore(given: string, flags: RestoreFlags): Promise<void>
   }
 
   process.stdout.write(`Restored (${describeBackup(backup).text}). Each machine is archived until it is used.\n`);
+  if (databaseUrl) await moveHome(home, databaseUrl);
   if (await hasMicrovms(home)) note(`Its microVMs need their tier: sudo ${await commandName()} setup --with microvm`);
   note(`Start the server with: sudo ${await commandName()} quickstart`);
-  if (!existsSync(home.vaultKey) && (backup.vaultKey || hasSecrets(home))) {
+  if (!existsSync(home.vaultKey) && (backup.vaultKey || (await hasSecrets(home)))) {
     warning("the vault's key is not in this back-up, so no secret can be used: requests that need one are refused");
     note("Nor can a held write be approved, and a replayed response has no body");
     note(`Before starting the server, copy your vault.key to ${home.vaultKey}`);

@@ -38,6 +38,7 @@ export async function uninstall(options: { yes?: boolean }): Promise<void> {
   if (await removeUnits(home)) step("Removed the systemd units");
   if (await unlinkCommand(home)) step(`Removed ${COMMAND_LINK}`);
   if (pool) await deleteEntries(pool, POOL_ENTRIES, deleteFromPool);
+  if (existsSync(home.databaseUrl)) note("The home's PostgreSQL database stays: remove it with dropdb");
   const entries = (await entriesOf(root)).filter((name) => name !== MARKER);
   await deleteEntries(root, [...entries, MARKER], deleteTree);
   note(`The host's packages, and the clone at ${inClone(".")}, are as they were`);

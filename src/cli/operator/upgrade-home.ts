@@ -1,14 +1,16 @@
 import { existsSync } from "node:fs";
 import { readFile, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { BerthError } from "../../contract/errors.ts";
+import { BerthError, hasCode } from "../../contract/errors.ts";
 import { VERSION } from "../../contract/version.ts";
 import { networkLayout } from "../../host/network/layout.ts";
 import { type Home, homeAt } from "../../lib/home.ts";
 import { messageOf, unless } from "../../lib/system-errors.ts";
 import { eventually } from "../../lib/waiting.ts";
 import { readConfig } from "../../server/config.ts";
+import { copyHomeDatabase, migrationsOf, postgresUrlOf } from "../../server/database.ts";
 import { appliedMigrations, copyDatabase, removeDatabase } from "../../server/database-file.ts";
+import { rehearseOnPostgres } from "../../server/database-postgres.ts";
 import { checkHome } from "../../server/home-check.ts";
 import { openStore } from "../../store/store.ts";
 import { note, step, warning } from "../text/steps.ts";
@@ -53,13 +55,15 @@ async function migrate(database: string): Promise<void> {
   await using _store = await openStore(database);
 }
 
-/** On a copy, while the old server runs on. */
+/** On a copy, or in a transaction that is taken back, while the old server runs on. */
 async function rehearse(home: Home): Promise<void> {
   await using held = new AsyncDisposableStack();
   const copy = held.adopt(`${home.database}.rehearsal`, removeDatabase);
-  await copyDatabase(home.database, copy);
-  await migrate(copy).catch((cause: unknown) => {
-    throw new BerthError("internal", `a migration failed on a copy of the database: ${messageOf(cause)}`, {
+  const url = postgresUrlOf(home);
+  if (url === undefined) await copyDatabase(home.database, copy);
+  await (url === undefined ? migrate(copy) : rehearseOnPostgres(url)).catch((cause: unknown) => {
+    if (hasCode(cause, "unavailable")) throw cause;
+    throw new BerthError("internal", `a migration failed in a trial run: ${messageOf(cause)}`, {
       hint: `nothing was changed, and ${STILL_OLD}; please report this`,
       cause,
     });
@@ -84,7 +88,7 @@ async function replaceGateway(home: Home, before: string, after: string): Promis
 async function goBack(home: Home, old: { version: string; copy: string; migrations: string[] }): Promise<void> {
   await stopServerAlone(home);
   // Where the tables did not change, what the new server wrote is kept.
-  if (appliedMigrations(home.database).length !== old.migrations.length) {
+  if (postgresUrlOf(home) === undefined && appliedMigrations(home.database).length !== old.migrations.length) {
     for (const suffix of ["-wal", "-shm"]) await rm(home.database + suffix, { force: true });
     await (old.migrations.length > 0 ? rename(old.copy, home.database) : rm(home.database));
   }
@@ -117,20 +121,28 @@ export async function switchToBuild(home: Home): Promise<boolean> {
   const old = {
     version: before,
     copy: `${home.database}.before-upgrade`,
-    migrations: appliedMigrations(home.database),
+    migrations: await migrationsOf(home),
   };
-  const hasDatabase = existsSync(home.database);
+  const url = postgresUrlOf(home);
+  const hasDatabase = url !== undefined || existsSync(home.database);
   if (hasDatabase) await rehearse(home);
   using _uninterrupted = ignoreInterrupts();
   if (wasRunning) step("Restarting the server. Machines and their commands keep running");
   await stopServerAlone(home);
   try {
-    if (hasDatabase) await copyDatabase(home.database, old.copy);
+    if (hasDatabase) await copyHomeDatabase(home, old.copy);
     // First: after a crash here, the new server migrates the old database, while the old one would refuse the new.
     await useVersion(home, after);
-    await migrate(home.database);
+    await migrate(url ?? home.database);
     if (wasRunning) await startServer(home);
   } catch (cause) {
+    // Other servers may have written to PostgreSQL since, so it is never put back unasked.
+    if (url !== undefined && (await migrationsOf(home)).length !== old.migrations.length) {
+      throw new BerthError("unavailable", `PostgreSQL is migrated, but the new server failed: ${messageOf(cause)}`, {
+        hint: `mend that and run \`sudo berth quickstart\`, or go back from ${old.copy} as docs/postgresql.md says`,
+        cause,
+      });
+    }
     warning(`${messageOf(cause)}; going back`);
     await goBack(home, old);
     if (wasRunning) await startServer(home);

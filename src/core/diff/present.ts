@@ -17,7 +17,7 @@ export interface Present extends AsyncDisposable {
 export async function capturePresent(core: Core, found: MachineRow): Promise<Present> {
   const snapshotId = newId("snapshot");
   await using held = new AsyncDisposableStack();
-  held.use(holdUnrecorded(core, snapshotId));
+  held.use(await holdUnrecorded(core, snapshotId));
   const machine = await operate(core, found, async (row) => {
     await needDisk(core, row);
     held.use(await holdImage(core, row.imageDigest));

@@ -3,6 +3,7 @@ import { BerthError } from "../../contract/errors.ts";
 import { formatSize, GiB, MiB } from "../../contract/units.ts";
 import type { Arrival } from "../../host/interface/exports.ts";
 import type { ByteStream } from "../../host/interface/guest.ts";
+import { CommitInDoubt } from "../../store/in-doubt.ts";
 import { type Caller, idFor, requireScope } from "../access/caller.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
 import { newId } from "../ids.ts";
@@ -66,7 +67,7 @@ async function receive(
 
   // The row comes last. Until then a crash leaves only a disk and an image with no owner, which the next start sweeps.
   const disk = { machineId: id, diskId: newId("disk") };
-  using _disk = holdUnrecorded(core, disk.diskId);
+  using _disk = await holdUnrecorded(core, disk.diskId);
   try {
     await core.host.storage.createDisk(disk, {});
     await arrival.readDisk(disk, { maxBytes: manifest.disk.bytes });
@@ -85,6 +86,7 @@ async function receive(
         record(db, caller, { kind: "machine.imported", machineId: id, data: { formerName: machine.name } }),
     });
   } catch (error) {
+    if (error instanceof CommitInDoubt) throw error;
     await core.host.storage.removeDisk(disk.diskId);
     await core.host.storage.forgetMachine(id);
     throw error;

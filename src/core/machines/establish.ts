@@ -2,6 +2,7 @@
 
 import type { Isolation, MachineSettings } from "../../contract/api/machines.ts";
 import { BerthError } from "../../contract/errors.ts";
+import { CommitInDoubt } from "../../store/in-doubt.ts";
 import { toJson } from "../../store/json.ts";
 import { type Database, isUniqueViolation } from "../../store/store.ts";
 import type { Caller } from "../access/caller.ts";
@@ -102,7 +103,7 @@ async function makeDiskAndRow(core: Core, caller: Caller, plan: Blueprint): Prom
   if (await lookUpMachine(core.db, caller.projectId, plan.name)) throw nameTaken(plan.name);
   if (plan.snapshotId) await needSnapshot(core, plan.snapshotId);
   const diskId = plan.diskId ?? newId("disk");
-  using _unrecorded = holdUnrecorded(core, diskId);
+  using _unrecorded = await holdUnrecorded(core, diskId);
   await using _image = await holdImage(core, plan.imageDigest);
   try {
     if (!plan.diskId)
@@ -110,6 +111,7 @@ async function makeDiskAndRow(core: Core, caller: Caller, plan: Blueprint): Prom
     const claim = (): Promise<MachineRow> => insert(core, caller, plan, diskId);
     return await (plan.archived ? claim() : admit(core, { id: plan.id, wanted: plan.settings.memory }, claim));
   } catch (error) {
+    if (error instanceof CommitInDoubt) throw error;
     await core.host.storage.removeDisk(diskId);
     await core.host.storage.forgetMachine(plan.id);
     // A snapshot that was deleted meanwhile is the real cause.

@@ -57,7 +57,7 @@ export async function dropDisk(core: Core, by: Caller, machine: MachineRow, host
     return false;
   return operate(core, machine, async (row) => {
     if (row.uploadId !== uploadId || isDropped(row) || !isUploaded(row)) return false;
-    using _unrecorded = holdUnrecorded(core, diskId);
+    using _unrecorded = await holdUnrecorded(core, diskId);
     await core.db.transaction().execute(async (db) => {
       const dropped = await change(db, row, { droppedDiskId: diskId, uploadError: null });
       if (dropped.uploadId !== uploadId) throw foundDamaged(`machine "${row.name}"`);
@@ -92,7 +92,7 @@ export async function dropSnapshot(
   // They are measured against it.
   await measured(core, await core.db.selectFrom("snapshots").selectAll().where("parentId", "=", id).execute());
   return core.turns.take(copyTurn(id), async () => {
-    using _unrecorded = holdUnrecorded(core, id);
+    using _unrecorded = await holdUnrecorded(core, id);
     const dropped = await core.db.transaction().execute(async (db) => {
       const { numUpdatedRows } = await db
         .updateTable("snapshots")

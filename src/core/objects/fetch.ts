@@ -55,7 +55,7 @@ async function fetchSnapshot(core: Core, row: SnapshotRow, host: Host): Promise<
     snapshotIds: [parentId, child?.id, machine?.originId].flatMap((each) => each ?? []),
     diskIds: machine ? [machine.diskId] : [],
   };
-  using _unrecorded = holdUnrecorded(core, id);
+  using _unrecorded = await holdUnrecorded(core, id);
   await awaitSweep(core);
   await fetch(host, what, {
     upload,
@@ -116,7 +116,7 @@ export async function bringDisk(
   }
   const snapshotIds = [row.snapshotId, row.originId].flatMap((each) => each ?? []);
   const into = { kind: "disk" as const, ...diskOf(row), like: { snapshotIds, diskIds: [row.diskId] } };
-  using _unrecorded = holdUnrecorded(core, row.diskId);
+  using _unrecorded = await holdUnrecorded(core, row.diskId);
   await awaitSweep(core);
   await fetch(host, what, { upload, into }, signal);
 

@@ -142,7 +142,7 @@ export function uploadSnapshot(core: Core, { id }: Pick<SnapshotRow, "id">, host
       source: { kind: "snapshot", snapshotId: id } as const,
       baseIds: await basesOf(core.db, row),
     };
-    using _unrecorded = row.ofDisk === null ? undefined : holdUnrecorded(core, id);
+    using _unrecorded = row.ofDisk === null ? undefined : await holdUnrecorded(core, id);
     await send(core, host, plan, (db, uploadId, result) => noteUploaded(db, row, uploadId, result));
     if (row.ofDisk !== null) await host.storage.removeSnapshot(id);
   });

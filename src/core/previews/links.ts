@@ -30,7 +30,10 @@ export function standingGrants(db: Database, machineId: string) {
 
 /** A new private link pushes out the oldest, since every `berth url` makes one. Somebody relies on each of the others. */
 async function makeRoom(db: Database, machine: MachineRow, access: PreviewAccess): Promise<void> {
-  const grants = standingGrants(db, machine.id).select("id").where("access", "=", access).orderBy("expiresAt", "desc");
+  const grants = standingGrants(db, machine.id)
+    .select("id")
+    .where("access", "=", access)
+    .orderBy("expiresAt", (order) => order.desc().nullsLast());
   const last = await grants
     .limit(1)
     .offset(MOST_LINKS - 1)

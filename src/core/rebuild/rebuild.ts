@@ -3,6 +3,7 @@
 import type { Rebuild, RebuildReport, RebuildResult } from "../../contract/api/rebuild.ts";
 import { BerthError, unlessGone } from "../../contract/errors.ts";
 import type { HostImage } from "../../host/interface/host.ts";
+import { CommitInDoubt } from "../../store/in-doubt.ts";
 import { fromJson, toJson } from "../../store/json.ts";
 import type { Caller } from "../access/caller.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
@@ -76,8 +77,8 @@ async function explain(core: Core, machine: MachineRow, error: unknown): Promise
 
 /** The caller holds the machine's turn, and converges it afterwards. */
 async function replaceDisk(core: Core, caller: Caller, before: MachineRow, plan: Plan): Promise<RebuildReport> {
-  using _incoming = holdUnrecorded(core, plan.diskId);
-  using _outgoing = holdUnrecorded(core, before.diskId);
+  using _incoming = await holdUnrecorded(core, plan.diskId);
+  using _outgoing = await holdUnrecorded(core, before.diskId);
   let row = before;
   let undo: string | undefined;
   let report: RebuildReport;
@@ -93,6 +94,7 @@ async function replaceDisk(core: Core, caller: Caller, before: MachineRow, plan:
     report = await makeNewDisk(core, caller, row, undo, { ...plan, signal });
     await commit(core, caller, row, plan, report);
   } catch (error) {
+    if (error instanceof CommitInDoubt && (await reload(core.db, row)).diskId === plan.diskId) throw error;
     const boot = await core.host.machines.status(row.id);
     if (boot && boot.generation > before.generation)
       await halt(core, row.id, { manner: "discard", reason: "the rebuild was given up" });
@@ -113,7 +115,7 @@ async function replaceDisk(core: Core, caller: Caller, before: MachineRow, plan:
 
 async function rehearse(core: Core, caller: Caller, machine: MachineRow, plan: Plan): Promise<RebuildResult> {
   await using now = await capturePresent(core, machine);
-  using _scratch = holdUnrecorded(core, plan.diskId);
+  using _scratch = await holdUnrecorded(core, plan.diskId);
   try {
     return {
       ...(await makeNewDisk(core, caller, now.machine, now.snapshotId, plan)),

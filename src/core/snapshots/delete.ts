@@ -26,7 +26,7 @@ export async function deleteSnapshot(core: Core, caller: Caller, reference: stri
 
 /** Descendants share its data and do not depend on it. In the lineage they move up to its parent. */
 async function remove(core: Core, by: Caller, { id }: SnapshotRow, still: Expression<SqlBool>): Promise<void> {
-  using _unrecorded = holdUnrecorded(core, id);
+  using _unrecorded = await holdUnrecorded(core, id);
   const removed = await core.db.transaction().execute(async (db) => {
     const row = await db.deleteFrom("snapshots").where("id", "=", id).where(still).returningAll().executeTakeFirst();
     if (!row) return false;

@@ -72,8 +72,8 @@ export async function rollbackMachine(
     if (before.diskId !== diskId) {
       if (input.snapshotFirst) await needDisk(core, before, signal);
       await needSnapshot(core, target.id);
-      using _incoming = holdUnrecorded(core, diskId);
-      using _outgoing = holdUnrecorded(core, before.diskId);
+      using _incoming = await holdUnrecorded(core, diskId);
+      using _outgoing = await holdUnrecorded(core, before.diskId);
       await awaitSweep(core);
       await core.host.storage.removeDisk(diskId);
       // Before anything stops, so that a full pool leaves the machine running as it was.

@@ -63,7 +63,7 @@ export async function takeSnapshot(
   await needDisk(core, machine);
   if (machine.state === "running") await settleDesktop(core, machine);
   // The row comes after the data, so a snapshot that is reported as taken always restores.
-  using _unrecorded = holdUnrecorded(core, id);
+  using _unrecorded = await holdUnrecorded(core, id);
   // A try that crashed may have left one under this id.
   if (caller.requestId) await awaitSweep(core).then(() => core.host.storage.removeSnapshot(id));
   const beganAt = Date.now();

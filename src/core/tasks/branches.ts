@@ -36,6 +36,7 @@ export async function membersOf(
     .leftJoin("machineBranches", "machineBranches.machineId", "machines.id")
     .select(["machines.id", "name", "branchId"])
     .where("taskId", "=", taskId)
+    .orderBy("machines.seq")
     .execute();
   return rows.map((row) => ({ ...row, branchId: row.branchId ?? taskId }));
 }

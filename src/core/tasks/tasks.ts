@@ -14,7 +14,12 @@ const LISTED_PROMPT = 1000;
 
 async function present(db: Database, row: Omit<TaskRow, "seq" | "projectId" | "mainBranchId">): Promise<Task> {
   const { id, prompt, outcome, endedAt } = row;
-  const machines = await liveMachines(db).clearSelect().select(["id", "name"]).where("taskId", "=", id).execute();
+  const machines = await liveMachines(db)
+    .clearSelect()
+    .select(["id", "name"])
+    .where("taskId", "=", id)
+    .orderBy("seq")
+    .execute();
   const state = endedAt === null ? "open" : "ended";
   return { id, prompt, state, outcome, machines, createdAt: timeOf(row.createdAt), endedAt: timeOf(endedAt) };
 }

@@ -48,10 +48,13 @@ async function rowsIn(db: Database, scope: Scope, filter: TimelineFilter, window
   if (!tags) return events.where("seq", ">", above).where("seq", "<", below).limit(limit).execute();
 
   await indexEvents(db);
-  return db.transaction().execute(async (transaction) => {
-    const found = await searchIndex(transaction, { text: filter.search, tags, above, below, newestFirst, limit });
-    return found.length === 0 ? [] : (await transaction.executeQuery(events.where("seq", "in", found))).rows;
-  });
+  return db
+    .transaction()
+    .setAccessMode("read only")
+    .execute(async (transaction) => {
+      const found = await searchIndex(transaction, { text: filter.search, tags, above, below, newestFirst, limit });
+      return found.length === 0 ? [] : (await transaction.executeQuery(events.where("seq", "in", found))).rows;
+    });
 }
 
 /** Reading on from a cursor promises that nothing is skipped, so one that cannot keep that promise is refused. */

@@ -1,11 +1,10 @@
 import * as fc from "fast-check";
-import { Kysely, sql } from "kysely";
+import { type Kysely, sql } from "kysely";
 import { expect, test } from "vitest";
+import { openTestStore } from "../../../test/harness/stores.ts";
 import type { Decision } from "../../contract/network/control.ts";
 import { verifyExport } from "../../contract/timeline/export.ts";
 import { plainText } from "../../lib/plain-text.ts";
-import { migrate } from "../../store/migrate.ts";
-import { sqliteDialect } from "../../store/sqlite.ts";
 import type { Tables } from "../../store/tables.ts";
 import { summariseBursts } from "../network/decisions.ts";
 import { createAllowance } from "./allowance.ts";
@@ -28,8 +27,7 @@ const anyText = fc.string({
 
 /** Twelve events, numbered from 1. Machine m-0 has the odd ones, and task t-0 every third. */
 async function open() {
-  const db = new Kysely<Tables>({ dialect: sqliteDialect(":memory:") });
-  await migrate(db, "db");
+  const { db } = await openTestStore();
   await db.insertInto("projects").values({ id: "p-1", name: "one", createdAt: 0 }).execute();
   const step = (n: number) => ({ kind: "step.done", machineId: `m-${n % 2}`, taskId: `t-${n % 3}`, data: { n } });
   await db
@@ -78,10 +76,10 @@ test("a deleted project's events go afterwards, in batches, and no other's", asy
   await db.insertInto("projects").values({ id: "p-0", name: "gone", createdAt: 0 }).execute();
   for (let n = 0; n < 210; n++) await record(db, gone, { kind: "step.done" });
   await read(db, project, { search: "step" });
-  const left = async (table: string) => (await sql`select rowid from ${sql.id(table)}`.execute(db)).rows.length;
+  const left = async (table: string) => (await sql`select 1 from ${sql.id(table)}`.execute(db)).rows.length;
   await db.deleteFrom("projects").where("id", "=", "p-0").execute();
   expect(await left("events")).toBe(222);
-  await expect(record(db, gone, { kind: "step.done" })).rejects.toThrow("FOREIGN KEY");
+  await expect(record(db, gone, { kind: "step.done" })).rejects.toThrow(/foreign key/i);
   await forgetDeletedProjects(db);
   expect([await left("events"), await left("eventIndex")]).toEqual([12, 12]);
   expect(await verifyChain(db, project)).toMatchObject({ intact: true, events: 12 });

@@ -11,10 +11,13 @@ export async function verifyChain(
   scope: Scope,
   { anchor, signal }: { anchor?: string | undefined; signal?: AbortSignal | undefined } = {},
 ): Promise<Verification> {
-  const { chain, last } = await database.transaction().execute(async (db) => ({
-    chain: await chainOf(db, scope.id),
-    last: await eventsIn(db, scope).select("seq").orderBy("seq", "desc").limit(1).executeTakeFirst(),
-  }));
+  const { chain, last } = await database
+    .transaction()
+    .setAccessMode("read only")
+    .execute(async (db) => ({
+      chain: await chainOf(db, scope.id),
+      last: await eventsIn(db, scope).select("seq").orderBy("seq", "desc").limit(1).executeTakeFirst(),
+    }));
   const { length = 0, head = null, expired = 0, base = null } = chain ?? {};
   const check = checkChain({ ...scope, base, anchor });
   for await (const event of eventsBetween(

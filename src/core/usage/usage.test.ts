@@ -1,12 +1,9 @@
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import * as fc from "fast-check";
 import { pino } from "pino";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { openTestStore } from "../../../test/harness/stores.ts";
 import { GiB } from "../../contract/units.ts";
 import type { BootCounters } from "../../host/interface/machines.ts";
-import { openStore } from "../../store/store.ts";
 import { ensureDefaultProject } from "../access/projects.ts";
 import { createCore } from "../core.ts";
 import { advance, cutToSlots, DAY, floorTo, HOUR, MINUTE, NO_BOOT } from "./amounts.ts";
@@ -71,14 +68,9 @@ test("a span is cut into pieces that cover it, each within its slot", async () =
 
 /** A real database, a clock that the test sets, and a host on which each machine stores 1 GiB. */
 async function books(state: "running" | "archived") {
-  const directory = await mkdtemp(join(tmpdir(), "berth-usage-"));
-  const store = await openStore(join(directory, "db"));
+  const store = await openTestStore();
   vi.useFakeTimers({ toFake: ["Date"], now: START });
-  onTestFinished(async () => {
-    vi.useRealTimers();
-    await store[Symbol.asyncDispose]();
-    await rm(directory, { recursive: true });
-  });
+  onTestFinished(() => void vi.useRealTimers());
   const diskUsage = vi.fn(async () => GiB);
   const counters = async () => (state === "running" ? [boot({ cpuSeconds: (Date.now() - START) / 1000 })] : []);
   const host = { storage: { diskUsage }, machines: { counters } };

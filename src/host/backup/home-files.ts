@@ -26,7 +26,9 @@ async function spareTools(home: Home, poolRoot: string): Promise<string[]> {
 export async function leftOut(home: Home, poolRoot: string): Promise<string[]> {
   const named = ["pool.lock", "image-build", "image-build.log", "programs", "berth-home", "made-command-link"];
   return [
-    ...["", "-wal", "-shm", ".before-upgrade"].map((suffix) => home.database + suffix),
+    ...["", "-wal", "-shm", ".before-upgrade", ".moving"].map((suffix) => home.database + suffix),
+    // It holds a password, and would lead a restored home to the live database.
+    home.databaseUrl,
     home.poolFile,
     home.poolMount,
     home.fileLists,

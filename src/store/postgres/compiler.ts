@@ -1,4 +1,12 @@
-import { type BinaryOperationNode, type ColumnDefinitionNode, DataTypeNode, OperatorNode, PostgresQueryCompiler, PrimitiveValueListNode, RawNode } from "kysely";
+import {
+  type BinaryOperationNode,
+  type ColumnDefinitionNode,
+  DataTypeNode,
+  OperatorNode,
+  PostgresQueryCompiler,
+  PrimitiveValueListNode,
+  RawNode,
+} from "kysely";
 
 /** SQLite's numbers have 64 bits, and its texts are ordered by their bytes in any locale. */
 const COLUMN_TYPES: Record<string, string> = {
