@@ -1,7 +1,7 @@
 export interface LeaseState {
   /** The instant of asking, on the host's own clock. A grant counts from it. */
   ticket: string;
-  /** Of the last grant that this process took, or 0. */
+  /** Of the last grant since the host booted, or 0. */
   epoch: number;
 }
 
