@@ -3,6 +3,8 @@ export interface Member {
   /** HOST:PORT of its `berth host`. */
   address: string;
   healthy: boolean;
+  /** Its machines are to be moved off, as by `berth hosts drain`. */
+  draining?: boolean;
 }
 
 /**

@@ -1,5 +1,5 @@
 import type { SchemaModule } from "kysely";
-import { index, required } from "./columns.ts";
+import { index, partOf, required } from "./columns.ts";
 
 export async function hosts(schema: SchemaModule): Promise<void> {
   await schema
@@ -7,7 +7,7 @@ export async function hosts(schema: SchemaModule): Promise<void> {
     .addColumn("name", "text", (column) => column.primaryKey())
     .addColumn("address", "text", required)
     .addColumn("healthy", "integer", required)
-    .addColumn("reachable", "integer", required)
+    .addColumn("identity", "text")
     .addColumn("draining", "integer", required)
     .addColumn("drainProblem", "text")
     .addColumn("epoch", "bigint", required)
@@ -38,7 +38,13 @@ export async function hosts(schema: SchemaModule): Promise<void> {
     .addColumn("remains", "text")
     .addPrimaryKeyConstraint("holdings_key", ["id", "host"])
     .execute();
-  await index(schema, "holdings", "host", "fate");
+  for (const column of ["host", "fate"]) await index(schema, "holdings", column);
+
+  await schema
+    .createTable("moves")
+    .addColumn("machineId", "text", (column) => partOf("machines")(column).primaryKey())
+    .addColumn("resumeAs", "text", required)
+    .execute();
 
   await schema
     .createTable("claims")

@@ -14,6 +14,10 @@ export interface HostFacts {
     source?: string | undefined;
     imported?: boolean | undefined;
   }[];
+  defaultImage: string;
+  /** The digest of the image whose programs it uses. */
+  ownImage: string;
+  sftpServer: string[];
 }
 
 interface HostTable {
@@ -21,8 +25,8 @@ interface HostTable {
   address: string;
   /** The membership's word. */
   healthy: Bit;
-  /** Its lease was renewed at the last try. */
-  reachable: Bit;
+  /** Of the home that first answered to the name. Another one, such as an empty one after a reinstall, is refused. */
+  identity: string | null;
   draining: Bit;
   drainProblem: string | null;
   /** Rises each time that it is lost. A start that names another epoch is refused. */
@@ -56,7 +60,8 @@ export interface Remains {
 interface HoldingTable {
   id: string;
   host: string;
-  kind: "disk" | "snapshot";
+  /** An `account` is a machine's quota group, and is listed only while it waits to be removed. */
+  kind: "disk" | "snapshot" | "account";
   /** What is to happen when the host is next reached: nothing, removal, or a snapshot of `remains` and then removal. */
   fate: "keep" | "remove" | "rescue";
   /** It came through object storage, so it shares no history with what is beside it. */
@@ -77,4 +82,6 @@ export interface HostTables {
   stays: StayTable;
   holdings: HoldingTable;
   claims: ClaimTable;
+  /** A machine that was stopped in order to move, and must be started again whether or not that happens. */
+  moves: { machineId: string; resumeAs: "running" | "asleep" };
 }

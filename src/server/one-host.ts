@@ -1,0 +1,47 @@
+// A server that runs its machines itself.
+import { type Core, createCore } from "../core/core.ts";
+import { shutDownMachines } from "../core/machines/recover.ts";
+import { startUpkeep } from "../core/upkeep.ts";
+import { vaultAt } from "../core/vault/key.ts";
+import { openLocalHost } from "../host/local-host.ts";
+import type { Home } from "../lib/home.ts";
+import type { Config } from "./config.ts";
+import { openHomeStore } from "./database.ts";
+import { openDiskGuard } from "./disk-guard.ts";
+import { ensureFirstKey } from "./first-key.ts";
+import { checkHome } from "./home-check.ts";
+import { log } from "./process.ts";
+
+export interface Opened {
+  core: Core;
+  /** Ends its timers. With `down`, a server that has machines of its own shuts them down. */
+  stop(options: { down: boolean }): Promise<void>;
+}
+
+export async function openOneHost(home: Home, config: Config): Promise<Opened> {
+  const guard = await openDiskGuard({ home, settings: config.pool, log });
+  await checkHome(home);
+  const store = await openHomeStore(home);
+  const host = await openLocalHost({
+    home,
+    log,
+    pool: config.pool,
+    s3: config.s3,
+    allowPrivate: config.allowPrivate,
+    watchPrograms: config.timelineWatch.includes("programs"),
+    listeners: [config.listen, config.sshListen, config.previewListen].filter((each) => each !== undefined),
+    programs: import.meta.dirname,
+  });
+  const core = createCore({ store, host: guard.protect(host), log, settings: config, vault: vaultAt(home.vaultKey) });
+  await ensureFirstKey(core, home.adminKey);
+  const upkeep = await startUpkeep(core);
+  const watching = guard.watch(core);
+  return {
+    core,
+    async stop({ down }) {
+      upkeep[Symbol.dispose]();
+      watching[Symbol.dispose]();
+      if (down) await shutDownMachines(core);
+    },
+  };
+}
