@@ -11,6 +11,7 @@ interface SettingFlags extends NetworkFlags {
   e?: Record<string, string>;
   label?: Record<string, string>;
   autoResume?: boolean;
+  autoRecover?: boolean;
   ttl?: string;
   sleepAfter?: string;
   archiveAfter?: string;
@@ -50,6 +51,8 @@ function withSettingFlags(command: Command): Command {
     .option("--delete-after <duration>", "delete it once it has been archived this long")
     .option("--auto-resume", "let a command or a file call wake it (the default)")
     .option("--no-auto-resume", "wake it only for `berth resume`")
+    .option("--auto-recover", "if its host is lost, bring it back from its last upload, without later writes")
+    .option("--no-auto-recover", "wait for the host, or for `berth recover` (the default)")
     .option("--self-fork", "let it snapshot and fork itself from inside, and command those forks")
     .option("--no-self-fork", "do not (the default)")
     .option("--self-fork-limit <n>", "how many such forks at a time, counting theirs (default: 10)", number)
@@ -89,6 +92,7 @@ function settingsFrom(flags: SettingFlags): MachineSettings {
     disk,
     pids,
     autoResume,
+    autoRecover: flags.autoRecover,
     snapshotBeforeCommand,
     selfFork: flags.selfFork,
     selfForkLimit: flags.selfForkLimit,

@@ -15,6 +15,7 @@ import { registerEval } from "./nouns/eval.ts";
 import { registerExec } from "./nouns/exec.ts";
 import { registerFiles } from "./nouns/files.ts";
 import { registerForks } from "./nouns/forks.ts";
+import { registerHosts } from "./nouns/hosts.ts";
 import { registerImages } from "./nouns/images.ts";
 import { registerLogin } from "./nouns/login.ts";
 import { registerMachines } from "./nouns/machines.ts";
@@ -61,6 +62,7 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["Images and space:", registerEnvironments],
   ["Images and space:", registerImages],
   ["Images and space:", registerStorage],
+  ["Hosts:", registerHosts],
   ["Usage and cost:", registerUsage],
   ["Usage and cost:", registerQuotas],
   ["Access:", registerConsole],

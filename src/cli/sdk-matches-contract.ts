@@ -18,6 +18,7 @@ import type * as Effects from "../contract/api/effects.ts";
 import type * as Environments from "../contract/api/environments.ts";
 import type * as Eval from "../contract/api/eval.ts";
 import type * as Files from "../contract/api/files.ts";
+import type * as Hosts from "../contract/api/hosts.ts";
 import type * as Images from "../contract/api/images.ts";
 import type { routeGroups } from "../contract/api/index.ts";
 import type * as Machines from "../contract/api/machines.ts";
@@ -82,6 +83,8 @@ export type Answers = [
   Holds<Same<Sdk.LedgerStatus, Effects.LedgerStatus>>,
   Holds<Same<keyof Sdk.KeepResult, keyof Effects.KeepResult>>,
   Holds<Same<keyof Sdk.RollbackResult, keyof Snapshots.RollbackResult>>,
+  Holds<Same<Sdk.FleetHost, Hosts.FleetHost>>,
+  Holds<Same<Sdk.RecoveryResult, Hosts.RecoveryResult>>,
   Holds<Same<Sdk.Image, Storage.Image>>,
   Holds<Same<Sdk.StorageReport, Storage.StorageReport>>,
   Holds<Same<Sdk.OffloadResult, Objects.OffloadResult>>,

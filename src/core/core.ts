@@ -5,6 +5,7 @@ import type { Database, Store } from "../store/store.ts";
 import type { Row } from "../store/tables.ts";
 import { createRunningCommands, type RunningCommands } from "./commands/running.ts";
 import { createRunningEvals, type RunningEvals } from "./eval/running.ts";
+import type { Fleet } from "./hosts/fleet.ts";
 import { type Activity, createActivity } from "./machines/activity.ts";
 import { createOperations, type Operations } from "./machines/operations.ts";
 import type { ObjectSettings } from "./objects/rows.ts";
@@ -39,7 +40,9 @@ export interface CoreSettings extends PreviewSettings {
 export interface Core {
   store: Store;
   db: Database;
+  /** In a fleet, a router over its hosts. */
   host: Host;
+  fleet?: Fleet;
   log: Logger;
   settings: CoreSettings;
   vault: Vault;

@@ -4,6 +4,7 @@ import { type CompiledPolicy, compilePolicy } from "../contract/network/decide.t
 import { deliver, UNATTENDED_MS } from "./effects/courier.ts";
 import { createLedgerLine } from "./effects/ledger-line.ts";
 import { closeFollows } from "./faults.ts";
+import { createFence } from "./fence.ts";
 import type { TakeSockets } from "./handover.ts";
 import { listenFor } from "./listen.ts";
 import { createMachine, type Machine } from "./machine.ts";
@@ -18,6 +19,7 @@ export function serveControl(options: { listener: Server; takeSockets: TakeSocke
   const { listener, takeSockets, standIns } = options;
   const machines = new Map<string, { machine: Machine; stopListening: () => Promise<void> }>();
   const ledger = createLedgerLine();
+  const fence = createFence();
   let outside: Outside | undefined;
   let server: Socket | undefined;
 
@@ -35,7 +37,7 @@ export function serveControl(options: { listener: Server; takeSockets: TakeSocke
   }
 
   const newMachine = (id: string, policy: CompiledPolicy) =>
-    createMachine({ id, policy, standIns, outside: configured, ledger });
+    createMachine({ id, policy, standIns, outside: configured, ledger, fence });
 
   /** The machine need not be running, and may stop meanwhile, so a stand-in for it does the sending. */
   async function deliverHeld({ machineId, attempt, request, ...rest }: Call & { call: "deliver" }): Promise<void> {
@@ -56,7 +58,10 @@ export function serveControl(options: { listener: Server; takeSockets: TakeSocke
 
   async function perform(call: Call): Promise<unknown> {
     switch (call.call) {
+      case "lease":
+        return fence.openUntil(call.until);
       case "configure":
+        fence.openUntil(call.settings.leaseUntil);
         outside = await createOutside(call.settings);
         for (const { machine } of machines.values()) machine.enforce(machine.policy);
         return undefined;

@@ -4,9 +4,10 @@ import { type Allowed, type CompiledPolicy, decide, type Outbound } from "../con
 import { createDecisionLog, type DecisionLog } from "./decisions.ts";
 import type { LedgerLine } from "./effects/ledger-line.ts";
 import { createMachineWrites, type MachineWrites } from "./effects/machine-writes.ts";
+import type { Fence } from "./fence.ts";
 import { createRate, LIMITS } from "./limits.ts";
 import type { Outside } from "./outside.ts";
-import { describe, explainDenial, type Refusal } from "./refusals.ts";
+import { describe, explainDenial, Refusal } from "./refusals.ts";
 import { createResolver, type Resolver } from "./resolver.ts";
 import type { StandIns } from "./stand-ins.ts";
 
@@ -54,8 +55,9 @@ export function createMachine(options: {
   standIns: StandIns;
   outside: () => Outside;
   ledger: LedgerLine;
+  fence: Fence;
 }): Machine {
-  const { id, standIns, outside } = options;
+  const { id, standIns, outside, fence } = options;
   let { policy } = options;
   const decisions = createDecisionLog(id);
   const writes = createMachineWrites(options.ledger);
@@ -81,7 +83,8 @@ export function createMachine(options: {
     mayMint: createRate(LIMITS.certificates),
     judge(outbound) {
       const verdict = decide(policy, outbound);
-      return verdict.allowed ? verdict : explainDenial(policy, outbound, verdict);
+      if (!verdict.allowed) return explainDenial(policy, outbound, verdict);
+      return fence.isShut() ? new Refusal(502, "its host is cut off from Berth's servers", "try again later") : verdict;
     },
     allowed(protocol, outbound, { rule }, secrets = []) {
       decisions.record({ kind: "allowed", protocol, target: describe(outbound), rule, secrets });
@@ -100,6 +103,10 @@ export function createMachine(options: {
     },
     addUpstream(socket) {
       upstreams.add(socket);
+      socket.once(
+        "close",
+        fence.guard(() => cut(socket)),
+      );
       socket.once("close", () => {
         upstreams.delete(socket);
         closedBytes += bytesOf(socket);

@@ -19,7 +19,7 @@ import type { Host } from "./interface/host.ts";
 import { cgroupAt, findCgroupLayout } from "./linux/cgroups.ts";
 import { bootsDirectory, homeCgroup } from "./machines/boot-record.ts";
 import { openBoots } from "./machines/boots.ts";
-import { openNetwork } from "./network/index.ts";
+import { type Network, openNetwork } from "./network/index.ts";
 import { openObjects } from "./objects/index.ts";
 import type { S3Settings } from "./objects/settings.ts";
 import { openObserver } from "./observer/index.ts";
@@ -52,7 +52,8 @@ export async function openLocalHost(options: {
   listeners: { host: string; port: number }[];
   /** The directory of the built guest.js and gateway.js. */
   programs: string;
-}): Promise<Host> {
+  leaseUntil?: number;
+}): Promise<Host & { network: Pick<Network, "openUntil"> }> {
   const { home, log, programs } = options;
 
   await raiseFileLimit(log);
@@ -92,6 +93,7 @@ export async function openLocalHost(options: {
     gatewayProgram: join(programs, "gateway.js"),
     allowPrivate: options.allowPrivate,
     listeners: options.listeners,
+    leaseUntil: options.leaseUntil,
     baseImage: images.rootOf(base.digest),
   });
   const started = openPrograms({ home, log, cgroups, enabled: options.watchPrograms });

@@ -1,6 +1,7 @@
 import { mkdir, readFile } from "node:fs/promises";
 import { isIP } from "node:net";
 import { z } from "zod";
+import { HostName } from "../contract/api/hosts.ts";
 import { Isolation } from "../contract/api/machines.ts";
 import { ruleList } from "../contract/api/network.ts";
 import { duration, size } from "../contract/api/values.ts";
@@ -15,7 +16,7 @@ import { readYaml, type YamlFile } from "../lib/yaml-file.ts";
 
 const DAY = 86_400;
 
-const Address = z.coerce.string().transform((text, context) => {
+export const Address = z.coerce.string().transform((text, context) => {
   const match = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]*)):)?(\d{1,5})$/i.exec(text.trim());
   if (match && Number(match[3]) <= 65_535) return { host: match[1] || match[2] || "127.0.0.1", port: Number(match[3]) };
   context.addIssue({ code: "custom", message: `must be HOST:PORT, such as 127.0.0.1:7420, not "${text}"` });
@@ -28,6 +29,22 @@ const Range = z.string().refine((text) => {
   const family = isIP(address);
   return family !== 0 && rest.length === 0 && /^\d+$/.test(bits) && Number(bits) <= (family === 4 ? 32 : 128);
 }, "must be a range such as 10.1.0.0/16");
+
+const FleetHosts = z
+  .array(
+    z.strictObject({
+      name: HostName,
+      address: z
+        .string()
+        .refine(
+          (text) => /^.+:\d+$/.test(text) && Address.safeParse(text).success,
+          "must be HOST:PORT, such as 10.0.0.2:7424",
+        ),
+    }),
+  )
+  .refine((hosts) => new Set(hosts.map(({ name }) => name)).size === hosts.length, "must name each host once");
+
+export const FleetSettings = z.strictObject({ hosts: FleetHosts.optional(), lease: duration(2, 3600).default(60) });
 
 /** docs/configuration.md describes each setting. */
 const Config = z.strictObject({
@@ -55,6 +72,7 @@ const Config = z.strictObject({
   timelineWatch: z.array(z.enum(["programs", "files"])).default(["programs", "files"]),
   commandLogSpace: size(MiB).default(4 * GiB),
   buildGrace: duration(2, DAY).default(30),
+  fleet: FleetSettings.optional(),
   e2b: z
     .strictObject({
       isolation: Isolation.default("container"),

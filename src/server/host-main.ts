@@ -4,6 +4,8 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { BerthError } from "../contract/errors.ts";
 import { VERSION } from "../contract/version.ts";
+import { withLease } from "../host/lease/index.ts";
+import { readLease } from "../host/lease/record.ts";
 import { openLocalHost } from "../host/local-host.ts";
 import { hostIdOf, readCredentials } from "../host/remote/credentials.ts";
 import { loadSeed } from "../host/remote/identity.ts";
@@ -50,8 +52,9 @@ await runProcess("host", async (stopped) => {
     watchPrograms: config.timelineWatch.includes("programs"),
     listeners: [config.listen],
     programs: import.meta.dirname,
+    leaseUntil: (await readLease(home)).until,
   });
-  const host = guardHost(disk, local, log);
+  const host = await withLease(guardHost(disk, local, log), { home, log, openUntil: local.network.openUntil });
   using served = await serveHost(host, { listen: config.listen, credentials, seed, log });
   const id = hostIdOf(name, seed);
   log.info(

@@ -11,6 +11,9 @@ export async function openLocalHost({ log }: { log: Logger }): Promise<RemoteHos
   const { port, certificate } = JSON.parse(process.env.BERTH_TEST_HOST ?? "");
   host = connectHost({ host: "127.0.0.1", port }, await readCredentials(certificate, "server"), { log });
   await host.ready();
+  const renew = async () => host.lease.grant({ ticket: (await host.lease.ask()).ticket, epoch: 1, ms: 3_600_000 });
+  await renew();
+  host.onConnected(renew);
   host.steward();
   return host;
 }

@@ -5,6 +5,7 @@ import { type ConnectionOptions, findCredentials, headersFor, thisProcess } from
 import { type Effects, effectsOf, type Webhooks, webhooksOf } from "./effects.ts";
 import { type Environments, environmentsOf } from "./environments.ts";
 import { evaluate } from "./eval.ts";
+import { type Hosts, hostsOf } from "./hosts.ts";
 import { type Images, imagesOf } from "./images.ts";
 import { type Machines, machinesOf } from "./machines.ts";
 import { isSshUrl } from "./over-ssh/address.ts";
@@ -54,6 +55,7 @@ export class Berth {
   readonly effects: Effects;
   readonly webhook: Webhooks;
   readonly images: Images;
+  readonly hosts: Hosts;
   readonly storage: Storage;
   readonly usage: Usage;
   readonly keys: Keys;
@@ -82,6 +84,7 @@ export class Berth {
     this.secrets = secretsOf(this.#api);
     this.effects = effectsOf(this.#api);
     this.webhook = webhooksOf(this.#api);
+    this.hosts = hostsOf(this.#api);
     this.images = imagesOf(this.#api);
     this.storage = storageOf(this.#api);
     this.usage = usageOf(this.#api);

@@ -16,6 +16,7 @@ import { type MachineTask, machineTask } from "./tasks.ts";
 import { type Timeline, timelineOf } from "./timeline.ts";
 import type { Effect, KeepSettings } from "./types/effects.ts";
 import type { Change } from "./types/files.ts";
+import type { RecoveryResult } from "./types/hosts.ts";
 import type { MachineChanges, MachineInfo, MachineStats } from "./types/machines.ts";
 import type { ForkSettings, NewSnapshot, Snapshot, SnapshotReference } from "./types/snapshots.ts";
 import type { CallOptions, Listing } from "./types/values.ts";
@@ -90,6 +91,8 @@ export interface MachineRef extends MachineRebuilds<Machine>, MachinePorts {
   archive(options?: { live?: boolean } & CallOptions): Promise<Machine>;
   resume(options?: CallOptions): Promise<Machine>;
   restart(options?: CallOptions): Promise<Machine>;
+  /** If its host is lost: brings it back on another from its last upload, without what it wrote since. */
+  recover(options?: CallOptions): Promise<RecoveryResult<Machine>>;
   /** Deletes it, with its disk and its unnamed snapshots. */
   delete(options?: CallOptions): Promise<void>;
   /** What it is using now. This does not wake it. */
@@ -177,6 +180,10 @@ export function machineRef(
     archive: async ({ signal, ...json } = {}) => adopt(await api.json("archiveMachine", { params, json, signal })),
     resume: plain("resumeMachine"),
     restart: plain("restartMachine"),
+    async recover({ signal } = {}) {
+      const result = await api.json<RecoveryResult>("recoverMachine", { params, signal });
+      return { ...result, machine: adopt(result.machine) };
+    },
     delete: ({ signal } = {}) => api.json("deleteMachine", { params, signal }),
     stats: ({ signal } = {}) => api.json("getMachineUsage", { params, signal }),
     snapshot(options = {}) {

@@ -107,6 +107,7 @@ async function list(flags: JsonFlag & { label?: string[]; state?: MachineState; 
       NAME: (machine) => machine.name,
       ID: (machine) => machine.id,
       STATE: ({ state, live, speculative }) => state + (live ? " (live)" : "") + (speculative ? " (speculative)" : ""),
+      ...(machines.some(({ host }) => host) && { HOST: (machine: Machine) => machine.host }),
       CPUS: (machine) => machine.cpus,
       MEMORY: (machine) => formatSize(machine.memory),
       DISK: (machine) => formatSize(machine.disk),

@@ -9,6 +9,7 @@ import { environmentRoutes } from "./environments.ts";
 import { evalRoutes } from "./eval.ts";
 import { exportRoutes } from "./exports.ts";
 import { fileRoutes } from "./files.ts";
+import { hostRoutes } from "./hosts.ts";
 import { imageRoutes } from "./images.ts";
 import { machineRoutes } from "./machines.ts";
 import { networkRoutes } from "./network.ts";
@@ -51,6 +52,7 @@ export const routeGroups = {
   effects: effectRoutes,
   storage: storageRoutes,
   objects: objectRoutes,
+  hosts: hostRoutes,
   usage: usageRoutes,
   access: accessRoutes,
   console: consoleRoutes,

@@ -39,6 +39,9 @@ export const MachineSettings = z.object({
   pids: z.int().describe("Processes and threads."),
   env: z.record(z.string(), z.string()),
   autoResume: z.boolean(),
+  autoRecover: z
+    .boolean()
+    .describe("If its host is lost, it comes back from its last upload, without what it wrote since."),
   sleepAfter: seconds("idle until it sleeps"),
   archiveAfter: seconds("idle until it is archived"),
   deleteAfter: seconds("from archiving until it is deleted"),
@@ -60,6 +63,7 @@ export const Machine = z
     imageDigest: z.string(),
     isolation: Isolation,
     accelerator: Accelerator.nullable().describe("For a microVM, what ran it at its latest start."),
+    host: z.string().nullable().describe("In a fleet, the host that has it."),
     ...MachineSettings.shape,
     labels: z.record(z.string(), z.string()),
     packages: PackageReport,
@@ -84,6 +88,7 @@ const SettingsInput = z
     disk: size(LIMITS.minDisk, LIMITS.maxDisk),
     pids: z.int().min(128).max(4_000_000),
     autoResume: z.boolean(),
+    autoRecover: z.boolean(),
     ttl: duration(1).nullable().describe("Wall-clock life, counted from this request. Null lifts it."),
     sleepAfter: duration(1).nullable(),
     archiveAfter: duration(1).nullable(),

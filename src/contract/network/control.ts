@@ -44,6 +44,8 @@ export interface GatewaySettings {
   allowPrivate: string[];
   listeners: Listener[];
   proxy: { http?: string | undefined; https?: string | undefined; except: string };
+  /** In a fleet: nothing goes out after this many milliseconds since the host booted. */
+  leaseUntil?: number | undefined;
 }
 
 export type Call =
@@ -51,6 +53,7 @@ export type Call =
   /** With `sockets`, the machine's TCP and DNS sockets wait at the handover socket, under its id. */
   | { call: "setPolicy"; machineId: string; policy: Policy; presets: PresetRules; sockets: boolean }
   | { call: "detach"; machineId: string }
+  | { call: "lease"; until: number }
   | { call: "traffic" }
   /** Answers a `ledger` message. With no `answer`, the ledger failed. */
   | { call: "ledger"; to: number; answer: LedgerAnswer | undefined }

@@ -6,6 +6,7 @@ import type { ByteStream } from "../../host/interface/guest.ts";
 import { CommitInDoubt } from "../../store/in-doubt.ts";
 import { type Caller, idFor, requireScope } from "../access/caller.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
+import { placeImport } from "../hosts/place.ts";
 import { newId } from "../ids.ts";
 import { checkDiskRoom } from "../machines/admission.ts";
 import { establish, nameTaken } from "../machines/establish.ts";
@@ -69,6 +70,7 @@ async function receive(
   const disk = { machineId: id, diskId: newId("disk") };
   using _disk = await holdUnrecorded(core, disk.diskId);
   try {
+    await placeImport(core, arrival, id);
     await core.host.storage.createDisk(disk, {});
     await arrival.readDisk(disk, { maxBytes: manifest.disk.bytes });
     return await establish(core, caller, {

@@ -1,32 +1,15 @@
-// Whether the host has room. Memory limits are ceilings that few machines reach, so they are overcommitted.
 import { BerthError } from "../../contract/errors.ts";
-import { formatSize, MiB } from "../../contract/units.ts";
+import { formatSize } from "../../contract/units.ts";
 import type { HostCapacity } from "../../host/interface/host.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Core } from "../core.ts";
-
-const MEMORY_TO_START = 256 * MiB;
-const DISK_TO_CREATE = 128 * MiB;
-
-/** Why a machine of `wanted` bytes of memory cannot start, if it cannot. */
-export function memoryShortage(options: {
-  wanted: number;
-  promised: number;
-  overcommit: number;
-  capacity: HostCapacity;
-}): string | undefined {
-  const { wanted, promised, overcommit, capacity } = options;
-  if (promised + wanted > overcommit * capacity.memory) {
-    const ceiling = `${overcommit} times its ${formatSize(capacity.memory)}`;
-    return `machines are already promised ${formatSize(promised)} of memory, and ${formatSize(wanted)} more would pass ${ceiling}`;
-  }
-  if (capacity.memoryAvailable < MEMORY_TO_START)
-    return `only ${formatSize(capacity.memoryAvailable)} of its memory is available`;
-  return undefined;
-}
+import { inFleet } from "../hosts/fleet.ts";
+import { admitWhereItIs } from "../hosts/place.ts";
+import { DISK_TO_CREATE, memoryShortage } from "./room.ts";
 
 /** Runs `claim`, which notes in the database that the machine takes `wanted` bytes, only if there is room. */
 export function admit<T>(core: Core, machine: { id: string; wanted: number }, claim: () => Promise<T>): Promise<T> {
+  if (inFleet(core)) return admitWhereItIs(core, machine, claim);
   return core.turns.take("admission", async () => {
     const [capacity, started] = await Promise.all([
       core.host.capacity(),

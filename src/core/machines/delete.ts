@@ -2,6 +2,7 @@ import { type Caller, system } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { sendOwedBeforeDeletion } from "../effects/owed.ts";
 import { withdrawAllOf } from "../effects/speculation.ts";
+import { unlessAway } from "../hosts/away.ts";
 import { removeAbandonedSnapshots } from "../snapshots/delete.ts";
 import { record } from "../timeline/record.ts";
 import { readMeter } from "../usage/meter.ts";
@@ -25,7 +26,8 @@ export async function destroy(core: Core, by: Caller, machine: MachineRow, reaso
   if (numUpdatedRows > 0)
     await record(core.db, by, { kind: "machine.deleted", machineId: machine.id, data: { name: machine.name, reason } });
   core.operations.hurry(machine.id, noSuchMachine(machine.name));
-  await finishDeletion(core, machine.id, reason);
+  // On a host that does not answer, it is finished when the host is back, or is lost.
+  await unlessAway(finishDeletion(core, machine.id, reason));
 }
 
 /** The row goes last, so that a deletion that was cut off is finished at the next start. */

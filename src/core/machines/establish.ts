@@ -10,6 +10,7 @@ import { copyKeys } from "../commands/keys.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
 import { inheritEffects } from "../effects/speculation.ts";
 import { holdImage } from "../exports/images.ts";
+import { placeNew } from "../hosts/place.ts";
 import { newId } from "../ids.ts";
 import { needSnapshot } from "../objects/fetch.ts";
 import { inheritServices } from "../services/definitions.ts";
@@ -55,7 +56,12 @@ export function nameTaken(name: string): BerthError {
   });
 }
 
-function insert(core: Core, caller: Caller, plan: Blueprint, diskId: string): Promise<MachineRow> {
+function insert(
+  core: Core,
+  caller: Caller,
+  plan: Blueprint,
+  disk: { diskId: string; host?: string | undefined },
+): Promise<MachineRow> {
   const { id, name, image, imageDigest, isolation, expiresAt, snapshotId = null, forkedFrom = null } = plan;
   return core.db.transaction().execute(async (db) => {
     let row = await db
@@ -67,7 +73,7 @@ function insert(core: Core, caller: Caller, plan: Blueprint, diskId: string): Pr
         state: plan.archived ? "archived" : "starting",
         desired: plan.archived ? "archived" : "running",
         generation: 0,
-        diskId,
+        ...disk,
         image,
         imageDigest,
         isolation,
@@ -105,10 +111,11 @@ async function makeDiskAndRow(core: Core, caller: Caller, plan: Blueprint): Prom
   const diskId = plan.diskId ?? newId("disk");
   using _unrecorded = await holdUnrecorded(core, diskId);
   await using _image = await holdImage(core, plan.imageDigest);
+  using room = await placeNew(core, { ...plan, starts: !plan.archived }, { hasDisk: plan.diskId !== undefined });
   try {
     if (!plan.diskId)
       await core.host.storage.createDisk({ machineId: plan.id, diskId }, { fromSnapshot: plan.snapshotId });
-    const claim = (): Promise<MachineRow> => insert(core, caller, plan, diskId);
+    const claim = (): Promise<MachineRow> => insert(core, caller, plan, { diskId, host: room?.host });
     return await (plan.archived ? claim() : admit(core, { id: plan.id, wanted: plan.settings.memory }, claim));
   } catch (error) {
     if (error instanceof CommitInDoubt) throw error;

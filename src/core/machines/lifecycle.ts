@@ -2,6 +2,7 @@ import type { Machine } from "../../contract/api/machines.ts";
 import { BerthError } from "../../contract/errors.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { findRoomToResume } from "../hosts/relocate.ts";
 import { checkLive, saveToArchive } from "../live/save.ts";
 import { checkBudget } from "../usage/quota-checks.ts";
 import { converge, type Errand } from "./converge.ts";
@@ -18,7 +19,8 @@ export async function moveTo(
   if (desired === "running" && row.state === "asleep") await checkBudget(core.db, row.projectId);
   // A start from rest is noted only once the host has admitted it, so a refusal changes nothing.
   if (desired === "running" && (row.state === "archived" || row.state === "failed")) {
-    const started = await converge(core, { ...row, desired }, errand);
+    using room = await findRoomToResume(core, row, errand.signal);
+    const started = await converge(core, { ...room.row, desired }, errand);
     // A start gives a reason of its own if it could not load saved memory.
     return started.reason === row.reason ? change(core.db, started, { reason }) : started;
   }

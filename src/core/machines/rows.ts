@@ -94,6 +94,7 @@ export function presentMachine(row: MachineRow): Machine {
     imageDigest,
     isolation,
     accelerator: row.accelerator,
+    host: row.host,
     ...fromJson(row.settings),
     labels: fromJson(row.labels),
     packages: packageReport(row),

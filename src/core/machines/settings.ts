@@ -15,6 +15,7 @@ export function defaultSettings(capacity: HostCapacity): MachineSettings {
     pids: 4096,
     env: {},
     autoResume: true,
+    autoRecover: false,
     sleepAfter: null,
     archiveAfter: null,
     deleteAfter: null,

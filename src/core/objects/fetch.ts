@@ -4,6 +4,7 @@ import type { Host } from "../../host/interface/host.ts";
 import type { FetchTarget, UploadRef } from "../../host/interface/objects.ts";
 import { system } from "../access/caller.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
+import { hostForDropped } from "../hosts/dropped.ts";
 import { change, diskOf, type MachineRow, reload } from "../machines/rows.ts";
 import { markUsed, noSuchSnapshot, type SnapshotRow } from "../snapshots/rows.ts";
 import { awaitSweep } from "../storage/leftovers.ts";
@@ -91,7 +92,8 @@ export async function needSnapshot(core: Core, id: string): Promise<void> {
   await core.turns.take(copyTurn(id), async () => {
     await markUsed(core.db, id);
     const row = await snapshotById(core.db, id);
-    if (row?.dropped) await fetchSnapshot(core, row, core.host);
+    // In a fleet it comes to whichever host turns out to need it.
+    if (row?.dropped && !core.fleet) await fetchSnapshot(core, row, core.host);
   });
 }
 
@@ -135,5 +137,5 @@ export async function bringDisk(
 /** Call it before a machine's disk is used, holding its turn. */
 export async function needDisk(core: Core, machine: MachineRow, signal?: AbortSignal): Promise<void> {
   if (isDropped(machine) && isDropped(await reload(core.db, machine)))
-    await bringDisk(core, machine, core.host, signal);
+    await bringDisk(core, machine, await hostForDropped(core, machine), signal);
 }

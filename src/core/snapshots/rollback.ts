@@ -1,5 +1,6 @@
 import type { Rollback, RollbackResult } from "../../contract/api/snapshots.ts";
 import { fromJson } from "../../store/json.ts";
+import type { Database } from "../../store/store.ts";
 import { type Caller, idFor } from "../access/caller.ts";
 import { copyKeys } from "../commands/keys.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
@@ -26,15 +27,17 @@ import { findSnapshot, markUsed, presentSnapshot, type SnapshotRow, snapshotsOf 
 import { takeSnapshot } from "./take.ts";
 
 /** Puts another disk under a machine that is stopped. Until the one transaction commits, it still has its old one. */
-async function swapDisk(
+export async function swapDisk(
   core: Core,
   caller: Caller,
   row: MachineRow,
   diskId: string,
   target: SnapshotRow,
   undoId?: string,
+  first?: (db: Database) => Promise<void>,
 ): Promise<void> {
   await core.db.transaction().execute(async (db) => {
+    await first?.(db);
     await markUsed(db, target.id);
     // The one that it leaves was in use until now.
     const { snapshotId: left } = await reload(db, row);

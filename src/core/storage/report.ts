@@ -4,6 +4,7 @@ import { mapLimited } from "../../lib/turns.ts";
 import { fromJson } from "../../store/json.ts";
 import { type Caller, requireOperator } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { unlessAway } from "../hosts/away.ts";
 import { diskOf } from "../machines/rows.ts";
 import { reportObjects } from "../objects/report.ts";
 import { findGarbage, presentGarbage } from "./prune.ts";
@@ -27,7 +28,7 @@ export async function reportStorage(core: Core, caller: Caller): Promise<Storage
     id: row.id,
     name: row.name,
     project: row.project,
-    bytes: (await unless("ENOENT", storage.diskUsage(diskOf(row)))) ?? 0,
+    bytes: (await unlessAway(unless("ENOENT", storage.diskUsage(diskOf(row))))) ?? 0,
     limit: fromJson(row.settings).disk,
   }));
   const images = [...new Map((await imageStore.list()).map((image) => [image.digest, image])).values()];

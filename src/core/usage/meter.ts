@@ -10,6 +10,7 @@ import type { Database } from "../../store/store.ts";
 import type { Row } from "../../store/tables.ts";
 import { system } from "../access/caller.ts";
 import { type Core, inBackground } from "../core.ts";
+import { unlessAway } from "../hosts/away.ts";
 import { timeOf } from "../pages.ts";
 import { record } from "../timeline/record.ts";
 import { add, advance, HOUR, NO_BOOT, NOTHING, priced, READ_EVERY_MS } from "./amounts.ts";
@@ -107,9 +108,11 @@ async function storedBy(core: Core, machineId: string, machine: Reading["machine
   // A deleted machine goes on paying for the snapshots that outlive it.
   const snapshot = core.db.selectFrom("snapshots").select("id").where("machineId", "=", machineId).limit(1);
   if (!machine && !(await snapshot.executeTakeFirst())) return undefined;
-  return (
-    (await unless("ENOENT", core.host.storage.diskUsage({ machineId, diskId: machine?.diskId ?? machineId }))) ?? 0
-  );
+  const disk = { machineId, diskId: machine?.diskId ?? machineId };
+  const used = await unlessAway(unless("ENOENT", core.host.storage.diskUsage(disk)).then((bytes) => bytes ?? 0));
+  // What a host that is away has is still stored.
+  const last = core.db.selectFrom("meters").select("stored").where("machineId", "=", machineId);
+  return used ?? (await last.executeTakeFirst())?.stored ?? 0;
 }
 
 export const METER_TURN = "usage:meters";

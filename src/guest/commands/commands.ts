@@ -152,7 +152,7 @@ export function createCommands(boot: Boot) {
     rename(ids: Record<string, string>): void {
       for (const [from, to] of Object.entries(ids)) {
         const command = commands.get(from);
-        if (!command) continue;
+        if (!command || from === to) continue;
         commands.set(to, command).delete(from);
         firstIds.set(to, firstId(from));
         attempt("renaming a command", () => {

@@ -6,6 +6,7 @@ import type { HostDiff } from "./diff.ts";
 import type { HostEval } from "./eval.ts";
 import type { HostExports } from "./exports.ts";
 import type { HostImages } from "./images.ts";
+import type { HostLease } from "./lease.ts";
 import type { HostMachines } from "./machines.ts";
 import type { HostNetwork } from "./network.ts";
 import type { HostObjects } from "./objects.ts";
@@ -42,4 +43,6 @@ export interface Host {
   /** The argv of an SFTP server on stdin and stdout, which runs in any machine. */
   sftpServer: string[];
   network: HostNetwork;
+  /** Only a fleet's hosts need one. */
+  lease?: HostLease;
 }

@@ -83,7 +83,10 @@ export interface HostMachines {
    * Resolves once the machine takes commands. A start that fails leaves nothing behind. Saved state is used once or
    * not at all: it is gone from the disk afterwards. If it cannot be loaded, the machine boots, and its status says why.
    */
-  start(spec: BootSpec, options: { resume?: Resumption | undefined; signal?: AbortSignal | undefined }): Promise<void>;
+  start(
+    spec: BootSpec,
+    options: { resume?: Resumption | undefined; signal?: AbortSignal | undefined; epoch?: number | undefined },
+  ): Promise<void>;
   /** Brings a boot that exists in line with `spec`. After a server restart, this adopts it. */
   apply(spec: BootSpec): Promise<void>;
   /** `reason` goes to the commands that this interrupts. `signal` cuts a clean stop short. */

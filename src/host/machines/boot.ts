@@ -16,7 +16,7 @@ import { type AgentLine, openAgentLine } from "./agent-line.ts";
 import { type BootRecord, bootPaths, writeBootRecord } from "./boot-record.ts";
 import type { Site } from "./site.ts";
 
-const FREEZE_DEADLINE_MS = 30_000;
+export const FREEZE_DEADLINE_MS = 30_000;
 const LOST = "the machine stopped by itself: it was shut down or rebooted from inside, or its first process was killed";
 const OUT_OF_MEMORY = "out of memory: the whole machine was killed; `berth update MACHINE --memory SIZE` gives it more";
 

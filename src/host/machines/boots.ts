@@ -11,7 +11,7 @@ import { allowanceOf } from "../runtimes/index.ts";
 import { commit } from "../storage/btrfs.ts";
 import { accountOf, diskPath } from "../storage/disks.ts";
 import { bootOver } from "./agent-line.ts";
-import { type Boot, holdBoot } from "./boot.ts";
+import { type Boot, FREEZE_DEADLINE_MS, holdBoot } from "./boot.ts";
 import { type BootRecord, bootPaths, bootsDirectory, readBootRecord, writeBootRecord } from "./boot-record.ts";
 import { chooseCores } from "./cores.ts";
 import { createCounters } from "./counters.ts";
@@ -199,7 +199,16 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
   }
 
   const setAsleep = (ref: BootRef, asleep: boolean): Promise<void> =>
-    inTurn(ref, async (boot) => {
+    turns.take(ref.machineId, async () => {
+      const found = unadopted.get(ref.machineId);
+      // A host whose lease lapses must freeze even what no server has adopted yet.
+      if (asleep && found?.record.generation === ref.generation) {
+        found.asleep = await cgroupAt(site.cgroups, bootPaths(site.home, ref.machineId).cgroup).freeze(
+          FREEZE_DEADLINE_MS,
+        );
+        return;
+      }
+      const boot = get(ref);
       if (asleep && !boot.asleep) await writeOut(boot.instance, () => boot.agent.connection());
       await (asleep ? boot.freeze() : boot.thaw());
       boot.asleep = asleep;

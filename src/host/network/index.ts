@@ -38,6 +38,8 @@ export interface NetworkOptions {
   env?: NodeJS.ProcessEnv;
   /** The root of the base image, whose package clients stand in for those that the host lacks. */
   baseImage?: string;
+  /** In a fleet: when the lease ends that the host has now. */
+  leaseUntil?: number | undefined;
 }
 
 /** Calls for one machine must not overlap. */
@@ -55,6 +57,8 @@ export interface Network extends HostNetwork {
   guestSetup(policy: Policy, imageRoot?: string): Promise<GuestSetup>;
   /** The certificates, as PEM, that a client behind the gateway should trust. */
   trusted: string[];
+  /** Moves the end of the lease, after which the gateway lets nothing out. */
+  openUntil(deadline: number): Promise<void>;
   /** Leaves the gateway running. */
   close(): Promise<void>;
 }
@@ -64,7 +68,7 @@ const RESTART_DELAY_MS = 1000;
 
 /** Starts this home's gateway or adopts the one that runs, and starts another whenever it dies. */
 export async function openNetwork(options: NetworkOptions): Promise<Network> {
-  const { home, log, allowPrivate, listeners = [], env = process.env } = options;
+  const { home, log, allowPrivate, listeners = [], leaseUntil, env = process.env } = options;
   const malformed = allowPrivate.find((range) => !parseRange(range));
   if (malformed !== undefined) {
     throw new BerthError("invalid_argument", `--allow-private ${JSON.stringify(malformed)} is not a CIDR`, {
@@ -78,7 +82,7 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
   const [authority, trust] = await Promise.all([loadAuthority(layout.authority), readHostTrust(env)]);
   const variable = (name: string) => env[name.toLowerCase()] || env[name] || undefined;
   const proxy = { http: variable("HTTP_PROXY"), https: variable("HTTPS_PROXY"), except: variable("NO_PROXY") ?? "" };
-  const settings: GatewaySettings = { authority, trusted: trust.all, allowPrivate, listeners, proxy };
+  const settings: GatewaySettings = { authority, trusted: trust.all, allowPrivate, listeners, proxy, leaseUntil };
   const presets = createPresets({ env, log, baseImage: options.baseImage });
   const machines = new Map<string, Resolved>();
   const doors = createInsideDoors(log);
@@ -199,6 +203,10 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
       return new Map(z.array(z.tuple([z.string(), z.number()])).parse(await (await gateway).call({ call: "traffic" })));
     },
     cutOff,
+    async openUntil(until) {
+      settings.leaseUntil = until;
+      await (await gateway).call({ call: "lease", until });
+    },
     onInsideConnection: doors.onConnection,
     trusted: [authority.certificate, ...trust.all],
     serveLedger: ledger.resolve,

@@ -11,7 +11,7 @@ import { METHODS } from "./methods.ts";
 export type { HostAddress, HostIdentity } from "./client/link.ts";
 
 /** Its constants, such as `sftpServer`, are set at each connection. Before the first they are undefined. */
-export interface RemoteHost extends Host, Disposable {
+export interface RemoteHost extends Required<Host>, Disposable {
   /** Resolves once it is connected, or throws why it is not. */
   ready(): Promise<HostIdentity>;
   connected(): boolean;
@@ -52,7 +52,7 @@ export function connectHost(address: HostAddress, credentials: Credentials, opti
   });
 
   // The table's type holds it to `Host`.
-  const stubs = stubsOf(createCalls(link), METHODS) as Host;
+  const stubs = stubsOf(createCalls(link), METHODS) as Required<Host>;
   const remote: RemoteHost = {
     ...stubs,
     commands: lastingCommands(stubs.commands, link),

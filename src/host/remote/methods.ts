@@ -24,7 +24,11 @@ import {
   view,
 } from "./wire/ways.ts";
 
-export const METHODS: Table<Host> = {
+export const METHODS: Table<Required<Host>> = {
+  lease: {
+    ask: read(z.object({ ticket: is.Text, epoch: z.int() })),
+    grant: change(),
+  },
   capacity: read(is.Capacity),
   sftpServer: constant(is.Texts),
   images: {

@@ -1,5 +1,6 @@
 """Results that differ from what the wire carries."""
 
+from datetime import datetime
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 from berth._generated_api.models import BuiltStep, CommandInfo, Effect, Environment, RebuildReport, Snapshot
@@ -12,6 +13,7 @@ __all__ = [
     "KeepResult",
     "OutputChunk",
     "RebuildResult",
+    "RecoveryResult",
     "RollbackResult",
 ]
 
@@ -59,6 +61,11 @@ class RollbackResult(_WithMachine[M]):
     effects: list[Effect]
     """Writes since the snapshot, which a rollback cannot undo: the newest 100 of `effect_count`."""
     effect_count: int
+
+
+class RecoveryResult(_WithMachine[M]):
+    uploaded_at: datetime
+    """Its disk is as it was then. What it wrote later is not in it."""
 
 
 class KeepResult(_WithMachine[M]):

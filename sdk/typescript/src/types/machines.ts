@@ -21,6 +21,8 @@ export interface MachineInfo {
   isolation: Isolation;
   /** For a microVM, what ran it at its latest start. Emulation is many times slower. */
   accelerator: "kvm" | "emulation" | null;
+  /** In a fleet, the host that has it. */
+  host: string | null;
   /** It is archived with its memory, and carries on from there when it is resumed. */
   live: boolean;
   cpus: number;
@@ -32,6 +34,7 @@ export interface MachineInfo {
   pids: number;
   env: Record<string, string>;
   autoResume: boolean;
+  autoRecover: boolean;
   /** Idle seconds until it sleeps; null for never. */
   sleepAfter: number | null;
   /** Idle seconds until it is archived; null for never. */
@@ -73,6 +76,8 @@ export interface MachineSettings extends NetworkSettings {
   pids?: number;
   /** Whether a command or a file call wakes it. On by default. */
   autoResume?: boolean;
+  /** If its host is lost, bring it back from its last upload, without what it wrote since. */
+  autoRecover?: boolean;
   /** Wall-clock life, counted from this call. */
   ttl?: Duration | null;
   sleepAfter?: Duration | null;

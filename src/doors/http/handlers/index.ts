@@ -10,6 +10,7 @@ import { environments } from "./environments.ts";
 import { evals } from "./eval.ts";
 import { exportsAndImports } from "./exports.ts";
 import { files } from "./files.ts";
+import { hosts } from "./hosts.ts";
 import { images } from "./images.ts";
 import { machines } from "./machines.ts";
 import { network } from "./network.ts";
@@ -49,6 +50,7 @@ export const ENDPOINTS: Endpoint[] = [
   ...effects,
   ...storage,
   ...objects,
+  ...hosts,
   ...usage,
   ...access,
   ...consoleLinks,

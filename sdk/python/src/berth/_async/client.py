@@ -11,6 +11,7 @@ from berth._async.carrier import AsyncCarrier
 from berth._async.commands import AsyncCommands
 from berth._async.effects import AsyncEffects, AsyncWebhooks
 from berth._async.environments import AsyncEnvironments
+from berth._async.hosts import AsyncHosts
 from berth._async.images import AsyncImages
 from berth._async.machines import AsyncMachines
 from berth._async.network import AsyncSecrets
@@ -67,6 +68,7 @@ class AsyncBerth:
         self.secrets = AsyncSecrets(api)
         self.effects = AsyncEffects(api)
         self.webhook = AsyncWebhooks(api)
+        self.hosts = AsyncHosts(api)
         self.images = AsyncImages(api)
         self.storage = AsyncStorage(api)
         self.usage = AsyncUsage(api)

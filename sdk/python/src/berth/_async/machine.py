@@ -28,7 +28,7 @@ from berth._generated_api.models import (
     RebuildReport,
     Snapshot,
 )
-from berth._results import KeepResult, RebuildResult, RollbackResult
+from berth._results import KeepResult, RebuildResult, RecoveryResult, RollbackResult
 from berth._values import LabelFilter, SnapshotReference, StrPath
 from berth._wire.model import Handle, Json
 from berth._wire.problems import from_problem
@@ -74,6 +74,11 @@ class AsyncMachineRef(AsyncMachineExec, AsyncMachinePorts):
 
     async def restart(self) -> "AsyncMachine":
         return self._adopt(await self._call(routes.restartMachine))
+
+    async def recover(self) -> "RecoveryResult[AsyncMachine]":
+        """If its host is lost: brings it back on another from its last upload, without what it wrote since."""
+        answer = await self._call(routes.recoverMachine)
+        return RecoveryResult(answer, self._adopt(answer["machine"]))
 
     async def delete(self) -> None:
         """Deletes it, with its disk and its unnamed snapshots."""

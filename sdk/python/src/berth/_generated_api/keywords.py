@@ -79,6 +79,7 @@ class MachineSettings(TypedDict, total=False):
     """Bytes, or a size such as 512M or 2G."""
     pids: int | None
     auto_resume: bool | None
+    auto_recover: bool | None
     ttl: Duration | None
     """Wall-clock life, counted from this request. Null lifts it."""
     sleep_after: Duration | None
@@ -132,6 +133,7 @@ class MachineChanges(TypedDict, total=False):
     """Bytes, or a size such as 512M or 2G."""
     pids: int | None
     auto_resume: bool | None
+    auto_recover: bool | None
     ttl: Duration | None
     """Wall-clock life, counted from this request. Null lifts it."""
     sleep_after: Duration | None
@@ -442,6 +444,7 @@ class Recipe(TypedDict, total=False):
     """Bytes, or a size such as 512M or 2G."""
     pids: int | None
     auto_resume: bool | None
+    auto_recover: bool | None
     ttl: Duration | None
     """Wall-clock life, counted from this request. Null lifts it."""
     sleep_after: Duration | None

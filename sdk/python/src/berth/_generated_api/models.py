@@ -42,6 +42,7 @@ __all__ = [
     "EvalResult",
     "FileEvent",
     "FileInfo",
+    "FleetHost",
     "Grant",
     "Identity",
     "Image",
@@ -78,6 +79,7 @@ __all__ = [
     "RebuildReportLeftBehind",
     "RebuildReportPackages",
     "RebuildReportTo",
+    "RecoveryResult",
     "Screen",
     "Secret",
     "Service",
@@ -144,6 +146,8 @@ class MachineInfo(Model):
     isolation: Literal["container", "gvisor", "microvm"]
     accelerator: Literal["kvm", "emulation"] | None
     """For a microVM, what ran it at its latest start."""
+    host: str | None
+    """In a fleet, the host that has it."""
     cpus: float
     memory: int
     """Bytes."""
@@ -153,6 +157,8 @@ class MachineInfo(Model):
     """Processes and threads."""
     env: dict[str, str]
     auto_resume: bool
+    auto_recover: bool
+    """If its host is lost, it comes back from its last upload, without what it wrote since."""
     sleep_after: float | None
     """Seconds idle until it sleeps; null for never."""
     archive_after: float | None
@@ -965,6 +971,37 @@ class OffloadResult(Model):
     """How many local copies were dropped."""
     disks: int
     snapshots: int
+
+
+class FleetHost(Model):
+    name: str
+    address: str | None
+    """Null for a server's own host."""
+    state: Literal["ready", "unhealthy", "unreachable", "lost"]
+    """Only a ready host takes new machines. A lost one's may be brought back elsewhere."""
+    draining: bool
+    """It takes no new machines, and those that it has are being moved off."""
+    drain_problem: str | None
+    """What holds its drain up."""
+    machines: int
+    """Those whose disk it has, in every project."""
+    running: int
+    """Those of them that are started."""
+    sole_snapshots: int
+    """Snapshots that exist nowhere else."""
+    cpus: float
+    memory: int
+    """Bytes, as are the next two."""
+    memory_promised: int
+    disk_room: int
+    tiers: list[Literal["container", "gvisor", "microvm"]]
+    lost_at: datetime | None
+
+
+class RecoveryResult(Model):
+    machine: MachineInfo
+    uploaded_at: datetime
+    """Its disk is as it was then. What it wrote later is not in it."""
 
 
 class Amounts(Model):

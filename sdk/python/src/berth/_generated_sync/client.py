@@ -12,6 +12,7 @@ from berth._generated_sync.carrier import Carrier
 from berth._generated_sync.commands import Commands
 from berth._generated_sync.effects import Effects, Webhooks
 from berth._generated_sync.environments import Environments
+from berth._generated_sync.hosts import Hosts
 from berth._generated_sync.images import Images
 from berth._generated_sync.machines import Machines
 from berth._generated_sync.network import Secrets
@@ -68,6 +69,7 @@ class Berth:
         self.secrets = Secrets(api)
         self.effects = Effects(api)
         self.webhook = Webhooks(api)
+        self.hosts = Hosts(api)
         self.images = Images(api)
         self.storage = Storage(api)
         self.usage = Usage(api)

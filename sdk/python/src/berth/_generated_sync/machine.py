@@ -29,7 +29,7 @@ from berth._generated_api.models import (
     RebuildReport,
     Snapshot,
 )
-from berth._results import KeepResult, RebuildResult, RollbackResult
+from berth._results import KeepResult, RebuildResult, RecoveryResult, RollbackResult
 from berth._values import LabelFilter, SnapshotReference, StrPath
 from berth._wire.model import Handle, Json
 from berth._wire.problems import from_problem
@@ -75,6 +75,11 @@ class MachineRef(MachineExec, MachinePorts):
 
     def restart(self) -> "Machine":
         return self._adopt(self._call(routes.restartMachine))
+
+    def recover(self) -> "RecoveryResult[Machine]":
+        """If its host is lost: brings it back on another from its last upload, without what it wrote since."""
+        answer = self._call(routes.recoverMachine)
+        return RecoveryResult(answer, self._adopt(answer["machine"]))
 
     def delete(self) -> None:
         """Deletes it, with its disk and its unnamed snapshots."""
