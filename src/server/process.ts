@@ -5,6 +5,7 @@ import { pino } from "pino";
 import { BerthError } from "../contract/errors.ts";
 import { tryLockFile } from "../host/linux/file-lock.ts";
 import type { Home } from "../lib/home.ts";
+import { refuseOthersHome } from "./home-role.ts";
 
 const destination = pino.destination({ fd: 2, sync: true });
 // A full disk under the log must not end the process, and there is nowhere left to say so.
@@ -20,6 +21,7 @@ export async function claim(home: Home, command: "serve" | "host"): Promise<Asyn
     throw new BerthError("forbidden", "the server must run as root", { hint: `sudo berth ${command}` });
   if (!existsSync(home.root))
     throw new BerthError("not_found", `${home.root} is not set up`, { hint: "sudo berth setup" });
+  refuseOthersHome(home, command);
   const lock = await tryLockFile(home.pidFile);
   if (!lock) {
     throw new BerthError("in_use", `a server is already running for ${home.root}`, {

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
@@ -9,7 +10,10 @@ import { unless } from "../../lib/system-errors.ts";
 
 const Identity = z.object({ version: z.literal(1), name: z.string(), seed: z.string().max(64) });
 
-export const identityFile = (home: Home): string => join(home.root, "host.json");
+const identityFile = (home: Home): string => join(home.root, "host.json");
+
+/** Whether `berth host` has run in it. */
+export const isHostsHome = (home: Home): boolean => existsSync(identityFile(home));
 
 function parse(text: string, file: string): z.output<typeof Identity> {
   try {

@@ -19,8 +19,8 @@ export async function keepInStep(host: Host): Promise<Host> {
   const unadopted = new Map((await machines.list()).map((boot) => [keyOf(boot), Promise.withResolvers<void>()]));
   /** Starts and stops under way, whose server may have died. The next one must not take their half for the whole. */
   const changing = new Map<string, Promise<unknown>>();
-  /** The commands that have been started or asked about, with their end once that is known. */
-  const known = new Map<string, CommandEnd | undefined>();
+  /** The commands that have been started or asked about. One that moves with saved memory has an end in each boot. */
+  const known = new Map<string, { boot: string; end?: CommandEnd }>();
   const released = new Set<string>();
   const readers = new Map<string, Set<() => void>>();
 
@@ -45,9 +45,13 @@ export async function keepInStep(host: Host): Promise<Host> {
     return work;
   }
 
-  function note(id: string): void {
-    if (!known.has(id)) known.set(id, undefined);
+  function note(boot: BootRef, id: string): { end?: CommandEnd } {
+    const earlier = known.get(id);
+    const command = earlier?.boot === keyOf(boot) ? earlier : { boot: keyOf(boot) };
+    known.set(id, command);
+    released.delete(id);
     for (const wake of readers.get(id) ?? []) wake();
+    return command;
   }
 
   async function noted(id: string, signal: AbortSignal | undefined): Promise<void> {
@@ -85,7 +89,7 @@ export async function keepInStep(host: Host): Promise<Host> {
         if (known.has(spec.id))
           throw new BerthError("conflict", `command ${spec.id} reached its host too late`, { hint: "run it again" });
         const started = commands.start(boot, spec, options);
-        note(spec.id);
+        note(boot, spec.id);
         return started.catch((error: unknown) => {
           known.delete(spec.id);
           throw error;
@@ -93,21 +97,20 @@ export async function keepInStep(host: Host): Promise<Host> {
       }),
       async ended(boot, id, options) {
         await unadopted.get(keyOf(boot))?.promise;
-        // The machine has forgotten it, and would say that it never ran.
-        const last = released.has(`${keyOf(boot)} ${id}`) && known.get(id);
-        if (last) return last;
+        const earlier = known.get(id);
+        // Once it is released the machine has forgotten it, and would say that it never ran.
+        if (earlier?.end && earlier.boot === keyOf(boot)) return earlier.end;
         const ending = commands.ended(boot, id, options);
-        note(id);
-        const end = await ending;
-        known.set(id, end);
-        return end;
+        const command = note(boot, id);
+        command.end = await ending;
+        return command.end;
       },
       release: adopted((boot, id) => {
-        released.add(`${keyOf(boot)} ${id}`);
+        if (known.get(id)?.boot === keyOf(boot)) released.add(id);
         for (const oldest of released) {
           if (released.size <= REMEMBERED_ENDS) break;
           released.delete(oldest);
-          known.delete(oldest.slice(oldest.indexOf(" ") + 1));
+          known.delete(oldest);
         }
         return commands.release(boot, id);
       }),
