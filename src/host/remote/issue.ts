@@ -1,10 +1,12 @@
 // A fleet's authority, and the certificates that it signs.
-import "reflect-metadata";
 import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
-import * as x509 from "@peculiar/x509";
 import { BerthError } from "../../contract/errors.ts";
 import { createAuthority as createNamedAuthority, pemBlocks } from "../network/authority.ts";
 import { MEMBER_NAME, type Member, uriOf } from "./credentials.ts";
+
+// The library needs this loaded first, and a split bundle does not keep the order of static imports.
+await import("reflect-metadata");
+const x509 = await import("@peculiar/x509");
 
 const DAY_MS = 86_400_000;
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };

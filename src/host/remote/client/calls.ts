@@ -85,6 +85,9 @@ export function createCalls(link: Link): Calls {
       return await carry(call, schema, sent, connection);
     } catch (error) {
       if (!(error instanceof HostOutcomeUnknownError)) throw error;
+      // What the old process held is gone with it, whether or not it was taken.
+      const now = link.current();
+      if (now && now.identity.incarnation !== sent.incarnation) return take(call, schema);
       unclaimed.set(key, sent);
       setTimeout(() => unclaimed.get(key) === sent && unclaimed.delete(key), REMEMBER_MS).unref();
       throw new HostUnreachableError(link.label, "the connection was lost");

@@ -98,7 +98,7 @@ export function openStewardship(host: Pick<Host, "machines" | "network">): Stewa
       if (steward) dismiss(steward);
       const own = { packets: packetsOn(channel), offers };
       steward = own;
-      for (const [id, item] of items) tell(id, item);
+      for (const [id, item] of items) if (item.lasting || !item.told) tell(id, item);
       hear(own).catch((error: unknown) => {
         closeChannel(channel, error);
         if (steward === own) steward = undefined;
