@@ -4,7 +4,18 @@
 import { spawnSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
 
-const FOR_A_SERVER = ["quickstart", "setup", "serve", "doctor", "upgrade", "restore", "backup", "down", "uninstall"];
+const FOR_A_SERVER = [
+  "quickstart",
+  "setup",
+  "serve",
+  "host",
+  "doctor",
+  "upgrade",
+  "restore",
+  "backup",
+  "down",
+  "uninstall",
+];
 const args = process.argv.slice(2);
 const isCurrent = Number.parseInt(process.versions.node, 10) >= 24;
 

@@ -3,6 +3,7 @@ import { realpath } from "node:fs/promises";
 import { BerthError } from "../../contract/errors.ts";
 import { BASE_IMAGE, openImages } from "../../host/images/store.ts";
 import { listMounts } from "../../host/linux/mounts.ts";
+import { isHostsHome } from "../../host/remote/identity.ts";
 import { readHostFacts } from "../../host/requirements/facts.ts";
 import { type Finding, fail, judgeHost, ok, RUN_SETUP, warn } from "../../host/requirements/findings.ts";
 import { withSystemPath } from "../../host/requirements/packages.ts";
@@ -89,6 +90,7 @@ async function examinePool(home: Home, directory: string | undefined): Promise<F
 }
 
 async function examineUnits(home: Home): Promise<Finding> {
+  if (isHostsHome(home)) return ok("systemd", "no unit is needed: the fleet starts `berth host`");
   const units = await installedUnits(home);
   if (!units) return warn("systemd", "no unit starts the server when the host boots", RUN_SETUP);
   const { server, machines } = units;
@@ -103,6 +105,10 @@ async function examineUnits(home: Home): Promise<Finding> {
 
 async function examineServer(home: Home): Promise<Finding> {
   const pid = await findServer(home);
+  if (isHostsHome(home)) {
+    if (pid !== undefined) return ok("server", `\`berth host\` is running as process ${pid}`);
+    return warn("server", "`berth host` is not running", "start its job, or: sudo berth host");
+  }
   if (pid === undefined) return warn("server", "it is not running", START);
   if (await isHealthy(home)) return ok("server", `running as process ${pid}`);
   return fail("server", `process ${pid} does not answer on ${home.socket}`, `read ${home.serverLog}, then: ${RESTART}`);

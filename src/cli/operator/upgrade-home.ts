@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { BerthError, hasCode } from "../../contract/errors.ts";
 import { VERSION } from "../../contract/version.ts";
 import { networkLayout } from "../../host/network/layout.ts";
+import { isHostsHome } from "../../host/remote/identity.ts";
 import { type Home, homeAt } from "../../lib/home.ts";
 import { messageOf, unless } from "../../lib/system-errors.ts";
 import { eventually } from "../../lib/waiting.ts";
@@ -24,6 +25,14 @@ const commandLine = async (pid: number | undefined): Promise<string[]> =>
   (await unless(["ENOENT", "ESRCH"], readFile(`/proc/${pid}/cmdline`, "utf8")))?.split("\0").filter(Boolean) ?? [];
 
 /** The old build makes the new one, and then becomes it: only the new one knows its migrations. */
+/** Whatever started `berth host` must be what starts it again. */
+async function refuseRunningHost(home: Home): Promise<void> {
+  if (!isHostsHome(home) || (await findServer(home)) === undefined) return;
+  throw new BerthError("conflict", "`berth host` is running in this home, and an upgrade cannot restart it", {
+    hint: "stop it (machines keep running), run this again, and start it",
+  });
+}
+
 export async function upgradeHome(options: { built?: boolean }): Promise<void> {
   const home = homeAt();
   const kind = await classifyHome(home);
@@ -31,6 +40,7 @@ export async function upgradeHome(options: { built?: boolean }): Promise<void> {
   if (kind === "unused")
     throw new BerthError("not_found", `${home.root} has not been set up`, { hint: "sudo ./berth quickstart" });
   await using _lock = await lockHome(home);
+  await refuseRunningHost(home);
   if (options.built) {
     if (!(await switchToBuild(home))) step(`${home.root} already has this build of Berth ${VERSION}`);
     if ((await findServer(home)) === undefined)
