@@ -20,7 +20,6 @@ export function disks({ test, can }: Tier): void {
     await fork.rollback("one");
     expect(await sh(fork, look)).toBe("cold one user");
     expect(await sh(dev, look)).toBe("dev one two user");
-    await fork.delete();
   });
 
   test("the timeline has its commands, and the files and programs that the tier lets the host see", async ({ dev }) => {

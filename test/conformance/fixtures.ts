@@ -6,6 +6,8 @@ import { sh } from "../harness/index.ts";
 import { createOutside } from "../network/outside.ts";
 
 export const MEMORY = "512M";
+const COUNTER = "counter";
+const WARNINGS = /^.*"level":"(warn|error|fatal)".*$/gm;
 
 export type Tier = Awaited<ReturnType<typeof openTier>>;
 
@@ -13,16 +15,38 @@ export type Tier = Awaited<ReturnType<typeof openTier>>;
 export async function openTier(isolation: Isolation, home: HomeOptions) {
   const outside = await createOutside(undefined, home);
   const size: NewMachine = { isolation, memory: MEMORY, disk: "1G", pids: 256, cpus: 1 };
-  const test = outside.test.extend<{ dev: Machine; quietLog: undefined }>({
+  const test = outside.test.extend<{ dev: Machine; newLog: () => string; tidy: undefined }>({
     dev: [
       async ({ server }, use) => use(await server.berth.machines.create({ name: "dev", ...size })),
       { scope: "file" },
     ],
-    quietLog: [
-      async ({ server }, use) => {
-        const before = server.log().length;
+    // What the server has logged since the test began, or last asked. The rest must be free of trouble.
+    newLog: [
+      async ({ server, onTestFailed }, use) => {
+        const start = server.log().length;
+        let seen = start;
+        const newLog = (): string => {
+          const unseen = server.log().slice(seen);
+          seen += unseen.length;
+          return unseen;
+        };
+        // It has the console of a guest that crashed.
+        onTestFailed(() => console.error(server.log().slice(start).match(WARNINGS)?.join("\n") ?? "(no warnings)"));
+        await use(newLog);
+        expect(newLog()).not.toMatch(/"level":"(error|fatal)"|kernel crashed/);
+      },
+      { auto: true },
+    ],
+    // So that one failure is not followed by others.
+    tidy: [
+      async ({ server, dev, task }, use) => {
+        const before = new Set((await running(dev)).map(({ id }) => id));
         await use(undefined);
-        expect(server.log().slice(before)).not.toMatch(/"level":"(error|fatal)"/);
+        const others = (await server.berth.machines.list().toArray()).filter(({ id }) => id !== dev.id);
+        await Promise.all(others.map((machine) => machine.delete()));
+        if (task.result?.state !== "fail") return;
+        const left = (await running(dev)).filter(({ id, key }) => !before.has(id) && key !== COUNTER);
+        await Promise.all(left.map((command) => command.kill()));
       },
       { auto: true },
     ],
@@ -45,7 +69,7 @@ class Counter(BaseHTTPRequestHandler):
     count += int(self.path[1:]); print(count, flush=True)
     self.send_response_only(200); self.end_headers(); self.wfile.write(b"%d" % count)
 server = HTTPServer(("127.0.0.1", 8000), Counter); print("up", flush=True); server.serve_forever()`;
-  const command = await machine.commands.start(["python3", "-c", program], { key: "counter" });
+  const command = await machine.commands.start(["python3", "-c", program], { key: COUNTER });
   await command.output().next();
   return command;
 }

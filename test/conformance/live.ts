@@ -7,8 +7,6 @@ import { curl, SECRET } from "../network/outside.ts";
 import { get } from "../previews/visitor.ts";
 import { add, running, soFar, startCounter, type Tier } from "./fixtures.ts";
 
-const deleteAll = (machines: Machine[]) => Promise.all(machines.map((machine) => machine.delete()));
-
 /** In order: each test goes on with the counter that the first one starts. */
 export function live({ test, can, host, lastAuthorization }: Tier): void {
   if (!can.live) {
@@ -65,7 +63,6 @@ export function live({ test, can, host, lastAuthorization }: Tier): void {
     expect(await terminal.kill()).toMatchObject({ exitCode: 137 });
     await shell.write("exit 3\n");
     expect((await shell.wait()).exitCode).toBe(3);
-    await deleteAll(forks);
   });
 
   test("in ten forks the clock is right before the first command, and the random bytes all differ", async ({
@@ -86,10 +83,9 @@ export function live({ test, can, host, lastAuthorization }: Tier): void {
     const later = await server.berth.machines.create({ from: "dev@warm" });
     const forks = await later.fork({ count: 10, live: true });
     const all = [dev, later, ...forks];
-    expect(all.filter((machine) => machine.reason)).toEqual([]);
+    expect(all.flatMap((machine) => machine.reason ?? [])).toEqual([]);
     expect(new Set(await Promise.all(all.map(read))).size).toBe(12);
     for (const machine of all) expect(await running(machine)).toHaveLength(1);
-    await deleteAll([later, ...forks]);
   });
 
   test("output that is under way is whole in parent and copy, and an outward connection is not shared", async ({
@@ -110,7 +106,7 @@ export function live({ test, can, host, lastAuthorization }: Tier): void {
     }
     expect(writerCopy.id).not.toBe(writer.id);
     expect((await clientCopy.result()).stdout).toBe("open\n");
-    await Promise.all([client.kill(), fork.delete()]);
+    await client.kill();
   });
 
   test("a rollback brings back memory and disk together, and diff sees nothing of the memory", async ({ dev }) => {

@@ -48,6 +48,8 @@ export function ownKernel({ test, host }: Tier): void {
     await sh(dev, "tar -C /.berth -c busybox | docker import - small");
     const { stderr } = await dev.exec(`docker run --rm small /busybox wget -qO- http://${host("api")}/`);
     expect(stderr).toContain("403");
+    // Or they would run on in every live fork.
+    await sh(dev, "systemctl stop docker.socket docker containerd");
   });
 
   test("a guest that will not freeze its disk gets no snapshot, and carries on", async ({ dev }) => {
@@ -56,12 +58,14 @@ export function ownKernel({ test, host }: Tier): void {
       { interactive: true },
     );
     await holder.output().next();
-    await expect(dev.snapshot()).rejects.toThrow(/did not write out and freeze its disk/);
+    const refusal = await dev.snapshot().catch(String);
     await holder.write("\n");
     expect((await holder.wait()).exitCode).toBe(0);
+    expect(refusal).toMatch(/did not write out and freeze its disk/);
   });
 
-  test("its disk grows and shrinks while it runs", async ({ dev }) => {
+  test("its disk grows and shrinks while it runs", async ({ dev, onTestFailed }) => {
+    onTestFailed(async () => void (await dev.update({ disk: "1G" })));
     const fits = async (size: string) =>
       (await dev.exec(`trap 'rm big' EXIT; fallocate -l ${size} big`)).exitCode === 0;
     expect(await fits("1500M")).toBe(false);
@@ -70,20 +74,6 @@ export function ownKernel({ test, host }: Tier): void {
     expect(await fits("1500M")).toBe(true);
     await dev.update({ disk: "1G" });
     expect(await fits("1500M")).toBe(false);
-  });
-
-  test("live forks share the memory that they have not changed", async ({ server, dev }) => {
-    await sh(dev, "systemctl stop docker.socket docker containerd");
-    const forks = await dev.fork({ count: 2, live: true });
-    for (const fork of forks) expect(await sh(fork, "systemctl is-active docker.socket || :")).toBe("inactive");
-    for (const fork of forks) {
-      const maps = await readFile(`/proc/${await pidOf(server, fork)}/smaps`, "utf8");
-      const memory = maps.slice(maps.indexOf("/memory-"));
-      const kiB = (field: string) => Number(new RegExp(`^${field}: +(\\d+)`, "m").exec(memory)?.[1]);
-      expect(kiB("Shared_Clean") + kiB("Shared_Dirty")).toBeGreaterThan(8 * 1024);
-      expect(kiB("Anonymous")).toBeLessThan(64 * 1024);
-    }
-    await Promise.all(forks.map((fork) => fork.delete()));
   });
 }
 

@@ -50,8 +50,9 @@ async function trialBoot(home: Home, accelerator: Accelerator, board: string, bu
     cpuSeconds: TRIAL_CPU_SECONDS[accelerator],
   });
   await within(qemu.ended, TRIAL_DEADLINE_MS[accelerator]);
-  if (qemu.said().includes(BOOTED)) return null;
-  return `a trial boot with ${accelerator === "kvm" ? "KVM" : "it"} ${qemu.said() ? `failed: ${qemu.said().slice(-300)}` : "did not finish in time"}`;
+  const said = qemu.printed.brief();
+  if (said.includes(BOOTED)) return null;
+  return `a trial boot with ${accelerator === "kvm" ? "KVM" : "it"} ${said ? `failed: ${said.slice(-300)}` : "did not finish in time"}`;
 }
 
 /** Safe to repeat. The kernel stays as it is, and KVM is tried anew. `source` is Berth's own directory. */

@@ -4,11 +4,11 @@ import { mkdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { Accelerator } from "../../../contract/api/machines.ts";
 import { startRunc } from "../container/runc.ts";
+import { createConsole, type GuestConsole } from "./console.ts";
 import { KVM } from "./installation.ts";
 
 /** The one place that it can write. */
 export const OUTBOX = "/out";
-const TAIL_BYTES = 2000;
 
 export interface Jail {
   directory: string;
@@ -71,25 +71,21 @@ async function jailSpec(jail: Jail): Promise<object> {
 }
 
 export interface Started {
-  /** The end of what QEMU and the guest's console have printed. */
-  said(): string;
+  printed: GuestConsole;
   /** Resolves when QEMU has gone. */
   ended: Promise<void>;
 }
 
 export async function startQemu(jail: Jail): Promise<Started> {
   await mkdir(join(jail.directory, "root"), { recursive: true, mode: 0o755 });
-  let tail = "";
+  const printed = createConsole();
   const { ended } = await startRunc({
     directory: jail.directory,
     spec: await jailSpec(jail),
     fds: jail.fds,
-    onOutput(text) {
-      tail = (tail + text).slice(-TAIL_BYTES);
-    },
+    onOutput: (text) => printed.hear(text),
   });
-  // The guest wrote some of it, and it ends up in terminals.
-  return { ended, said: () => tail.replace(/\s*\n/g, " | ").replace(/[^ -~]/g, "") };
+  return { ended, printed };
 }
 
 export async function qemuPid(directory: string): Promise<number> {

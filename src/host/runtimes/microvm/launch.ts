@@ -1,26 +1,24 @@
 import { open, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { MiB } from "../../../contract/units.ts";
-import { messageOf } from "../../../lib/system-errors.ts";
-import { allEnded, within } from "../../../lib/waiting.ts";
+import { allEnded } from "../../../lib/waiting.ts";
 import { listenForChild } from "../../linux/listening-socket.ts";
 import { createMachineNamespaces } from "../../linux/namespaces.ts";
 import type { Site } from "../../machines/site.ts";
 import { VM_DISK } from "../../storage/disk-layout.ts";
 import type { Launch } from "../runtime.ts";
+import { firstAnswer } from "./first-answer.ts";
 import { uuidOf } from "./format.ts";
 import { machineInitramfs } from "./initramfs.ts";
-import { acceleratorOf, installationPaths, PATIENCE, readInstallation } from "./installation.ts";
+import { acceleratorOf, installationPaths, readInstallation } from "./installation.ts";
 import { startQemu } from "./jail.ts";
 import { bridgeToGuest } from "./link.ts";
 import { diskSizeFor, openOwnDisk } from "./own-disk.ts";
 import { fullMachine, HANDED } from "./qemu.ts";
 import { inodeOf, openSavedState } from "./saved-state.ts";
 import { openAsDisk } from "./shared-files.ts";
-import { hasOwnDaemons } from "./steward.ts";
 import { type Hardware, type VmRecord, vmPaths, writeVmRecord } from "./vm-record.ts";
 
-const BOOT_DEADLINE_MS = 60_000;
 const LEAST_RAM = 192 * MiB;
 
 /** With what the kernel keeps for itself, so that programs get about what was asked for. */
@@ -94,15 +92,8 @@ export async function launch(site: Site, boot: Launch): Promise<void> {
     });
   })();
 
-  const deadline = AbortSignal.timeout(BOOT_DEADLINE_MS * PATIENCE[hardware.accelerator]);
-  const daemons = await hasOwnDaemons(directory, signal ? AbortSignal.any([signal, deadline]) : deadline).catch(
-    async (cause: unknown) => {
-      signal?.throwIfAborted();
-      await within(qemu.ended, 1000);
-      const why = deadline.aborted ? "the guest did not answer in time" : messageOf(cause);
-      throw new Error(`${why}: ${qemu.said()}`, { cause });
-    },
-  );
+  const log = site.log.child({ machine: machineId });
+  const daemons = await firstAnswer(qemu, { directory, accelerator: hardware.accelerator, log, signal });
   if (daemons && !saved) await writeVmRecord(directory, { ...record, waitForBoot: true });
 }
 

@@ -31,7 +31,8 @@ async function readDevices(directory: string, pid: number): Promise<Buffer> {
 /** The board's own devices come first, and among them is a clock that runs on. */
 const fromSerialPortOn = (devices: Buffer): Buffer => devices.subarray(Math.max(0, devices.indexOf("virtio-console")));
 
-async function ramAddress(directory: string): Promise<number> {
+/** In QEMU's address space. */
+export async function ramAddress(directory: string): Promise<number> {
   // Past the legacy ranges, which are not all RAM.
   const said = await tellQemu(directory, "human-monitor-command", { "command-line": `gpa2hva ${MiB}` });
   const address = Number(/\(ram\) is (0x[0-9a-f]+)/.exec(String(said))?.[1]) - MiB;
