@@ -1,4 +1,5 @@
 // The gVisor and microVM tiers: starts and commands beside the container tier, and live state.
+import { strictEqual } from "node:assert";
 import type { Berth, Isolation, Machine } from "@berth/sdk";
 import { startServer } from "../test/harness/server.ts";
 import { type Measure, sample, timed } from "./samples.ts";
@@ -22,7 +23,7 @@ async function* tier(berth: Berth, isolation: keyof typeof NAMES): AsyncGenerato
       ),
     );
   const repeats = (count: number, script: string) => (on: Machine) =>
-    sample(count, () => timed(() => on.exec(["sh", "-c", script])));
+    sample(count, () => timed(async () => strictEqual((await on.exec(["sh", "-c", script])).exitCode, 0)));
   const beside = async (name: string, measure: (on: Machine) => Promise<number[]>): Promise<Measure> => ({
     name: `${label}: ${name}`,
     unit: "ms",
@@ -44,7 +45,12 @@ async function* tier(berth: Berth, isolation: keyof typeof NAMES): AsyncGenerato
       `import os, time; held = os.urandom(${megabytes} << 20); print(flush=True); time.sleep(3600)`,
     ]);
     await holder.output().next();
-    const fork = async () => Promise.all((await machine.fork({ live: true })).map(firstOutput));
+    const fork = async () => {
+      const forks = await machine.fork({ live: true });
+      // One that fell back to its disk would be timed as a live one.
+      for (const { reason } of forks) strictEqual(reason, null);
+      return await Promise.all(forks.map(firstOutput));
+    };
     yield {
       name: `${label}: live snapshot, with ${megabytes} MiB held`,
       unit: "ms",
