@@ -22,6 +22,8 @@ export interface Capabilities {
   programs: boolean;
   /** A running machine takes a new `cpus`, `memory` and `pids` at once. Otherwise they hold from its next start. */
   resize: boolean;
+  /** No process or thread starts past `pids`. Otherwise only some are refused. */
+  exactPids: boolean;
 }
 
 const ALL: Capabilities = {
@@ -35,11 +37,21 @@ const ALL: Capabilities = {
   changedFiles: true,
   programs: true,
   resize: true,
+  exactPids: true,
 };
 
 export const TIERS: Record<Isolation, Capabilities> = {
   container: { ...ALL, live: false },
-  gvisor: { ...ALL, systemd: false, docker: false, setuid: false, xattrs: false, jobSignals: false, programs: false },
+  gvisor: {
+    ...ALL,
+    systemd: false,
+    docker: false,
+    setuid: false,
+    xattrs: false,
+    jobSignals: false,
+    programs: false,
+    exactPids: false,
+  },
   microvm: { ...ALL, portable: false, changedFiles: false, programs: false, resize: false },
 };
 

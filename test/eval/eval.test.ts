@@ -37,6 +37,18 @@ test("Bash takes files, stdin and variables, and gives back what it changed", as
   expect(result.files).toEqual({ names: "Al\nZoë\n", copy: Buffer.from(BYTES) });
 });
 
+test("a file may have a name that objects inherit, and a variable that cannot is refused", async ({ berth }) => {
+  const named = (content) => Object.fromEntries(["__proto__", "constructor"].map((name) => [name, content]));
+  for (const code of [
+    { bash: "for name in *; do echo -n out >> $name; done" },
+    { ts: 'for (const name of files.list()) files.write(name, files.read(name) + "out")' },
+  ]) {
+    const { files } = await berth.eval({ ...code, files: named("in ") });
+    expect(new Map(Object.entries(files))).toEqual(new Map(Object.entries(named("in out"))));
+  }
+  await expect(berth.eval({ bash: ":", env: named("") })).rejects.toMatchObject({ field: "env.__proto__" });
+});
+
 test("TypeScript gives its last expression, after its timers, and nothing stays for the next", async ({ berth }) => {
   const result = await berth.eval({
     ts: `const rows: number[] = JSON.parse(files.read("in.json"));

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { dictionary } from "../dictionary.ts";
 import { EVAL_LIMITS } from "../eval.ts";
 import { MiB } from "../units.ts";
 import { NETWORK_LIMITS, ruleList } from "./network.ts";
@@ -19,8 +20,7 @@ export const Evaluate = z
   .strictObject({
     bash: z.string().optional().describe("A Bash script. Give this or `ts`."),
     ts: z.string().optional().describe("TypeScript or JavaScript. Its last expression is the result's `value`."),
-    files: z
-      .record(EvalPath, EvalFile)
+    files: dictionary(EvalPath, EvalFile)
       .refine((files) => Object.keys(files).length <= EVAL_LIMITS.files, `must be at most ${EVAL_LIMITS.files} files`)
       .optional()
       .describe("What the working directory holds at the start."),
@@ -41,7 +41,7 @@ export const EvalResult = z
     stderr: z.string(),
     truncated: z.boolean().describe("Output past the limit was dropped."),
     value: z.unknown().optional().describe("The value of TypeScript's last expression, as JSON."),
-    files: z.record(z.string(), EvalFile).describe("Those that it added or changed."),
+    files: dictionary(z.string(), EvalFile).describe("Those that it added or changed."),
     deleted: z.array(z.string()),
     timedOut: z.boolean(),
     reason: z.string().nullable().describe("Which limit ended it, if one did."),

@@ -1,5 +1,6 @@
 // What an environment is built from. The API and berth.yaml differ only in how they name a file of the client's.
 import { z } from "zod";
+import { dictionary } from "../dictionary.ts";
 import { LIMITS } from "../limits.ts";
 import { MAX_PACKAGES, PackageText } from "../packages.ts";
 import { CreateMachine } from "./machines.ts";
@@ -89,7 +90,7 @@ function recipeWith<File extends z.ZodType>(file: File) {
   return z.strictObject({
     name: Name.describe("The environment's name, for `berth create --env`."),
     ...shared,
-    services: z.record(Name, Service).optional().describe("Programs to keep running in each machine, by name."),
+    services: dictionary(Name, Service).optional().describe("Programs to keep running in each machine, by name."),
     packages: z
       .array(PackageText)
       .max(MAX_PACKAGES)

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { dictionary } from "../dictionary.ts";
 import { LIMITS } from "../limits.ts";
 import { lines, type Routes } from "./route.ts";
 import { Count, duration, Flag, GuestPath, Name, page, Time, text, UserName, Variables } from "./values.ts";
@@ -24,9 +25,9 @@ export const ServiceDefinition = z
   .meta({ id: "ServiceDefinition" });
 export type ServiceDefinition = z.output<typeof ServiceDefinition>;
 
-export const ServiceDefinitions = z
-  .record(Name, ServiceDefinition)
-  .describe("By name. Each takes the place of a snapshot's service of that name.");
+export const ServiceDefinitions = dictionary(Name, ServiceDefinition).describe(
+  "By name. Each takes the place of a snapshot's service of that name.",
+);
 
 const Wait = z.strictObject({
   wait: duration(0, 3600)

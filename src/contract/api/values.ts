@@ -1,5 +1,6 @@
 // Values that many routes share. Each message completes the sentence "FIELD ...".
 import { z } from "zod";
+import { dictionary } from "../dictionary.ts";
 import { LIMITS } from "../limits.ts";
 import { formatDuration, formatSize, parseDuration, parseSize } from "../units.ts";
 
@@ -67,21 +68,26 @@ export function duration(min: number, max = 3650 * 86_400): Quantity {
   );
 }
 
-function dictionary<Value extends z.ZodType>(key: z.ZodString, value: Value, max: number) {
-  return z
-    .record(key, value)
-    .refine((entries) => Object.keys(entries).length <= max, `must have at most ${max} entries`);
+function bounded<Value extends z.ZodType>(key: z.ZodString, value: Value, max: number) {
+  return dictionary(key, value).refine(
+    (entries) => Object.keys(entries).length <= max,
+    `must have at most ${max} entries`,
+  );
 }
 
 const LabelKey = z
   .string()
   .regex(/^[A-Za-z0-9][\w./-]{0,62}$/, "must have a key of 1 to 63 letters, digits and . _ / -");
-const VariableName = z.string().regex(/^[A-Za-z_][\w.-]{0,254}$/, "must be a variable name such as NODE_ENV");
+const VariableName = z
+  .string()
+  .regex(/^[A-Za-z_][\w.-]{0,254}$/, "must be a variable name such as NODE_ENV")
+  // Variables pass through libraries that would drop this one.
+  .refine((name) => name !== "__proto__", "is a name that Berth cannot pass on");
 
-export const Labels = dictionary(LabelKey, text(1024), LIMITS.labels);
-export const LabelChanges = dictionary(LabelKey, text(1024).nullable(), LIMITS.labels);
-export const Variables = dictionary(VariableName, text(LIMITS.argumentBytes - 256), LIMITS.variables);
-export const VariableChanges = dictionary(VariableName, text(LIMITS.argumentBytes - 256).nullable(), LIMITS.variables);
+export const Labels = bounded(LabelKey, text(1024), LIMITS.labels);
+export const LabelChanges = bounded(LabelKey, text(1024).nullable(), LIMITS.labels);
+export const Variables = bounded(VariableName, text(LIMITS.argumentBytes - 256), LIMITS.variables);
+export const VariableChanges = bounded(VariableName, text(LIMITS.argumentBytes - 256).nullable(), LIMITS.variables);
 
 // A query string holds only text.
 export const Flag = z.stringbool("must be true or false");

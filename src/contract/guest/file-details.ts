@@ -1,6 +1,7 @@
 // What E2B's clients expect to learn of files, beyond what Berth's own API tells.
 import { z } from "zod";
 import { FileType } from "../api/files.ts";
+import { dictionary } from "../dictionary.ts";
 import { FILE_METADATA } from "./file-metadata.ts";
 
 /** So many fit in one message. */
@@ -12,9 +13,9 @@ export const FileDetails = z.object({
   group: z.string().max(256),
   /** What it is, or what it leads to. Null for a broken link. */
   leadsTo: FileType.nullable(),
-  metadata: z
-    .record(z.string(), z.string())
-    .refine((all) => Object.entries(all).flat().join("").length <= FILE_METADATA.bytes),
+  metadata: dictionary(z.string(), z.string()).refine(
+    (all) => Object.entries(all).flat().join("").length <= FILE_METADATA.bytes,
+  ),
 });
 export type FileDetails = z.output<typeof FileDetails>;
 

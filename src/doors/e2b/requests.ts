@@ -3,6 +3,7 @@ import { unescape as unescapeOnce } from "node:querystring";
 import { z } from "zod";
 import { CreateMachine } from "../../contract/api/machines.ts";
 import { Count, Reference, text, Variables } from "../../contract/api/values.ts";
+import { dictionary } from "../../contract/dictionary.ts";
 import { LIMITS } from "../../contract/limits.ts";
 import { KiB, MiB } from "../../contract/units.ts";
 import type { NewSandbox } from "../../core/sandboxes/create.ts";
@@ -75,8 +76,7 @@ export const Create = z.looseObject({
   ...Size.shape,
   templateID: Reference,
   timeout: Timeout,
-  metadata: z
-    .record(text(METADATA_BYTES), text(METADATA_BYTES))
+  metadata: dictionary(text(METADATA_BYTES), text(METADATA_BYTES))
     .refine((all) => Buffer.byteLength(JSON.stringify(all)) <= METADATA_BYTES, "must be at most 64K as JSON")
     .default({}),
   envVars: Variables.default({}),

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import { z } from "zod";
 import { EvalFile, EvalPath } from "../../contract/api/eval.ts";
+import { dictionary } from "../../contract/dictionary.ts";
 import { EVAL_LIMITS, type EvalJob, type WorkerJob, type WorkerMessage } from "../../contract/eval.ts";
 import { readMessages } from "../../contract/network/control.ts";
 import { MiB } from "../../contract/units.ts";
@@ -28,7 +29,7 @@ const Message: z.ZodType<WorkerMessage> = z.discriminatedUnion("type", [
     type: z.literal("end"),
     exitCode: z.int().transform((code) => code & 255),
     value: z.unknown().optional(),
-    files: z.record(z.string(), EvalFile),
+    files: dictionary(z.string(), EvalFile),
     deleted: z.array(EvalPath),
   }),
 ]);

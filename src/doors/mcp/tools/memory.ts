@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type Attempt, Decide, SaveCheckpoint, TriedQuery, taskRoutes } from "../../../contract/api/tasks.ts";
+import { dictionary } from "../../../contract/dictionary.ts";
 import { getBrief } from "../../../core/tasks/brief.ts";
 import { getCheckpoint, saveCheckpoint } from "../../../core/tasks/checkpoints.ts";
 import { decide } from "../../../core/tasks/decisions.ts";
@@ -30,7 +31,7 @@ export const memoryTool = tool({
     machine: z.string().describe("A machine, for its current task, or a task's id."),
     action: z.enum(["brief", "prompt", "save", "load", "decide", "tried"]),
     text: z.string().optional(),
-    data: z.record(z.string(), z.unknown()).optional(),
+    data: dictionary(z.string(), z.unknown()).optional(),
     snapshot: z.boolean().optional().describe("For save: keep the disk with it, so that both come back together."),
     why: z.string().optional(),
     rejected: z.array(z.string()).optional(),
