@@ -28,6 +28,7 @@ export interface CreateFlags extends SettingFlags {
   from?: string;
   env?: string;
   repo?: string;
+  mount?: string[];
   isolation?: Isolation;
   task?: string;
 }
@@ -71,6 +72,7 @@ export function withCreateFlags(command: Command): Command {
       new Option("--env <environment>", "start from an environment (see `berth env ls`)").conflicts(["image", "from"]),
     )
     .option("--repo <URL[#REF]>", "clone a git repository into /root")
+    .option("--mount <SOURCE:/PATH[:ro]>", "mount a volume, s3://BUCKET/PREFIX or git+URL#REF (repeatable)", addItem)
     .option("--from <snapshot>", "start from a snapshot: its id, or MACHINE@NAME")
     .option("--task <task>", "continue this task, from its last checkpoint")
     .addOption(isolation.choices(["container", "gvisor", "microvm"]));
@@ -115,6 +117,7 @@ export function newMachineFrom(flags: CreateFlags): NewMachine {
     isolation,
     environment: flags.env,
     repo: flags.repo,
+    mounts: flags.mount,
     env,
     labels,
   };

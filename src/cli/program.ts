@@ -34,6 +34,7 @@ import { registerStorage } from "./nouns/storage.ts";
 import { registerTasks } from "./nouns/tasks.ts";
 import { registerTimeline } from "./nouns/timeline.ts";
 import { registerUsage } from "./nouns/usage.ts";
+import { registerVolumes } from "./nouns/volumes.ts";
 import { print } from "./text/print.ts";
 
 /** In the order of the help. All of these load on every run, so each imports what is heavy only as it needs it. */
@@ -61,6 +62,7 @@ const CLIENT_COMMANDS: [heading: string, register: (program: Command) => void][]
   ["Effects:", registerEffects],
   ["Images and space:", registerEnvironments],
   ["Images and space:", registerImages],
+  ["Images and space:", registerVolumes],
   ["Images and space:", registerStorage],
   ["Hosts:", registerHosts],
   ["Usage and cost:", registerUsage],

@@ -35,6 +35,7 @@ import type * as Storage from "../contract/api/storage.ts";
 import type * as Tasks from "../contract/api/tasks.ts";
 import type * as Timeline from "../contract/api/timeline.ts";
 import type * as Usage from "../contract/api/usage.ts";
+import type * as Volumes from "../contract/api/volumes.ts";
 import type { ErrorCode } from "../contract/errors.ts";
 
 /** Keys are compared too, since assignability alone overlooks an optional field. */
@@ -78,6 +79,7 @@ export type Answers = [
   Holds<Same<Sdk.Environment, Environments.Environment>>,
   Holds<Same<StreamedEvent, Environments.BuildEvent>>,
   Holds<Same<Sdk.Secret, Secrets.Secret>>,
+  Holds<Same<Sdk.Volume, Volumes.Volume>>,
   Holds<Same<Sdk.Effect, Effects.Effect>>,
   Holds<Same<Sdk.Webhook, Effects.Webhook>>,
   Holds<Same<Sdk.LedgerStatus, Effects.LedgerStatus>>,
@@ -119,6 +121,7 @@ export type Requests = [
   Holds<Same<keyof Omit<Sdk.RollbackOptions, "signal">, keyof Omit<Snapshots.Rollback, "snapshot">>>,
   Holds<Same<keyof Omit<Sdk.DiffOptions, "signal">, keyof Diff.DiffQuery>>,
   Holds<Same<Sdk.NetworkChanges, z.input<typeof Network.ChangeNetwork>>>,
+  Holds<Same<Sdk.NewVolume, z.input<typeof Volumes.CreateVolume>>>,
   Holds<Same<Sdk.SecretSettings, z.input<typeof Secrets.SetSecret>>>,
   Holds<Same<Sdk.Recipe, z.input<typeof LocalRecipe>>>,
   Holds<Same<Sdk.BuildImageSettings, Omit<z.input<typeof Images.BuildImage>, "recipe">>>,

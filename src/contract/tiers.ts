@@ -24,6 +24,11 @@ export interface Capabilities {
   resize: boolean;
   /** No process or thread starts past `pids`. Otherwise only some are refused. */
   exactPids: boolean;
+  /** It mounts volumes and repositories. */
+  mounts: boolean;
+  buckets: boolean;
+  /** A running machine sees a mount that has become writable. Otherwise it does from its next start. */
+  remount: boolean;
 }
 
 const ALL: Capabilities = {
@@ -38,6 +43,9 @@ const ALL: Capabilities = {
   programs: true,
   resize: true,
   exactPids: true,
+  mounts: true,
+  buckets: true,
+  remount: true,
 };
 
 export const TIERS: Record<Isolation, Capabilities> = {
@@ -51,8 +59,19 @@ export const TIERS: Record<Isolation, Capabilities> = {
     jobSignals: false,
     programs: false,
     exactPids: false,
+    buckets: false,
+    remount: false,
   },
-  microvm: { ...ALL, portable: false, changedFiles: false, programs: false, resize: false },
+  microvm: {
+    ...ALL,
+    portable: false,
+    changedFiles: false,
+    programs: false,
+    resize: false,
+    mounts: false,
+    buckets: false,
+    remount: false,
+  },
 };
 
 export function tiersWith(capability: keyof Capabilities): string[] {

@@ -19,6 +19,7 @@ const PREFIXES = {
   build: "b",
   upload: "u",
   objectStore: "o",
+  volume: "v",
 } as const;
 export type IdKind = keyof typeof PREFIXES;
 

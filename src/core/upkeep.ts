@@ -26,6 +26,8 @@ import { forgetOldAttempts } from "./tasks/retention.ts";
 import { maskSecretsOf } from "./timeline/secrets.ts";
 import { tendTimeline } from "./timeline/upkeep.ts";
 import { tendUsage } from "./usage/upkeep.ts";
+import { tendBuckets } from "./volumes/buckets.ts";
+import { expireSpareCommits } from "./volumes/space.ts";
 
 const SECOND = 1000;
 
@@ -68,6 +70,8 @@ export async function startUpkeep(core: Core): Promise<Schedule> {
   every(5 * SECOND, "sample sandboxes", sampleSandboxes);
   tendObjects(core, every);
   tendLedger(core, every);
+  every(3 * SECOND, "tend the mounts of buckets", tendBuckets);
+  every(3600 * SECOND, "expire cached repositories", expireSpareCommits);
   every(often(core.settings.snapshotRetention), "expire snapshots", async () =>
     removeUnwanted(core, await expiredSnapshots(core)),
   );

@@ -30,6 +30,7 @@ import { removeUnusedVmFiles } from "./runtimes/microvm/shared-files.ts";
 import { createUnfolder } from "./runtimes/microvm/unfold.ts";
 import { openDisks } from "./storage/disks.ts";
 import { openPool, type PoolSettings } from "./storage/pool.ts";
+import { openVolumes } from "./volumes/index.ts";
 
 /** Machines inherit this process's hard limit, and cannot raise it. This one is systemd's default. */
 async function raiseFileLimit(log: Logger): Promise<void> {
@@ -97,7 +98,8 @@ export async function openLocalHost(options: {
     baseImage: images.rootOf(base.digest),
   });
   const started = openPrograms({ home, log, cgroups, enabled: options.watchPrograms });
-  const boots = await openBoots({ home, log, pool, images, network, programs: started, cgroups, tools }, cores);
+  const { volumes, mounts } = await openVolumes({ home, log, pool, network, cgroups }, cores);
+  const boots = await openBoots({ home, log, pool, images, network, mounts, programs: started, cgroups, tools }, cores);
   const storage = await openDisks({
     pool,
     log,
@@ -118,6 +120,7 @@ export async function openLocalHost(options: {
     }),
     images: hostImages({ home, pool, images, walker, programs, hostsOwn: base.digest }),
     storage,
+    volumes,
     machines: boots,
     sftpServer: SFTP_SERVER,
     rebuild: openRebuild(readers),

@@ -11,6 +11,7 @@ import { stopNetwork } from "./network/index.ts";
 import { runtimeOf } from "./runtimes/index.ts";
 import { flush } from "./storage/btrfs.ts";
 import { closePool } from "./storage/pool.ts";
+import { detachHelpers } from "./volumes/helpers.ts";
 
 /** Stops all that a home has running, and unmounts its pool. Its server must be gone. It is safe to repeat. */
 export async function teardown(home: Home): Promise<void> {
@@ -38,6 +39,7 @@ export async function teardown(home: Home): Promise<void> {
   });
   await stopNetwork(home);
   await cgroupAt(cgroups, homeCgroup(home)).destroy();
+  await detachHelpers(home);
   await rm(home.run, { recursive: true, force: true });
   // Unmounting flushes nothing while some other mount namespace still has a copy of the mount.
   await unless("ENOENT", flush(home.poolMount));

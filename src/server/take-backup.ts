@@ -46,8 +46,10 @@ async function pinVolumes(pins: Pins, recall: Recall, digests: string[], invento
   const stamps = new Map<Stored | undefined, string>();
   for (const item of inventory) {
     const path = pathOf(item);
-    if (item.kind === "disks") pinned.add(path);
-    stamps.set(item, item.kind === "disks" ? await pins.pinDisk(path, item.machineId) : `${item.id}:${item.createdAt}`);
+    const changes = item.kind !== "snapshots";
+    if (changes) pinned.add(path);
+    const writers = item.writers ?? [item.machineId];
+    stamps.set(item, changes ? await pins.pinDisk(path, ...writers) : `${item.id}:${item.createdAt}`);
   }
   const wanted: Omit<Planned, "recalled" | "type">[] = [
     ...digests.map((digest) => ({ path: `images/${digest}`, stamp: digest, label: `image ${digest.slice(0, 12)}` })),
@@ -107,7 +109,7 @@ export async function takeBackup(options: BackupOptions): Promise<{ backup: Back
     const images = await readFile(join(pool.root, "images/index.json"), "utf8");
     const digests = (await openImages(pool.root).list()).map((image) => image.digest);
     const unchanged = images === (await readFile(join(pool.root, "images/index.json"), "utf8"));
-    const all = [...new Set([...digests, ...inventory.map((item) => item.imageDigest)])];
+    const all = [...new Set([...digests, ...inventory.flatMap((item) => item.imageDigest ?? [])])];
     if (!unchanged) throw new BerthError("conflict", "an image was added or removed just now", { hint: "try again" });
     return { summary: { takenAt, homeId, images }, volumes: await pinVolumes(pins, recall, all, inventory) };
   }

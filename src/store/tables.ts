@@ -23,6 +23,7 @@ import type { SshTables } from "./tables/ssh.ts";
 import type { TaskTables } from "./tables/tasks.ts";
 import type { TimelineTables } from "./tables/timeline.ts";
 import type { UsageTables } from "./tables/usage.ts";
+import type { MountsColumn, VolumeTables } from "./tables/volumes.ts";
 
 export type Bit = 0 | 1;
 
@@ -62,7 +63,13 @@ interface Bootable {
   savedState: Json<SavedState> | null;
 }
 
-interface MachineTable extends ObjectTable, MachineEffectColumns, MachineUploadColumns, Bootable, PackagesColumn {
+interface MachineTable
+  extends ObjectTable,
+    MountsColumn,
+    MachineEffectColumns,
+    MachineUploadColumns,
+    Bootable,
+    PackagesColumn {
   accelerator: Accelerator | null;
   projectId: string;
   name: string;
@@ -160,6 +167,7 @@ export interface Tables
     RebuildTables,
     ObjectTables,
     UsageTables,
+    VolumeTables,
     ReaderTables,
     SandboxTables,
     ServerTables,

@@ -156,7 +156,6 @@ test("the network and the ports are closed until somebody names what to open", a
 
   const refused = [
     () => Sandbox.create({ mcp: { duckduckgo: {} } }),
-    () => Sandbox.create({ volumeMounts: { "/data": "data" } }),
     () => sandbox.updateNetwork({ rules: { [host("api")]: [{ transform: { headers: { a: "b" } } }] } }),
     () => sandbox.updateNetwork({ egressProxy: { address: `${host("api")}:1080` } }),
     () => Template.build(Template().fromBaseImage(), "mine"),
@@ -166,6 +165,10 @@ test("the network and the ports are closed until somebody names what to open", a
   ];
   for (const call of refused) await expect(call()).rejects.toThrow(/Berth does not support E2B's .* \(hint: /);
   expect(await berth.machines.list().toArray()).toHaveLength(2);
+
+  await berth.volumes.create({ name: "data" });
+  const mounting = await Sandbox.create({ volumeMounts: { "/data": "data" } });
+  expect((await berth.machines.get(mounting.sandboxId)).mounts).toMatchObject([{ source: "data", path: "/data" }]);
 });
 
 test("an older client works, with a key of its form and no open network", async ({ server, berth: _ }) => {

@@ -52,6 +52,7 @@ const VALID: Record<string, { query?: string; json?: object }> = {
   buildEnvironment: { json: { recipe: { name: "made" } } },
   setWebhook: { json: { url: "https://example.test/" } },
   offload: { json: { snapshot: "none" } },
+  createVolume: { json: { name: "made" } },
   createProject: { json: { name: "made" } },
 };
 
@@ -115,6 +116,7 @@ describe("every route of the OpenAPI document", () => {
       key: reader.id,
       project: project.id,
       secret: "TOKEN",
+      volume: (await berth.volumes.create({ name: "private" })).id,
       service: "web",
     };
 
@@ -129,7 +131,7 @@ describe("every route of the OpenAPI document", () => {
       const body = await response.text();
       if (path.includes("{")) expect([403, 404], `${operationId}: ${body}`).toContain(response.status);
       else
-        for (const secret of [machine.id, machine.name, snapshot.id, reader.id, "TOKEN"])
+        for (const secret of [machine.id, machine.name, snapshot.id, reader.id, "TOKEN", ids.volume])
           expect(body, operationId).not.toContain(secret);
     }
 

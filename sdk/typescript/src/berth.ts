@@ -22,6 +22,7 @@ import type { EvalCode, EvalResult, EvalSettings } from "./types/eval.ts";
 import type { TimelineScope } from "./types/timeline.ts";
 import type { CallOptions } from "./types/values.ts";
 import { type Usage, usageOf } from "./usage.ts";
+import { type Volumes, volumesOf } from "./volumes.ts";
 import { type Api, createApi } from "./wire/api.ts";
 import type { RetryOptions } from "./wire/backoff.ts";
 import { nodeTransport } from "./wire/node-transport.ts";
@@ -56,6 +57,7 @@ export class Berth {
   readonly webhook: Webhooks;
   readonly images: Images;
   readonly hosts: Hosts;
+  readonly volumes: Volumes;
   readonly storage: Storage;
   readonly usage: Usage;
   readonly keys: Keys;
@@ -86,6 +88,7 @@ export class Berth {
     this.webhook = webhooksOf(this.#api);
     this.hosts = hostsOf(this.#api);
     this.images = imagesOf(this.#api);
+    this.volumes = volumesOf(this.#api);
     this.storage = storageOf(this.#api);
     this.usage = usageOf(this.#api);
     this.keys = keysOf(this.#api);

@@ -59,6 +59,8 @@ export type * from "./types/tasks.ts";
 export type * from "./types/timeline.ts";
 export type * from "./types/usage.ts";
 export type * from "./types/values.ts";
+export type * from "./types/volumes.ts";
 export type { Usage } from "./usage.ts";
+export type { Volumes } from "./volumes.ts";
 export type { RetryOptions } from "./wire/backoff.ts";
 export type { Transport, TransportRequest, TransportResponse } from "./wire/transport.ts";

@@ -28,6 +28,8 @@ const MEANINGS = {
   images: "base file systems",
   machines: "what each wrote, on its disk or in snapshots",
   snapshots: "what deleted machines wrote, in snapshots and forks",
+  volumes: "named volumes",
+  caches: "copies of mounted repositories and buckets, and writes on their way to a bucket",
   overhead: "metadata, the ballast, and deleted data on its way back to the host",
   logs: "commands' output",
   database: "Berth's records",

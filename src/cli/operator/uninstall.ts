@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { BerthError } from "../../contract/errors.ts";
 import { listMounts } from "../../host/linux/mounts.ts";
 import { deleteSubvolume } from "../../host/storage/btrfs.ts";
+import { VOLUME_AREAS } from "../../host/volumes/limited.ts";
 import { homeAt } from "../../lib/home.ts";
 import { unless } from "../../lib/system-errors.ts";
 import { readConfig } from "../../server/config.ts";
@@ -15,7 +16,16 @@ import { requireRoot } from "./privilege.ts";
 import { removeUnits } from "./systemd.ts";
 
 /** All that Berth puts at the top of a pool. `format` goes last, so that an interrupted uninstall can be repeated. */
-const POOL_ENTRIES = ["disks", "snapshots", "scratch", "vm-files", "retired-quotas", "images", "format"];
+const POOL_ENTRIES = [
+  ...Object.values(VOLUME_AREAS),
+  "disks",
+  "snapshots",
+  "scratch",
+  "vm-files",
+  "retired-quotas",
+  "images",
+  "format",
+];
 const SUBVOLUME_INODE = 256;
 
 export async function uninstall(options: { yes?: boolean }): Promise<void> {

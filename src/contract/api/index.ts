@@ -26,6 +26,7 @@ import { storageRoutes } from "./storage.ts";
 import { taskRoutes } from "./tasks.ts";
 import { timelineRoutes } from "./timeline.ts";
 import { usageRoutes } from "./usage.ts";
+import { volumeRoutes } from "./volumes.ts";
 
 /** The whole REST API, by the tags of its OpenAPI document. */
 export const routeGroups = {
@@ -50,6 +51,7 @@ export const routeGroups = {
   images: imageRoutes,
   agents: agentRoutes,
   effects: effectRoutes,
+  volumes: volumeRoutes,
   storage: storageRoutes,
   objects: objectRoutes,
   hosts: hostRoutes,

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { LIMITS } from "../limits.ts";
+import { MountList } from "../mounts.ts";
 import { RepositoryText } from "../repository.ts";
 import { NetworkSettings } from "./network.ts";
 import { Upload } from "./objects.ts";
@@ -20,6 +21,7 @@ import {
   VariableChanges,
   Variables,
 } from "./values.ts";
+import { Mount } from "./volumes.ts";
 
 export const MachineState = z.enum(["starting", "running", "asleep", "stopping", "archived", "failed"]);
 export type MachineState = z.output<typeof MachineState>;
@@ -68,6 +70,7 @@ export const Machine = z
     labels: z.record(z.string(), z.string()),
     packages: PackageReport,
     upload: Upload.nullable().describe("Its disk in object storage. Null until an upload has ended or failed."),
+    mounts: z.array(Mount),
     live: z.boolean().describe("It is archived with its memory, and carries on from there when it is resumed."),
     snapshotId: z.string().nullable().describe("The snapshot that its disk was last saved as, or started from."),
     forkedFrom: z.string().nullable().describe("The id of the machine that it is a fork of."),
@@ -110,6 +113,7 @@ export const CreateMachine = SettingsInput.extend({
   ),
   environment: Reference.optional().describe("Start from its last build, with its settings under those given here."),
   repo: RepositoryText.optional(),
+  mounts: MountList.optional(),
   isolation: Isolation.optional(),
   task: Reference.optional().describe(
     "Continue this task. Unless a disk is named, it starts from the snapshot tied to the last checkpoint, if one is.",

@@ -15,7 +15,7 @@ export const Image = z
 export type Image = z.output<typeof Image>;
 
 const Garbage = z.object({
-  kind: z.enum(["snapshot", "image", "logs", "leftover"]),
+  kind: z.enum(["snapshot", "image", "repository", "logs", "leftover"]),
   name: z.string(),
   bytes: z.int().describe("An estimate: data that something else shares stays."),
 });
@@ -31,7 +31,7 @@ export const StorageReport = z
     }),
     areas: z.array(
       z.object({
-        kind: z.enum(["images", "machines", "snapshots", "overhead", "logs", "database", "tools"]),
+        kind: z.enum(["images", "machines", "snapshots", "volumes", "caches", "overhead", "logs", "database", "tools"]),
         count: z.int(),
         bytes: z.int(),
       }),

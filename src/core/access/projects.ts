@@ -7,6 +7,8 @@ import { dropSpareSteps } from "../environments/cache.ts";
 import { newId } from "../ids.ts";
 import { cursorOf, mapPage, timeOf, toPage } from "../pages.ts";
 import { record } from "../timeline/record.ts";
+import { refuseWhileUnsent } from "../volumes/buckets.ts";
+import { forgetRepositoriesOf } from "../volumes/space.ts";
 import { type Caller, idFor, requireOperator } from "./caller.ts";
 
 export const DEFAULT_PROJECT = "default";
@@ -73,12 +75,15 @@ export async function deleteProject(core: Core, caller: Caller, reference: strin
       hint: "delete its machines and keys instead",
     });
   }
+  await refuseWhileUnsent(core, { id, name });
+  await forgetRepositoriesOf(core, id);
   await dropSpareSteps(core, (step) => step.projectId === id);
   await core.db.transaction().execute(async (db) => {
     for (const [table, list] of [
       ["machines", "ls"],
       ["environments", "env ls"],
       ["snapshots", "snapshots"],
+      ["volumes", "volume ls"],
     ] as const) {
       if (!(await db.selectFrom(table).select("id").where("projectId", "=", id).limit(1).executeTakeFirst())) continue;
       throw new BerthError("in_use", `project "${name}" still has ${table}`, {

@@ -1,13 +1,16 @@
 import type { Database } from "../../store/store.ts";
 
-/** A snapshot or a disk that a database names. */
+/** A snapshot, a disk or a volume that a database names. */
 export interface Stored {
-  kind: "snapshots" | "disks";
+  kind: "snapshots" | "disks" | "volumes";
   id: string;
+  /** Whose limit it counts against. A volume has its own. */
   machineId: string;
+  /** The machines that mount a volume. */
+  writers?: string[];
   /** For people. */
   label: string;
-  imageDigest: string;
+  imageDigest?: string;
   createdAt: number;
   /** What it shares most of its data with. */
   parent: Stored | undefined;
@@ -39,7 +42,13 @@ export async function takeInventory(db: Database): Promise<Stored[]> {
       parent,
     });
   }
-  return [...snapshots.values(), ...disks.values()];
+  const mounts = Map.groupBy(await db.selectFrom("volumeMounts").selectAll().execute(), (row) => row.volumeId);
+  const made = db.selectFrom("volumes").selectAll().where("firstMountedAt", "is not", null).orderBy("seq");
+  const volumes = (await made.execute()).map(({ id, name, createdAt }): Stored => {
+    const writers = (mounts.get(id) ?? []).map(({ machineId }) => machineId);
+    return { kind: "volumes", id, machineId: id, writers, label: `volume ${name}`, createdAt, parent: undefined };
+  });
+  return [...snapshots.values(), ...disks.values(), ...volumes];
 }
 
 /** The oldest project's id, which is random and lasts as long as the home does. */

@@ -13,6 +13,7 @@ import { enforceOnAll } from "../network/enforce.ts";
 import { planNetwork } from "../network/plan.ts";
 import { checkServices } from "../services/definitions.ts";
 import { record } from "../timeline/record.ts";
+import { checkMountable } from "../volumes/mounts.ts";
 import { openBuild } from "./builds.ts";
 import { atField } from "./failure.ts";
 import { followGrants } from "./grants.ts";
@@ -45,7 +46,8 @@ async function check(core: Core, caller: Caller, { recipe }: BuildEnvironment): 
   const isolation = settings.isolation ?? basis.isolation;
   const machine = withChanges(basis.settings, settings);
   checkTier(isolation, capacity);
-  checkLive({ isolation }, { live });
+  checkLive({ isolation, mounts: settings.mounts?.[0] ?? null }, { live });
+  checkMountable(isolation, settings.mounts);
   checkSize(machine, capacity);
   checkServices(name, settings.services);
   for (const field of ["allow", "deny", "writeRules", "secrets"] as const) {

@@ -27,7 +27,7 @@ export function cloneCommand({ url, directory, ref = "" }: Repository, commit: s
 }
 
 /** In the order that `git clone --branch` prefers. An annotated tag's commit is listed under `^{}`. */
-function namesOf(ref = "HEAD"): string[] {
+export function namesOf(ref = "HEAD"): string[] {
   return [`refs/heads/${ref}`, `refs/tags/${ref}^{}`, `refs/tags/${ref}`, `${ref}^{}`, ref];
 }
 

@@ -3,6 +3,7 @@
 import type { CreateMachine } from "../../contract/api/machines.ts";
 import type { EnvironmentSettings } from "../../contract/api/recipes.ts";
 import { BerthError } from "../../contract/errors.ts";
+import { layMounts } from "../../contract/mounts.ts";
 import type { HostCapacity } from "../../host/interface/host.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Database } from "../../store/store.ts";
@@ -34,7 +35,7 @@ function refuseTogether(request: CreateMachine, field: "environment" | "repo", o
   });
 }
 
-/** Variables, labels, services and secrets are laid over one by one. The environment's rules stay a layer of their own. */
+/** Variables, labels, services, mounts and secrets are laid over one by one. The environment's rules stay a layer of their own. */
 export function overSettings(settings: EnvironmentSettings, request: CreateMachine): CreateMachine {
   const { net: _net, allow: _allow, deny: _deny, writes: _writes, writeRules: _writeRules, ...defaults } = settings;
   const given = Object.fromEntries(Object.entries(request).filter(([, value]) => value !== undefined));
@@ -48,6 +49,7 @@ export function overSettings(settings: EnvironmentSettings, request: CreateMachi
     env: { ...Object.fromEntries(env), ...request.env },
     labels: { ...defaults.labels, ...request.labels },
     services: { ...defaults.services, ...request.services },
+    mounts: layMounts(defaults.mounts, request.mounts),
     secrets: [...secrets, ...(request.secrets ?? [])],
   };
 }

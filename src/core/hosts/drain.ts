@@ -11,6 +11,7 @@ import type { FleetCore } from "./fleet.ts";
 import { findHost, presentHost, requireFleet } from "./inspect.ts";
 import { isPassing, move } from "./move.ts";
 import { uploadFromHolder } from "./supply.ts";
+import { leftByDrain } from "./volumes.ts";
 import { lookUpHost } from "./where.ts";
 
 const AT_ONCE = 2;
@@ -56,6 +57,7 @@ export async function drainOnce(core: FleetCore, host: string): Promise<void> {
   );
   for (const snapshot of await soleSnapshotsOn(core.db, host).selectAll().orderBy("seq").execute())
     await attempt(`snapshot ${snapshot.id}`, () => uploadFromHolder(core, snapshot));
+  problems.push(...(await leftByDrain(core, host)));
 
   const more = problems.length > NAMED ? `; and ${problems.length - NAMED} more` : "";
   const drainProblem = problems.slice(0, NAMED).join("; ") + more || null;

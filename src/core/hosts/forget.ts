@@ -4,6 +4,7 @@ import type { Core } from "../core.ts";
 import { count, machinesOn, soleSnapshotsOn } from "./contents.ts";
 import { findHost, requireFleet } from "./inspect.ts";
 import { rescueId } from "./sweep.ts";
+import { refuseWithVolumes } from "./volumes.ts";
 import { lookUpHost } from "./where.ts";
 
 const NAMED = 5;
@@ -33,6 +34,7 @@ export async function forgetHost(core: Core, caller: Caller, name: string): Prom
         },
       );
     }
+    await refuseWithVolumes(db, name);
     const sole = await count(soleSnapshotsOn(db, name));
     if (sole > 0 && !isLost) {
       throw new BerthError("in_use", `host "${name}" has the only copy of ${sole} snapshots`, {

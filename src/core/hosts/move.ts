@@ -45,7 +45,7 @@ async function stop(core: FleetCore, machine: MachineRow, errand: Errand): Promi
       .values({ machineId: row.id, resumeAs })
       .onConflict((conflict) => conflict.doNothing())
       .execute();
-    if (TIERS[row.isolation].live) row = await saveToArchive(core, row);
+    if (TIERS[row.isolation].live && row.mounts === null) row = await saveToArchive(core, row);
   }
   const reason = "it is being moved to another host";
   row = await moveTo(core, row, "archived", { ...errand, reason, stopReason: "the machine was moved to another host" });

@@ -6,10 +6,12 @@ import type { Arrival } from "../../host/interface/exports.ts";
 import { databaseNow } from "../../store/dialect.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Database } from "../../store/store.ts";
+import type { StoredMount } from "../../store/tables/volumes.ts";
 import { type Core, inBackground } from "../core.ts";
 import type { MachineRow } from "../machines/rows.ts";
 import { type Candidate, chooseHost, objection, type Wish } from "./choose.ts";
 import { type FleetCore, type HostRow, inFleet } from "./fleet.ts";
+import { chooseWithVolumes, locateVolumes } from "./volumes.ts";
 import { allHosts, answers, factsOf, hasImage, holdersOf, noteStay, requireSite } from "./where.ts";
 
 /** A claim whose server has died holds its room for this long. */
@@ -30,6 +32,8 @@ export interface Need {
   /** This host or none. It may be one that takes no new machines, if it has the disk. */
   only?: string | undefined;
   except?: string | undefined;
+  /** Of a machine that has no row yet. */
+  mounts?: StoredMount[] | undefined;
 }
 
 export interface Claim extends Disposable {
@@ -119,8 +123,9 @@ export async function claimRoom(
   need: Need,
   also?: (db: Database, host: string) => Promise<void>,
 ): Promise<Claim> {
+  await locateVolumes(core, need);
   const host = await core.db.transaction().execute(async (db) => {
-    const host = await choose(core, db, need);
+    const host = await chooseWithVolumes(db, need, (only) => choose(core, db, { ...need, only }));
     const memory = need.starts ? need.settings.memory : 0;
     const claim = { host, memory, until: sql<number>`${databaseNow(db)} + ${CLAIM_MS}` };
     await db

@@ -8,8 +8,20 @@ import type { Core } from "../core.ts";
 import { carryKnowledge } from "../effects/knowledge.ts";
 import { bootOf, change, diskOf, type MachineRow } from "../machines/rows.ts";
 
-export function checkLive({ isolation }: Pick<MachineRow, "isolation">, request: { live?: boolean | undefined }): void {
+export function checkLive(
+  { isolation, mounts }: Pick<MachineRow, "isolation"> & { mounts: string | null },
+  request: { live?: boolean | undefined },
+): void {
   if (request.live) requireCapability(isolation, "live", { doing: "save memory and running processes", field: "live" });
+  if (!request.live || mounts === null) return;
+  throw new BerthError(
+    "unsupported",
+    "the memory of a machine with mounts cannot be saved: the files that it has open would not be",
+    {
+      hint: "leave out --live, or use a machine with no --mount",
+      field: "live",
+    },
+  );
 }
 
 /** Leaves the machine standing still, with its memory on its disk. The caller holds its turn, and lets it go on. */

@@ -3,6 +3,7 @@ import { fromJson } from "../../store/json.ts";
 import type { Core } from "../core.ts";
 import { policyOf } from "../network/policy.ts";
 import { serviceSpecs } from "../services/definitions.ts";
+import { mountSpecs } from "../volumes/mounts.ts";
 import { bootOf, type MachineRow } from "./rows.ts";
 
 /** All that the host needs to know to run a machine. */
@@ -17,6 +18,7 @@ export async function bootSpec(core: Core, row: MachineRow): Promise<BootSpec> {
     limits: { cpus, memory, disk, pids },
     policy: await policyOf(core, row),
     services: await serviceSpecs(core.db, row),
+    mounts: await mountSpecs(core, row),
   };
 }
 

@@ -13,6 +13,7 @@ import { observeBoot } from "../timeline/observe.ts";
 import { record } from "../timeline/record.ts";
 import { readMeter } from "../usage/meter.ts";
 import { checkQuota } from "../usage/quota-checks.ts";
+import { noteMounted } from "../volumes/mounts.ts";
 import { admit } from "./admission.ts";
 import { bootSpec } from "./boot-spec.ts";
 import { halt } from "./halt.ts";
@@ -101,6 +102,7 @@ async function arrive(
   state: "running" | "asleep" | "archived",
 ): Promise<MachineRow> {
   if (row.state === state) return row;
+  if (state === "running" && row.state !== "asleep") await noteMounted(core.db, row);
   const arrived = await change(core.db, row, {
     state,
     ...archiveClock(state === "archived" ? Date.now() : null, fromJson(row.settings)),

@@ -11,6 +11,7 @@ import { checkBackups } from "../objects/rows.ts";
 import { defineServices } from "../services/definitions.ts";
 import { findSnapshot } from "../snapshots/rows.ts";
 import { continuing, joinTask } from "../tasks/continuing.ts";
+import { checkMountable, planMounts } from "../volumes/mounts.ts";
 import { checkDiskRoom } from "./admission.ts";
 import { type Blueprint, establish } from "./establish.ts";
 import { makeUpName } from "./names.ts";
@@ -83,16 +84,19 @@ export async function createMachine(
     if (isolation !== basis.isolation)
       requireCapability(basis.isolation, "portable", { doing: "hand a snapshot to another tier", field: "isolation" });
     const settings = withChanges(basis.settings, input);
+    checkMountable(isolation, input.mounts);
     checkTier(isolation, capacity);
     checkSize(settings, capacity);
     checkDiskRoom(capacity);
     const network = await planNetwork(core, caller, { id, name, env: settings.env }, input);
+    const mounts = await planMounts(core, caller, input.mounts);
     const row = await establish(core, caller, {
       ...(await origin.prepare({ ...basis, isolation })),
       id,
       name,
       isolation,
       settings,
+      mounts,
       labels: input.labels ?? {},
       expiresAt: expiryOf(input.ttl ?? null),
       ephemeral: input.ephemeral,

@@ -5,6 +5,7 @@ import { BerthError } from "../../contract/errors.ts";
 import { CommitInDoubt } from "../../store/in-doubt.ts";
 import { toJson } from "../../store/json.ts";
 import { type Database, isUniqueViolation } from "../../store/store.ts";
+import type { StoredMount } from "../../store/tables/volumes.ts";
 import type { Caller } from "../access/caller.ts";
 import { copyKeys } from "../commands/keys.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
@@ -19,6 +20,7 @@ import { insertTask } from "../tasks/rows.ts";
 import { record } from "../timeline/record.ts";
 import { readMeter } from "../usage/meter.ts";
 import { checkQuota } from "../usage/quota-checks.ts";
+import { saveMounts } from "../volumes/mounts.ts";
 import { admit } from "./admission.ts";
 import { converge } from "./converge.ts";
 import { destroy } from "./delete.ts";
@@ -39,6 +41,7 @@ export interface Blueprint {
   snapshotId?: string | undefined;
   forkedFrom?: string;
   speculative?: boolean | undefined;
+  mounts?: StoredMount[];
   /** The task that it continues. Without one, it starts afresh. */
   taskId?: string | undefined;
   /** Its disk, if that is already made and filled. */
@@ -100,7 +103,7 @@ function insert(
     }
     await plan.furnish?.(db, row);
     await record(db, caller, { kind: "machine.created", machineId: id, data: { name, image, snapshotId, forkedFrom } });
-    return row;
+    return saveMounts(db, caller, row, plan.mounts);
   });
 }
 

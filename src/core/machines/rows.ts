@@ -13,6 +13,7 @@ import type { Core } from "../core.ts";
 import { presentMachineUpload } from "../objects/rows.ts";
 import { packageReport } from "../packages/report.ts";
 import { timeOf } from "../pages.ts";
+import { presentMounts } from "../volumes/rows.ts";
 
 export type MachineRow = Row<"machines">;
 
@@ -99,6 +100,7 @@ export function presentMachine(row: MachineRow): Machine {
     labels: fromJson(row.labels),
     packages: packageReport(row),
     upload: presentMachineUpload(row),
+    mounts: presentMounts(row),
     live: row.savedState !== null,
     snapshotId,
     forkedFrom,

@@ -55,7 +55,10 @@ export async function tryOut(
 
   const spec = await bootSpec(core, trial);
   // No secrets: one that is revoked meanwhile could not be taken back, as that waits for the machine's turn.
-  await core.host.machines.start({ ...spec, services: [], policy: { ...spec.policy, secrets: [] } }, { signal });
+  await core.host.machines.start(
+    { ...spec, services: [], mounts: [], policy: { ...spec.policy, secrets: [] } },
+    { signal },
+  );
   try {
     const packages = plan.packages.map((name) => parsePackage(`apt:${name}`));
     const done = await installPackages(core, caller, trial, packages, { why: "rebuild", recommends, signal });

@@ -26,6 +26,7 @@ export interface NewSandbox extends Pick<Sandbox, "template" | "metadata" | "onT
   env: Record<string, string>;
   size: { cpus?: number | undefined; memory?: number | undefined };
   network: NetworkWish;
+  mounts: string[];
   publicPorts?: boolean | undefined;
 }
 
@@ -75,6 +76,7 @@ export async function createSandbox(core: Core, caller: Caller, input: NewSandbo
       ...network,
       env,
       autoResume,
+      mounts: input.mounts,
       isolation: operator.isolation,
       labels: labelsAmong(input.metadata),
       ttl: null,

@@ -42,7 +42,7 @@ export async function inTurn<T>(
 /** Memory goes to disk on a tier that can save it. Elsewhere, or if the save fails, the machine is frozen. */
 export async function putAway(core: Core, by: Caller, row: SandboxRow, { memory }: { memory: boolean }): Promise<void> {
   if (!memory || row.state === "failed") await archiveMachine(core, by, row.id, {});
-  else if (!TIERS[row.isolation].live) await sleepMachine(core, by, row.id);
+  else if (!TIERS[row.isolation].live || row.mounts !== null) await sleepMachine(core, by, row.id);
   else {
     await archiveMachine(core, by, row.id, { live: true }).catch((err: unknown) => {
       if (hasCode(err, "not_found")) throw err;

@@ -25,7 +25,11 @@ export interface SandboxSnapshot {
 export const withoutTag = (reference: string): string => reference.replace(/(?<=.):(default|latest|disk-only)$/, "");
 
 export function canCopyMemory(row: SandboxRow): boolean {
-  return TIERS[row.isolation].live && (row.state === "running" || row.state === "asleep" || row.savedState !== null);
+  return (
+    TIERS[row.isolation].live &&
+    row.mounts === null &&
+    (row.state === "running" || row.state === "asleep" || row.savedState !== null)
+  );
 }
 
 /** The newest first. */

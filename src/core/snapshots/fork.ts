@@ -14,6 +14,7 @@ import { findMachine, liveMachines, type MachineRow, operate, presentMachine } f
 import { expiryOf, merge } from "../machines/settings.ts";
 import { inheritNetwork } from "../network/policy.ts";
 import { branchAtFork } from "../tasks/branches.ts";
+import { mountsOf } from "../volumes/rows.ts";
 import { deleteSnapshot } from "./delete.ts";
 import { presentSnapshot } from "./rows.ts";
 import { takeSnapshot } from "./take.ts";
@@ -66,6 +67,7 @@ export async function forkMachine(
             snapshotId: snapshot.id,
             forkedFrom: parent.id,
             speculative: input.speculative,
+            mounts: mountsOf(parent),
             taskId: input.newTask ? undefined : parent.taskId,
             async furnish(db, fork) {
               await inheritNetwork(db, parent.id, fork.id);

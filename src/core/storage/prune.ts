@@ -6,6 +6,7 @@ import type { Core } from "../core.ts";
 import { spareStepsAsGarbage } from "../environments/cache.ts";
 import { expiredSnapshots, removeUnwanted } from "../snapshots/delete.ts";
 import { measured } from "../snapshots/rows.ts";
+import { volumeGarbage } from "../volumes/space.ts";
 import { removeImageIfUnused, unusedImages } from "./images.ts";
 import { findLeftovers, removeLeftovers } from "./leftovers.ts";
 
@@ -42,7 +43,7 @@ export async function findGarbage(core: Core): Promise<Removable[]> {
     const bytes = snapshots.includes(name) ? await unless("ENOENT", storage.measureSnapshot(name, null)) : 0;
     found.push({ kind: "leftover", name, bytes: bytes ?? 0, remove: () => removeLeftovers(core, (id) => id === name) });
   }
-  return found;
+  return [...found, ...(await volumeGarbage(core))];
 }
 
 export function presentGarbage({ kind, name, bytes }: Garbage): Garbage {

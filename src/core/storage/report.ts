@@ -7,6 +7,7 @@ import type { Core } from "../core.ts";
 import { unlessAway } from "../hosts/away.ts";
 import { diskOf } from "../machines/rows.ts";
 import { reportObjects } from "../objects/report.ts";
+import { volumeAreas } from "../volumes/space.ts";
 import { findGarbage, presentGarbage } from "./prune.ts";
 
 const total = (items: { bytes: number }[]): number => items.reduce((sum, item) => sum + item.bytes, 0);
@@ -39,6 +40,7 @@ export async function reportStorage(core: Core, caller: Caller): Promise<Storage
     { kind: "images", count: images.length, bytes: total(images) },
     { kind: "machines", count: machines.length, bytes: total(machines) },
     { kind: "snapshots", count: snapshots.length, bytes: heldForDeleted },
+    ...(await volumeAreas(core)),
   ];
   return {
     pool: { size, used, free, onHost },

@@ -1,4 +1,5 @@
 // Whether a project may have more. For one without a quota, each check is a single look-up.
+
 import { sql } from "kysely";
 import type { MachineSettings } from "../../contract/api/machines.ts";
 import type { Quota } from "../../contract/api/usage.ts";
@@ -7,6 +8,7 @@ import { formatCost, formatSize } from "../../contract/units.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Database } from "../../store/store.ts";
 import type { Row } from "../../store/tables.ts";
+import { bytesPromised } from "../volumes/rows.ts";
 import { type Span, startOfMonth } from "./amounts.ts";
 import { pricesOf } from "./ledger.ts";
 
@@ -55,7 +57,7 @@ export async function heldBy(db: Database, projectId: string, except = ""): Prom
     // In thousandths, since 0.1 + 0.2 would pass a limit of 0.3.
     cpus: sizes.reduce((sum, { cpus }) => sum + Math.round(cpus * 1000), 0) / 1000,
     memory: sizes.reduce((sum, { memory }) => sum + memory, 0),
-    stored: Number(stored),
+    stored: Number(stored) + (await bytesPromised(db, projectId)),
   };
 }
 
@@ -90,7 +92,7 @@ export async function checkQuota(
     throw exceeded(quota.name, `is at its limit of ${limits.machines} machines`, "machines N", "delete one");
   if (change.isNew && limits.stored !== null && held.stored >= limits.stored) {
     const what = `stores ${formatSize(held.stored)}, and its limit is ${formatSize(limits.stored)}`;
-    throw exceeded(quota.name, what, "stored SIZE", "delete machines or snapshots");
+    throw exceeded(quota.name, what, "stored SIZE", "delete machines, snapshots or volumes");
   }
   if (!change.starts) return;
   if (!change.before) await checkBudget(db, machine.projectId);

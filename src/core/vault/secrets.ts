@@ -16,6 +16,7 @@ import { checkPresets } from "../network/policy.ts";
 import { cursorOf, timeOf, toPage } from "../pages.ts";
 import { record } from "../timeline/record.ts";
 import { rememberSecrets } from "../timeline/secrets.ts";
+import { syncBucketKeys } from "../volumes/buckets.ts";
 import { lookUpSecret, noSuchSecret } from "./rows.ts";
 import { openValues, type SecretRow, sealValue } from "./values.ts";
 
@@ -101,6 +102,7 @@ export async function setSecret(core: Core, caller: Caller, name: string, input:
   await rememberSecrets(core, caller.projectId);
   const row = await core.turns.take("vault", () => store(core, caller, name, input));
   await enforceOnAll(core, await holdersOf(core.db, row.id));
+  await syncBucketKeys(core, { projectId: caller.projectId, secret: name });
   const [secret] = await present(core, [row]);
   if (!secret) throw noSuchSecret(name);
   return secret;
@@ -132,4 +134,5 @@ export async function deleteSecret(core: Core, caller: Caller, name: string): Pr
   };
   await rememberSecrets(core, caller.projectId);
   await enforceOnAll(core, await core.turns.take("vault", () => core.db.transaction().execute(remove)));
+  await syncBucketKeys(core, { projectId: caller.projectId, secret: name });
 }

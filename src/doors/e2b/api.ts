@@ -19,7 +19,7 @@ const MATCHERS = Object.entries(ROUTES).map(([route, serve]) => {
 const ELSEWHERE: Record<string, [what: string, instead: string]> = {
   templates: ["template builds and tags", "build an environment with `berth env build`, and name it as the template"],
   secrets: ["secrets", "use `berth secret set`, and grant the secret in an environment"],
-  volumes: ["volumes", "use Berth's own API"],
+  volumes: ["volumes", "make one with `berth volume create`, and name it in volumeMounts"],
 };
 
 function noRoute(method: string, path: string): BerthError {

@@ -1,10 +1,12 @@
 // What the calls about sandboxes take. A field that is not known here is ignored, as newer clients add them.
+
 import { unescape as unescapeOnce } from "node:querystring";
 import { z } from "zod";
 import { CreateMachine } from "../../contract/api/machines.ts";
-import { Count, Reference, text, Variables } from "../../contract/api/values.ts";
+import { Count, Name, Reference, text, Variables } from "../../contract/api/values.ts";
 import { dictionary } from "../../contract/dictionary.ts";
 import { LIMITS } from "../../contract/limits.ts";
+import { MountList } from "../../contract/mounts.ts";
 import { KiB, MiB } from "../../contract/units.ts";
 import type { NewSandbox } from "../../core/sandboxes/create.ts";
 import type { NetworkWish } from "../../core/sandboxes/rows.ts";
@@ -54,7 +56,6 @@ const REFUSED: Record<string, string> = {
   httpsPorts: "serve plain HTTP on the port",
   iam: "grant a secret: docs/secrets.md",
   mcp: "install the servers in an environment, and start them as its services",
-  volumeMounts: "make the machine through Berth's own API",
 };
 
 function refuseUnsupported(fields: Record<string, unknown>): void {
@@ -86,6 +87,11 @@ export const Create = z.looseObject({
   pausedRetentionSeconds: Seconds.min(1).optional(),
   allow_internet_access: z.boolean().optional(),
   network: Network.default({}),
+  volumeMounts: z
+    .array(z.object({ name: Name, path: z.string().regex(/^[^:]*$/, "must not hold a colon") }))
+    .nullish()
+    .transform((mounts) => (mounts ?? []).map(({ name, path }) => `${name}:${path}`))
+    .pipe(MountList),
 });
 
 export function newSandbox(body: z.output<typeof Create>): NewSandbox {
@@ -95,6 +101,7 @@ export function newSandbox(body: z.output<typeof Create>): NewSandbox {
     timeout: body.timeout,
     metadata: body.metadata,
     env: body.envVars,
+    mounts: body.volumeMounts,
     size: sizeOf(body),
     onTimeout: body.autoPause ? (body.autoPauseMemory ? "pause" : "pauseDisk") : "kill",
     autoResume: body.autoResume.enabled,

@@ -68,8 +68,8 @@ export interface Pins extends AsyncDisposable {
   pathOf(path: string): string;
   /** For what never changes. */
   pin(path: string): Promise<void>;
-  /** Consistent at one instant. Returns a stamp that stays the same for as long as the disk does. */
-  pinDisk(path: string, machineId: string): Promise<string>;
+  /** Consistent at one instant, for the machines that write to it. Returns a stamp that stays the same for as long as the disk does. */
+  pinDisk(path: string, ...machineIds: string[]): Promise<string>;
 }
 
 export async function openPins(home: Home, pool: Pool): Promise<Pins> {
@@ -81,15 +81,18 @@ export async function openPins(home: Home, pool: Pool): Promise<Pins> {
   const pathOf = (path: string): string => join(directoryOf(pool), basename(path));
   const pin = (path: string) => snapshotSubvolume(join(pool.root, path), pathOf(path), { readOnly: true });
 
-  async function pinDisk(path: string, machineId: string): Promise<string> {
-    if (existsSync(bootPaths(home, machineId).directory)) {
+  async function pinDisk(path: string, ...machineIds: string[]): Promise<string> {
+    if (machineIds.some((machineId) => existsSync(bootPaths(home, machineId).directory))) {
       // A throwaway snapshot flushes this disk, so that the machine stands still only for what it writes in between.
       await pin(path);
       await removeSubvolume(pool, pathOf(path));
     }
     {
-      await using _written = await freezeVmDisk(home, machineId);
-      await using _still = await holdStill(home, machineId);
+      await using still = new AsyncDisposableStack();
+      for (const machineId of machineIds) {
+        still.use(await freezeVmDisk(home, machineId));
+        still.use(await holdStill(home, machineId));
+      }
       await pin(path);
     }
     // The UUID of the disk, and the transaction that last changed it.

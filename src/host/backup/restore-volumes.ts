@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { readdir, rm, stat } from "node:fs/promises";
+import { mkdir, readdir, rm, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { run } from "../../lib/programs.ts";
 import { unless } from "../../lib/system-errors.ts";
@@ -43,13 +43,14 @@ export async function restoreVolumes(options: {
     }
     if (volume.machineId && !withDisks.has(volume.machineId)) await pool.quotas.retireMachine(volume.machineId);
     if (isDisk(volume)) {
+      await mkdir(dirname(place), { recursive: true });
       await snapshotSubvolume(received, place, { group });
       await removeSubvolume(pool, received);
     }
   }
 }
 
-const isDisk = (volume: VolumeEntry): boolean => volume.path.startsWith("disks/");
+const isDisk = (volume: VolumeEntry): boolean => /^(disks|volumes)\//.test(volume.path);
 
 /** Removes all that a restore made in a pool's directory, however far it had got. */
 export async function emptyPoolDirectory(directory: string): Promise<void> {

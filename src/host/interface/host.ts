@@ -13,6 +13,7 @@ import type { HostObjects } from "./objects.ts";
 import type { HostObserver } from "./observer.ts";
 import type { HostRebuild } from "./rebuild.ts";
 import type { HostStorage } from "./storage.ts";
+import type { HostVolumes } from "./volumes.ts";
 
 export type { HostImage } from "./images.ts";
 
@@ -32,6 +33,7 @@ export interface Host {
   capacity(): Promise<HostCapacity>;
   images: HostImages;
   storage: HostStorage;
+  volumes: HostVolumes;
   machines: HostMachines;
   commands: HostCommands;
   diff: HostDiff;

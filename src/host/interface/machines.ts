@@ -2,6 +2,7 @@ import type { Accelerator, Isolation } from "../../contract/api/machines.ts";
 import type { Policy } from "../../contract/network/policy.ts";
 import type { GuestFiles, GuestServices, GuestSockets, ServiceSpec } from "./guest.ts";
 import type { DiskRef } from "./storage.ts";
+import type { MountSpec } from "./volumes.ts";
 
 export type { GuestListener } from "./guest.ts";
 
@@ -43,6 +44,7 @@ export interface BootSpec extends BootRef, DiskRef {
   limits: MachineLimits;
   policy: Policy;
   services: ServiceSpec[];
+  mounts?: MountSpec[];
 }
 
 /**

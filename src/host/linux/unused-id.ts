@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 
 /** A range that neither distributions nor systemd give to users. */
 const UNUSED_IDS = { first: 60_600, count: 500 };
-const USES = ["gateway", "eval"] as const;
+const USES = ["gateway", "eval", "mounts"] as const;
 
 /** A user and group id that no account has, and that differs for each use. */
 export async function unusedId(use: (typeof USES)[number]): Promise<number> {

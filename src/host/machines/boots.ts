@@ -44,7 +44,8 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
   async function clear(machineId: string): Promise<void> {
     boots.get(machineId)?.agent.close();
     await site.programs.unwatch(machineId);
-    await allEnded([dismantle(site.home, site.cgroups, machineId), site.network.detach(machineId)]);
+    const dismantled = dismantle(site.home, site.cgroups, machineId);
+    await allEnded([site.mounts.release(machineId, dismantled), site.network.detach(machineId)]);
     for (const map of [boots, unadopted, coresOf]) map.delete(machineId);
   }
 
@@ -173,6 +174,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
         .catch((err: unknown) => site.log.warn({ err, machine: spec.machineId }, "cannot configure the agent"));
     }
     await get(spec).change(spec, assignCores(spec));
+    await site.mounts.apply(spec);
   }
 
   function stop(ref: BootRef, options: { manner: StopManner; reason: string; signal?: AbortSignal }): Promise<void> {

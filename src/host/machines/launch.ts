@@ -11,6 +11,7 @@ import { detach } from "../linux/mounts.ts";
 import { allowanceOf, runtimeOf } from "../runtimes/index.ts";
 import { VM_DISK } from "../storage/disk-layout.ts";
 import { accountOf, hasOwnDaemons } from "../storage/disks.ts";
+import { closeSlots } from "../volumes/slots.ts";
 import { type BootRecord, bootPaths, readBootRecord, writeBootRecord } from "./boot-record.ts";
 import { objectionTo, type Stamp, savedStateOn } from "./saved-state.ts";
 import type { Site } from "./site.ts";
@@ -48,6 +49,7 @@ export async function launch(
   }
   if (isolation !== "microvm" && (await unless("ENOENT", lstat(join(account.disk, VM_DISK)))))
     throw new Error("its disk is a microVM's, and only that tier can start from it");
+  if (resume && spec.mounts?.length) throw new Error("a machine with mounts cannot carry on from saved memory");
   const runtime = runtimeOf(isolation);
   const { home } = site;
   const installed = await runtime.installed(home);
@@ -72,6 +74,7 @@ export async function launch(
     cgroup.create().then(() => cgroup.limit({ ...limits, cores })),
     resume && state.handOutLogs(home.commandLogs, resume.commandIds),
   ]);
+  const mounts = await site.mounts.attach(spec, idBase, signal);
   const record: BootRecord = {
     version: 1,
     machineId,
@@ -99,6 +102,7 @@ export async function launch(
     disk: account.disk,
     image,
     tools,
+    mounts,
     saved: resume && state.runtime,
     signal,
   });
@@ -110,6 +114,7 @@ export async function dismantle(home: Home, cgroups: CgroupLayout, machineId: st
   const { directory, stage, cgroup } = bootPaths(home, machineId);
   await cgroupAt(cgroups, cgroup).destroy();
   await detach(stage);
+  await closeSlots(home, machineId);
   await releaseIdRange(directory, (await readBootRecord(home, machineId))?.idBase);
   await rm(directory, { recursive: true, force: true });
 }

@@ -5,6 +5,7 @@ import type { CgroupLayout } from "../linux/cgroups.ts";
 import type { Network } from "../network/index.ts";
 import type { Programs } from "../observer/programs.ts";
 import type { Pool } from "../storage/pool.ts";
+import type { Mounts } from "../volumes/index.ts";
 
 /** The parts of a host that its machines stand on. */
 export interface Site {
@@ -13,6 +14,7 @@ export interface Site {
   pool: Pool;
   images: Images;
   network: Network;
+  mounts: Mounts;
   programs: Programs;
   cgroups: CgroupLayout;
   /** The directory of the guest agent and its tools. */

@@ -1,4 +1,5 @@
 // How each member of `Host` crosses. Both ends are made from this table, and a host answers nothing that is not in it.
+
 import { z } from "zod";
 import { Screen } from "../../contract/api/commands.ts";
 import { Change } from "../../contract/api/diff.ts";
@@ -8,6 +9,7 @@ import { NetworkEvent } from "../../contract/network/control.ts";
 import { Outcome } from "../../contract/network/ledger.ts";
 import * as guest from "../guest/answers.ts";
 import type { Host } from "../interface/host.ts";
+import * as stored from "../volumes/answers.ts";
 import * as is from "./answers.ts";
 import {
   change,
@@ -66,6 +68,18 @@ export const METHODS: Table<Required<Host>> = {
     fetch: change(),
     verify: change(),
     remove: change(),
+  },
+  volumes: {
+    list: read(stored.StoredVolumes),
+    remove: change(),
+    checkBucket: change(),
+    listBuckets: read(stored.BucketCaches),
+    setBucketKey: change(),
+    discardBucket: change(),
+    takeNews: take(stored.BucketNews),
+    listRefs: read(is.Text),
+    checkOut: change(stored.Commit),
+    removeCommits: change(),
   },
   machines: {
     list: read(z.array(is.BootStatus)),

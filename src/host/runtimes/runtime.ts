@@ -1,5 +1,6 @@
 // What an isolation tier implements. All else is common to the tiers, in ../machines: the run directory, the range of
 // ids, the cgroup (which freezes, measures and kills a boot), the disk's quota, and talking to the agent.
+
 import type { Duplex } from "node:stream";
 import type { Accelerator } from "../../contract/api/machines.ts";
 import type { GuestSettings } from "../../contract/guest/calls.ts";
@@ -8,6 +9,7 @@ import type { GuestConnection } from "../guest/connection.ts";
 import type { BootSpec, MachineLimits } from "../interface/machines.ts";
 import type { Cgroup } from "../linux/cgroups.ts";
 import type { Site } from "../machines/site.ts";
+import type { Bind } from "./container/spec.ts";
 
 /** What a boot has on the host. It outlives the server, and is removed whole when the boot ends. */
 export interface BootPlace {
@@ -36,6 +38,8 @@ export interface Launch extends BootPlace {
   image: string;
   /** The agent and its tools. For saved state, those that it was saved with. */
   tools: string;
+  /** Empty on a tier without the `mounts` capability. */
+  mounts: Bind[];
   /** What `save` wrote, to carry on from. It is removed afterwards, so keep open what is still needed. */
   saved?: string | undefined;
   signal?: AbortSignal | undefined;

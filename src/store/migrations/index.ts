@@ -20,6 +20,7 @@ import { ssh } from "./ssh.ts";
 import { tasks } from "./tasks.ts";
 import { timeline } from "./timeline.ts";
 import { usage } from "./usage.ts";
+import { volumes } from "./volumes.ts";
 
 /** In order. A released migration never changes: add another. */
 export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables>) => Promise<void>> = {
@@ -40,6 +41,7 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables
   "016-desktop": desktop,
   "017-console": consoleTokens,
   "018-e2b": sandboxes,
+  "019-volumes": volumes,
   "021-servers": servers,
   "020-objects": objects,
   "022-hosts": hosts,

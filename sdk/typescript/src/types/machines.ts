@@ -3,6 +3,7 @@ import type { Upload } from "./objects.ts";
 import type { PackageReport } from "./rebuild.ts";
 import type { ServiceDefinition } from "./services.ts";
 import type { Duration, Labels, Size, Timestamp } from "./values.ts";
+import type { Mount } from "./volumes.ts";
 
 /** `asleep` is frozen with its memory kept; `archived` keeps only the disk. `starting` and `stopping` are brief. */
 export type MachineState = "starting" | "running" | "asleep" | "stopping" | "archived" | "failed";
@@ -52,6 +53,7 @@ export interface MachineInfo {
   packages: PackageReport;
   /** Its disk in object storage. Null until an upload has ended or failed. */
   upload: Upload | null;
+  mounts: Mount[];
   /** The snapshot that its disk was last saved as, or started from. */
   snapshotId: string | null;
   /** The id of the machine that it is a fork of. */
@@ -103,6 +105,8 @@ export interface NewMachine extends MachineSettings {
   environment?: string;
   /** `URL[#REF]` of a git repository, which is cloned into /root. */
   repo?: string;
+  /** Each is `VOLUME:/PATH[:ro]`, `s3://BUCKET/PREFIX:/PATH[:ro]` or `git+URL#REF:/PATH`. */
+  mounts?: string[];
   isolation?: Isolation;
   /** Continue this task. Unless a disk is named, it starts from the snapshot tied to the last checkpoint, if one is. */
   task?: string;

@@ -12,7 +12,7 @@ export interface Image {
 
 /** Something that has expired, or that nothing uses. */
 export interface Garbage {
-  kind: "snapshot" | "image" | "logs" | "leftover";
+  kind: "snapshot" | "image" | "repository" | "logs" | "leftover";
   name: string;
   /** An estimate: data that something else shares stays. */
   bytes: number;
@@ -23,7 +23,7 @@ export interface StorageReport {
   /** `onHost` is what the pool takes of the host's disk. */
   pool: { size: number; used: number; free: number; onHost: number };
   areas: {
-    kind: "images" | "machines" | "snapshots" | "overhead" | "logs" | "database" | "tools";
+    kind: "images" | "machines" | "snapshots" | "volumes" | "caches" | "overhead" | "logs" | "database" | "tools";
     count: number;
     bytes: number;
   }[];

@@ -94,6 +94,9 @@ export const ROUTES = {
 
   getNetwork: "GET /v1/machines/{machine}/network",
   changeNetwork: "POST /v1/machines/{machine}/network",
+  createVolume: "POST /v1/volumes",
+  listVolumes: "GET /v1/volumes",
+  deleteVolume: "DELETE /v1/volumes/{volume}",
   setSecret: "PUT /v1/secrets/{secret}",
   listSecrets: "GET /v1/secrets",
   deleteSecret: "DELETE /v1/secrets/{secret}",

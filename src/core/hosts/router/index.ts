@@ -12,6 +12,7 @@ import { routeObjects } from "./objects.ts";
 import { routeObserver } from "./observer.ts";
 import { routeReaders } from "./readers.ts";
 import { routeStorage } from "./storage.ts";
+import { routeVolumes } from "./volumes.ts";
 
 /** The most that any one host offers. Whether there is room now is for placement to say. */
 async function capacity(core: FleetCore): Promise<HostCapacity> {
@@ -37,6 +38,7 @@ export function createRouter(core: FleetCore): Host {
     },
     images: routeImages(core),
     storage: routeStorage(core),
+    volumes: routeVolumes(core),
     machines: routeMachines(core),
     commands: routeCommands(core),
     observer: routeObserver(core),

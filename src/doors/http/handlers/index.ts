@@ -26,6 +26,7 @@ import { storage } from "./storage.ts";
 import { tasks } from "./tasks.ts";
 import { timeline } from "./timeline.ts";
 import { usage } from "./usage.ts";
+import { volumes } from "./volumes.ts";
 
 export const ENDPOINTS: Endpoint[] = [
   ...machines,
@@ -45,6 +46,7 @@ export const ENDPOINTS: Endpoint[] = [
   ...environments,
   ...network,
   ...secrets,
+  ...volumes,
   ...images,
   ...agents,
   ...effects,

@@ -14,12 +14,12 @@ import { showCores, showMemory, sizeViewBinds } from "./size-view.ts";
 
 const agentSocket = (directory: string): string => join(directory, "agent.sock");
 
-async function launch(site: Site, { spec, directory, cgroup, idBase, cores, disk, image, tools }: Launch) {
+async function launch(site: Site, { spec, directory, cgroup, idBase, cores, disk, image, tools, mounts }: Launch) {
   const { machineId, limits } = spec;
   await using held = new AsyncDisposableStack();
   const [namespaces, staged] = await allEnded([
     createMachineNamespaces(idBase).then((made) => held.use(made)),
-    stageRoot({ stage: join(directory, "stage"), image, disk, tools, idBase }).then((made) => held.use(made)),
+    stageRoot({ stage: join(directory, "stage"), image, disk, tools, mounts, idBase }).then((made) => held.use(made)),
     cgroup.delegate(idBase),
     showCores(directory, cores),
     showMemory(directory, limits.memory, { total: 0, cache: 0, shared: 0, dirty: 0 }),

@@ -4,6 +4,7 @@ import { allEnded } from "../../../lib/waiting.ts";
 import { bindMount, detach, makePrivate, mount } from "../../linux/mounts.ts";
 import { createMountMapping } from "../../linux/namespaces.ts";
 import { DISK_LAYOUT, OFF_OVERLAY } from "../../storage/disk-layout.ts";
+import { checkMountPoint } from "../../volumes/slots.ts";
 import type { Bind } from "./spec.ts";
 
 export interface StagedRoot extends AsyncDisposable {
@@ -20,6 +21,7 @@ export async function stageRoot(options: {
   image: string;
   disk: string;
   tools: string;
+  mounts?: Bind[];
   idBase: number;
 }): Promise<StagedRoot> {
   const { stage, idBase } = options;
@@ -43,6 +45,7 @@ export async function stageRoot(options: {
   const layers = `lowerdir=${at("image")},upperdir=${at("disk", DISK_LAYOUT.upper)},workdir=${at("disk", DISK_LAYOUT.work)}`;
   // Stated in full, since the defaults differ between kernels and decide what a disk holds.
   await mount({ type: "overlay", target: at("root"), data: `${layers},index=off,metacopy=off,redirect_dir=on` });
+  for (const { destination } of options.mounts ?? []) await checkMountPoint(at("root"), destination);
 
   const mounts = undo.move();
   return {
@@ -54,6 +57,7 @@ export async function stageRoot(options: {
         destination: guestPath,
         readOnly: false,
       })),
+      ...(options.mounts ?? []),
     ],
     [Symbol.asyncDispose]: () => mounts.disposeAsync(),
   };

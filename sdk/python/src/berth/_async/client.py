@@ -20,6 +20,7 @@ from berth._async.storage import AsyncStorage
 from berth._async.tasks import AsyncTasks
 from berth._async.timeline import AsyncTimeline
 from berth._async.usage import AsyncUsage
+from berth._async.volumes import AsyncVolumes
 from berth._credentials import Credentials, find_credentials, headers_for, is_root
 from berth._generated_api import routes
 from berth._generated_api.errors import InvalidArgumentError
@@ -70,6 +71,7 @@ class AsyncBerth:
         self.webhook = AsyncWebhooks(api)
         self.hosts = AsyncHosts(api)
         self.images = AsyncImages(api)
+        self.volumes = AsyncVolumes(api)
         self.storage = AsyncStorage(api)
         self.usage = AsyncUsage(api)
         self.keys = AsyncKeys(api)

@@ -114,6 +114,8 @@ class MachineSettings(TypedDict, total=False):
     """Start from its last build, with its settings under those given here."""
     repo: str | None
     """URL[#REF] of a git repository, which is cloned into /root."""
+    mounts: Sequence[str] | None
+    """Each is VOLUME:/PATH[:ro], s3://BUCKET/PREFIX:/PATH[:ro] or git+URL#REF:/PATH."""
     isolation: Literal["container", "gvisor", "microvm"] | None
     task: str | None
     """Continue this task. Unless a disk is named, it starts from the snapshot tied to the last checkpoint, if one is."""
@@ -475,6 +477,8 @@ class Recipe(TypedDict, total=False):
     image: str | None
     repo: str | None
     """URL[#REF] of a git repository, which is cloned into /root."""
+    mounts: Sequence[str] | None
+    """Each is VOLUME:/PATH[:ro], s3://BUCKET/PREFIX:/PATH[:ro] or git+URL#REF:/PATH."""
     isolation: Literal["container", "gvisor", "microvm"] | None
     env: Mapping[str, str] | None
     labels: Mapping[str, str] | None

@@ -57,6 +57,7 @@ __all__ = [
     "MachineInfo",
     "MachineStats",
     "MachineUpload",
+    "Mount",
     "NetworkPolicy",
     "NetworkPolicyEnvironment",
     "NetworkReport",
@@ -105,6 +106,7 @@ __all__ = [
     "UsageSeries",
     "UsageSeriesPoint",
     "Verification",
+    "Volume",
     "Webhook",
     "WriteRule",
 ]
@@ -133,6 +135,18 @@ class MachineUpload(Model):
     """The moment that its verified upload holds. Null until there is one."""
     error: str | None
     """Why the last try failed. It is tried again."""
+
+
+class Mount(Model):
+    kind: Literal["volume", "bucket", "repository"]
+    source: str
+    path: str
+    read_only: bool
+    """It was asked for, or the machine is speculative."""
+    commit: str | None
+    """What a repository is pinned to."""
+    secret: str | None
+    """The name of the secret that holds a bucket's key."""
 
 
 class MachineInfo(Model):
@@ -178,6 +192,7 @@ class MachineInfo(Model):
     packages: PackageReport
     upload: MachineUpload | None
     """Its disk in object storage. Null until an upload has ended or failed."""
+    mounts: list[Mount]
     live: bool
     """It is archived with its memory, and carries on from there when it is resumed."""
     snapshot_id: str | None
@@ -896,6 +911,18 @@ class CreatedWebhook(Webhook):
     _hidden = ("secret",)
 
 
+class Volume(Model):
+    id: str
+    name: str
+    size: int
+    """Bytes that it may hold."""
+    used: int | None
+    """Bytes. Null if its host does not have it, or does not answer."""
+    machines: list[str]
+    """The names of the machines that mount it, archived ones too."""
+    created_at: datetime
+
+
 class StorageReportPool(Model):
     size: int
     used: int
@@ -905,7 +932,7 @@ class StorageReportPool(Model):
 
 
 class StorageReportArea(Model):
-    kind: Literal["images", "machines", "snapshots", "overhead", "logs", "database", "tools"]
+    kind: Literal["images", "machines", "snapshots", "volumes", "caches", "overhead", "logs", "database", "tools"]
     count: int
     bytes: int
 
@@ -937,7 +964,7 @@ class StorageReportObjects(Model):
 
 
 class StorageReportFreeable(Model):
-    kind: Literal["snapshot", "image", "logs", "leftover"]
+    kind: Literal["snapshot", "image", "repository", "logs", "leftover"]
     name: str
     bytes: int
     """An estimate: data that something else shares stays."""
@@ -955,7 +982,7 @@ class StorageReport(Model):
 
 
 class PruneResultRemoved(Model):
-    kind: Literal["snapshot", "image", "logs", "leftover"]
+    kind: Literal["snapshot", "image", "repository", "logs", "leftover"]
     name: str
     bytes: int
     """An estimate: data that something else shares stays."""

@@ -21,6 +21,7 @@ from berth._generated_sync.storage import Storage
 from berth._generated_sync.tasks import Tasks
 from berth._generated_sync.timeline import Timeline
 from berth._generated_sync.usage import Usage
+from berth._generated_sync.volumes import Volumes
 from berth._credentials import Credentials, find_credentials, headers_for, is_root
 from berth._generated_api import routes
 from berth._generated_api.errors import InvalidArgumentError
@@ -71,6 +72,7 @@ class Berth:
         self.webhook = Webhooks(api)
         self.hosts = Hosts(api)
         self.images = Images(api)
+        self.volumes = Volumes(api)
         self.storage = Storage(api)
         self.usage = Usage(api)
         self.keys = Keys(api)
