@@ -13,7 +13,7 @@ export default defineConfig({
         resolve: { alias },
         test: { name: "machines", include: ["test/**/*.test.ts"], exclude: ["test/mirrors/**", EMULATED], ...slow },
       },
-      // It needs a host that does nothing else, so CI leaves it out. docs/microvm.md has the reason.
+      // The longest file, which scripts/test starts first.
       { resolve: { alias }, test: { name: "emulated", include: [EMULATED], ...slow } },
       // These reach the host's package mirrors, so they run outside the network namespace.
       { resolve: { alias }, test: { name: "mirrors", include: ["test/mirrors/*.test.ts"], ...slow } },
