@@ -1,6 +1,6 @@
 // Which database a home's state is in.
 import { existsSync, readFileSync } from "node:fs";
-import { Kysely } from "kysely";
+import { Kysely, sql } from "kysely";
 import { BerthError } from "../contract/errors.ts";
 import { writeAtomically } from "../lib/atomic-file.ts";
 import type { Home } from "../lib/home.ts";
@@ -44,12 +44,15 @@ export function copyHomeDatabase(home: Home, to: string): Promise<void> {
   return url === undefined ? copyDatabase(home.database, to) : dumpPostgres(url, to);
 }
 
-export async function hasSecrets(home: Home): Promise<boolean> {
-  if (!(await migrationsOf(home)).includes("005-network")) return false;
+async function hasRows(home: Home, table: keyof Tables, madeBy: string): Promise<boolean> {
+  if (!(await migrationsOf(home)).includes(madeBy)) return false;
   const url = postgresUrlOf(home);
   await using db = url ? await connectTo(url) : new Kysely<Tables>({ dialect: sqliteDialect(home.database) });
-  return (await db.selectFrom("secrets").select("id").limit(1).executeTakeFirst()) !== undefined;
+  return (await sql`select 1 from ${sql.id(table)} limit 1`.execute(db)).rows.length > 0;
 }
+
+export const hasSecrets = (home: Home): Promise<boolean> => hasRows(home, "secrets", "005-network");
+export const isOfFleet = (home: Home): Promise<boolean> => hasRows(home, "hosts", "022-hosts");
 
 /** A new password or address is welcome. A slip in the database's name would disown every machine. */
 async function refuseEmptyReplacement(home: Home, url: string): Promise<void> {
@@ -59,12 +62,22 @@ async function refuseEmptyReplacement(home: Home, url: string): Promise<void> {
   });
 }
 
+/** For a set-up, whose server may be started by systemd and not see the variable. */
+export async function adoptGivenUrl(home: Home): Promise<void> {
+  const url = postgresUrlOf(home);
+  if (url === undefined) return;
+  await refuseEmptyReplacement(home, url);
+  await rememberUrl(home, url);
+}
+
 export async function openHomeStore(home: Home): Promise<Store> {
   const url = postgresUrlOf(home);
   if (url) await refuseEmptyReplacement(home, url);
   await using opening = new AsyncDisposableStack();
   const store = opening.use(await openStore(url ?? home.database));
   if (url) await rememberUrl(home, url);
+  // The programs that a server starts have no use for the password.
+  delete process.env.BERTH_DATABASE_URL;
   opening.move();
   return store;
 }

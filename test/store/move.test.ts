@@ -6,6 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { stopServerAlone } from "../../src/cli/operator/server-process.ts";
 import type { Home } from "../../src/lib/home.ts";
 import { updateConfig } from "../../src/server/config.ts";
+import { openStore } from "../../src/store/store.ts";
 import { ROOT, sh } from "../harness/index.ts";
 import { POSTGRES_PASSWORD, startPostgres } from "../harness/postgres.ts";
 import { freePort } from "../harness/server.ts";
@@ -82,4 +83,10 @@ test("a home moves to PostgreSQL under a running command, outlives its crash, an
   expect(await readFile(other.databaseUrl, "utf8")).toBe(`${empty}\n`);
   await updateConfig(other, { listen: await freePort(), sshListen: await freePort() });
   expect(await sh(await (await serve(other)).machines.get(dev.id), "cat kept")).toBe("marmalade");
+
+  await stopServerAlone(other);
+  await using fleet = await openStore(empty);
+  const host = { name: "a", address: "127.0.0.1:1", healthy: 0, draining: 0, epoch: 0, leaseUntil: 0 } as const;
+  await fleet.db.insertInto("hosts").values(host).execute();
+  expect((await cli(other, "backup", join(directory, "of-a-fleet"))).stderr).toContain("pg_dump");
 });

@@ -6,7 +6,7 @@ import { eventsBetween } from "../../src/core/timeline/read.ts";
 import { record } from "../../src/core/timeline/record.ts";
 import { expireEvents } from "../../src/core/timeline/retention.ts";
 import { verifyChain } from "../../src/core/timeline/verify.ts";
-import { connectTo, dumpPostgres } from "../../src/server/database-postgres.ts";
+import { connectTo, dumpPostgres, migrationsIn, rehearseOnPostgres } from "../../src/server/database-postgres.ts";
 import { compareTables, copyTables, listTables } from "../../src/store/copy.ts";
 import { databaseNow } from "../../src/store/dialect.ts";
 import { toJson } from "../../src/store/json.ts";
@@ -198,6 +198,15 @@ test("servers that start at once migrate once, lose no update, and a reader that
   expect(await reader.selectFrom("projects").select("createdAt").where("id", "=", "p0").execute()).toEqual([
     { createdAt: 120 },
   ]);
+});
+
+test("an upgrade's trial run leaves PostgreSQL as it was", async () => {
+  const url = await postgres.createDatabase();
+  await rehearseOnPostgres(url);
+  await using db = await connectTo(url);
+  expect(await migrationsIn(db)).toEqual([]);
+  await sql`create table machines (id text)`.execute(db);
+  await expect(rehearseOnPostgres(url)).rejects.toThrow('"machines" already exists');
 });
 
 test("a table that nobody listed is copied there and back, with its counter, and a difference is found", async ({
