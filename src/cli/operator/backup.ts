@@ -10,7 +10,7 @@ import { openPool } from "../../host/storage/pool.ts";
 import { type Home, homeAt } from "../../lib/home.ts";
 import { isErrno, unless } from "../../lib/system-errors.ts";
 import { readConfig } from "../../server/config.ts";
-import { hasSecrets, migrationsOf } from "../../server/database.ts";
+import { hasSecrets, isOfFleet, migrationsOf } from "../../server/database.ts";
 import { checkHome } from "../../server/home-check.ts";
 import { takeBackup } from "../../server/take-backup.ts";
 import { note, step, warning } from "../text/steps.ts";
@@ -103,6 +103,11 @@ export async function backup(given: string, flags: BackupFlags): Promise<void> {
   if ((await migrationsOf(home)).length === 0) {
     throw new BerthError("not_found", `there is nothing to back up: no server has run in ${home.root}`, {
       hint: "set BERTH_HOME to the home, or run `sudo ./berth quickstart`",
+    });
+  }
+  if (await isOfFleet(home)) {
+    throw new BerthError("unsupported", `${home.root} is a fleet's, whose disks are on its hosts`, {
+      hint: "back up its database with pg_dump, and keep vault.key; its disks go to object storage",
     });
   }
   const config = await readConfig(home);

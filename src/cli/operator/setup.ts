@@ -9,6 +9,7 @@ import { installPackages, isPresent, missingPackages, planPackages } from "../..
 import { openPool, type Pool } from "../../host/storage/pool.ts";
 import { type Home, homeAt } from "../../lib/home.ts";
 import { type Config, type ConfigInput, readConfig, updateConfig } from "../../server/config.ts";
+import { adoptGivenUrl } from "../../server/database.ts";
 import { checkHome } from "../../server/home-check.ts";
 import { note, requireConsent, showProgress, step, warning } from "../text/steps.ts";
 import { claimHome, classifyHome, lockHome, notAHome } from "./home-directory.ts";
@@ -52,6 +53,7 @@ export async function setUp(
   await claimHome(home);
   await using held = new AsyncDisposableStack();
   held.use(await lockHome(home));
+  await adoptGivenUrl(home);
   // Again, as another set-up may have run while this one waited.
   const stored = await readConfig(home);
   const pool = await choosePool(home, stored, options);

@@ -59,7 +59,7 @@ export async function promisedByHost(db: Database, except = ""): Promise<Map<str
   const claims = db.selectFrom("claims").where("until", ">", databaseNow(db)).where("machineId", "!=", except);
   const started = db
     .selectFrom("machines")
-    .select(["host", sql<number>`cast(cast(settings as json) ->> 'memory' as bigint)`.as("memory")])
+    .select(["host", sql<number>`cast(json_extract(settings, '$.memory') as bigint)`.as("memory")])
     .where("desired", "in", ["running", "asleep"])
     .where("state", "not in", ["archived", "failed"])
     .where("id", "!=", except)
