@@ -40,7 +40,7 @@ export async function openDiskGuard(options: Parameters<typeof openDiskWatch>[0]
     ...disk,
     watch: (core) =>
       disk.watch({
-        pause: async () => void (await pauseMachines(core.host, core.log)),
+        pause: () => pauseMachines(core.host, core.log),
         stop: () => stopMachines(core),
         bringBack: (recovery) => inBackground(core, "bring machines back", bringMachinesBack(core, recovery)),
       }),

@@ -27,7 +27,7 @@ export interface Recovery {
 /** What is done to the machines at each turn of events. */
 export interface Tenants {
   /** It is repeated for as long as the trouble lasts. */
-  pause(): Promise<void>;
+  pause(): Promise<unknown>;
   stop(): Promise<void>;
   bringBack(recovery: Recovery): void;
 }

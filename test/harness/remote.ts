@@ -64,7 +64,7 @@ export async function startHost(options: HostOptions): Promise<TestHost> {
     const output = openSync(logFile, "a");
     const before = log().length;
     const flags = ["--listen", `${address.host}:${address.port}`, "--cert", certificate];
-    const [program = "", ...args] = [...enter, process.execPath, join(import.meta.dirname, "../../dist/host.js")];
+    const [program, ...args] = [...enter, process.execPath, join(import.meta.dirname, "../../dist/host.js")];
     const env = { ...process.env, ...options.env, BERTH_HOME: home.root };
     child = spawn(program, [...args, ...flags], { env, stdio: ["ignore", output, output] });
     closeSync(output);

@@ -52,4 +52,5 @@ test("a home has one host, under one name and with a host's certificate, and is 
   expect(await refusal("--cert", other)).toContain(String.raw`is the home of host \"remote\"`);
   await writeFile(other, (await readFile(other, "utf8")).replaceAll("\n", "\r\n"));
   expect(await refusal("--cert", other)).toContain(String.raw`is the home of host \"remote\"`);
+  expect((await run("server.js")).stderr).toContain("is the home of a fleet's host");
 });

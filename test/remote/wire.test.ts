@@ -1,13 +1,17 @@
 // Both ends of the wire over real TLS, with a host whose methods each test writes.
 import { once } from "node:events";
 import { type AddressInfo, connect as connectPlain, createServer, type Socket } from "node:net";
+import { addAbortSignal, Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { connect } from "node:tls";
 import { pino } from "pino";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { BerthError } from "../../src/contract/errors.ts";
 import { MiB } from "../../src/contract/units.ts";
-import { ConnectionRefusedError } from "../../src/host/interface/guest.ts";
+import { type ByteStream, ConnectionRefusedError } from "../../src/host/interface/guest.ts";
+import type { ImageWork } from "../../src/host/interface/images.ts";
+import type { BootRef } from "../../src/host/interface/machines.ts";
+import type { Ledger } from "../../src/host/interface/network.ts";
 import { HostOutcomeUnknownError, HostUnreachableError } from "../../src/host/interface/reach.ts";
 import { connectHost } from "../../src/host/remote/connect.ts";
 import { parseCredentials, type Role } from "../../src/host/remote/credentials.ts";
@@ -30,28 +34,28 @@ function held<T extends Disposable>(thing: T): T {
   return thing;
 }
 
-async function serve(parts: any = {}, { credentials = ofHost, port = 0 } = {}) {
-  const tell: any = {};
+async function serve(parts: Record<string, object> = {}, { credentials = ofHost, port = 0 } = {}) {
+  const tell = {} as { exit: (boot: BootRef) => void; ledger: Ledger };
   const host = {
     sftpServer: ["sftp"],
     ...parts,
     images: { defaultName: "base", hostsOwn: "0", ...parts.images },
-    machines: { list: async () => [], onExit: (listener: unknown) => (tell.exit = listener), ...parts.machines },
+    machines: { list: async () => [], onExit: (listener: typeof tell.exit) => (tell.exit = listener), ...parts.machines },
     network: {
-      serveLedger: (ledger: unknown) => (tell.ledger = ledger),
-      onInsideConnection: (listener: unknown) => (tell.inside = listener),
+      serveLedger: (ledger: Ledger) => (tell.ledger = ledger),
+      onInsideConnection() {},
       ...parts.network,
     },
   };
-  const served = held(await serveHost(host, { listen: { host: "127.0.0.1", port }, credentials, seed: "seed", log }));
+  const served = held(await serveHost(host as never, { listen: { host: "127.0.0.1", port }, credentials, seed: "seed", log }));
   return { served, tell, address: { host: "127.0.0.1", port: served.port } };
 }
 
-async function pair(parts: object, patienceMs = PATIENCE.timeout) {
+async function pair(parts: Record<string, object>, patienceMs = PATIENCE.timeout) {
   const host = await serve(parts);
   const relay = held(await startRelay(host.served.port));
   const remote = held(connectHost(relay.address, ofServer, { log, patienceMs }));
-  await expect.poll(remote.connected, PATIENCE).toBe(true);
+  await expect.poll(() => remote.connected(), PATIENCE).toBe(true);
   return { ...host, relay, remote };
 }
 
@@ -100,7 +104,7 @@ test("errors, signals and progress cross, and a malformed answer is not believed
     storage: { space: () => Promise.reject(new BerthError("disk_full", "full", { hint: "free some", field: "disk" })) },
     machines: { guest: async () => ({ dial: () => Promise.reject(new ConnectionRefusedError("nobody")) }) },
     images: {
-      async build(_: unknown, { onProgress, signal }: any) {
+      async build(_: unknown, { onProgress, signal }: Required<ImageWork>) {
         onProgress("fetch", "1 of 2");
         await once(signal, "abort");
         onProgress("undone");
@@ -118,7 +122,7 @@ test("errors, signals and progress cross, and a malformed answer is not believed
 
   const stop = new AbortController();
   const onProgress = vi.fn(() => stop.abort("enough"));
-  await expect(remote.images.build({ name: "x" } as any, { signal: stop.signal, onProgress })).rejects.toBe("enough");
+  await expect(remote.images.build({ name: "x" } as never, { signal: stop.signal, onProgress })).rejects.toBe("enough");
   expect(onProgress.mock.calls).toEqual([["fetch", "1 of 2"], ["undone"]]);
 });
 
@@ -133,12 +137,12 @@ test("a stream that nobody reads stops at its window, in either direction, and h
   }
   const { remote, relay } = await pair({
     diff: { readFile: () => endless("down") },
-    images: { import: ({ file }: any) => file.next().then(() => never) },
+    images: { import: ({ file }: { file: AsyncGenerator }) => file.next().then(() => never) },
     observer: { bytes: async () => 7 },
   });
   const reader = remote.diff.readFile({ imageDigest: "0", snapshotId: null }, "/")[Symbol.asyncIterator]();
   await reader.next();
-  const upload = remote.images.import({ name: "x", file: endless("up") } as any, { onProgress() {} });
+  const upload = remote.images.import({ name: "x", file: endless("up") } as never, { onProgress() {} });
   await expect.poll(() => Math.min(made.down, made.up), PATIENCE).toBeGreaterThan(MiB / 2);
   for (let calls = 0; calls < 200; calls++) expect(await remote.observer.bytes()).toBe(7);
   expect(Math.max(made.down, made.up)).toBeLessThan(2 * MiB);
@@ -165,13 +169,13 @@ test("a connection half-closes, and a lost server's sockets, listeners and handl
   };
   const { remote, relay } = await pair({
     machines: { guest: async () => guest },
-    exports: { open: async (file: any) => ({ manifest: await text(file), [Symbol.asyncDispose]: dispose }) },
+    exports: { open: async (file: ByteStream) => ({ manifest: await text(file), [Symbol.asyncDispose]: dispose }) },
   });
   const inside = await remote.machines.guest(boot);
   expect(await text((await inside.dial({ port })).end("all"))).toBe("heard all");
 
   await inside.dial({ port });
-  const listener = await inside.listen({ port: 80 } as any, () => undefined);
+  const listener = await inside.listen({ port: 80 } as never, () => undefined);
   const arrival = await remote.exports.open(new Blob(["a manifest"]).stream());
   expect([arrival.manifest, close.mock.calls, dispose.mock.calls]).toEqual(["a manifest", [], []]);
   relay.cut();
@@ -180,10 +184,26 @@ test("a connection half-closes, and a lost server's sockets, listeners and handl
   await expect.poll(released, PATIENCE).toEqual([1, 1, true, true]);
 });
 
+test("what is written to a connection arrives, though it closes before the machine has read", async () => {
+  const reading = Promise.withResolvers<void>();
+  const arrived: string[] = [];
+  const write = (data: Buffer, _: unknown, done: () => void) => void reading.promise.then(() => arrived.push(data.toString())).then(() => done());
+  const far = new Duplex({ read: () => far.push(null), write });
+  const guest = { dial: async (_: unknown, signal: AbortSignal) => addAbortSignal(signal, far) };
+  const { remote } = await pair({ machines: { guest: async () => guest }, observer: { bytes: async () => 0 } });
+  const socket = await (await remote.machines.guest(boot)).dial({ port: 1 }, new AbortController().signal);
+  socket.write("first");
+  await once(socket.end("last").resume(), "close");
+  await remote.observer.bytes();
+  reading.resolve();
+  await expect.poll(() => far.destroyed, PATIENCE).toBe(true);
+  await expect.poll(() => arrived, PATIENCE).toEqual(["first", "last"]);
+});
+
 test("a change is done once, whether its request or its answer was lost", async () => {
   const start = vi.fn(async () => ({ pid: start.mock.calls.length }));
   const { remote, relay } = await pair({ commands: { start } });
-  const run = (id: string) => remote.commands.start(boot, { id } as any, { attached: false });
+  const run = (id: string) => remote.commands.start(boot, { id } as never, { attached: false });
 
   relay.swallow("toServer");
   const answerLost = run("c-1");
@@ -213,7 +233,7 @@ test("past its patience a call says whether it was sent, and what was taken is n
   relay.swallow("toServer");
   const outcomes = Promise.allSettled([
     createDisk(),
-    remote.commands.start(boot, { id: "c-1" } as any, { attached: false }),
+    remote.commands.start(boot, { id: "c-1" } as never, { attached: false }),
     remote.network.takeEvents(),
   ]);
   await expect.poll(() => [hangs.mock.calls.length, waiting.length], PATIENCE).toEqual([2, 0]);
@@ -227,7 +247,7 @@ test("past its patience a call says whether it was sent, and what was taken is n
   await expect(createDisk()).rejects.toBeInstanceOf(HostUnreachableError);
 
   relay.cut();
-  await expect.poll(remote.connected, PATIENCE).toBe(true);
+  await expect.poll(() => remote.connected(), PATIENCE).toBe(true);
   expect([await remote.network.takeEvents(), await remote.network.takeEvents()]).toEqual([events, []]);
   expect(hangs).toHaveBeenCalledTimes(2);
 });
@@ -258,7 +278,7 @@ test("a peer that falls silent is given up after eight beats", async () => {
 test("a second server learns a released command's true end, and a start that comes too late does not run", async () => {
   const exit = { type: "exit", code: 3, signal: null, timedOut: false, outputBytes: 0 };
   const ended = vi.fn(async () => ({ type: "interrupted", reason: "unknown", outputBytes: 0 }));
-  ended.mockResolvedValueOnce(exit as any);
+  ended.mockResolvedValueOnce(exit as never);
   const start = vi.fn(async () => ({}));
   const { remote, address } = await pair({ commands: { start, ended, release: async () => undefined } });
   const options = { attached: false };
@@ -267,7 +287,7 @@ test("a second server learns a released command's true end, and a start that com
   expect(await held(connectHost(address, ofServer, { log })).commands.ended(boot, "c-1", options)).toEqual(exit);
 
   expect(await remote.commands.ended(boot, "c-2", options)).toMatchObject({ type: "interrupted" });
-  await expect(remote.commands.start(boot, { id: "c-2" } as any, options)).rejects.toMatchObject({ code: "conflict" });
+  await expect(remote.commands.start(boot, { id: "c-2" } as never, options)).rejects.toMatchObject({ code: "conflict" });
   expect(start).not.toHaveBeenCalled();
 });
 

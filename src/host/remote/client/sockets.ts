@@ -7,9 +7,13 @@ import type { Connection } from "./link.ts";
 const MAX_ARRIVED = 4096;
 const arrived = new WeakMap<Connection, { count: number }>();
 
-/** The connection that the host holds under that number. */
-export function claimSocket(connection: Connection, offer: number): Duplex {
+/** The connection that the host holds under that number. `signal` ends it, as it ends a local one. */
+export function claimSocket(connection: Connection, offer: number, signal?: AbortSignal): Duplex {
   const channel = connection.open({ type: "socket", offer });
+  const abort = (): void => channel.close(signal?.reason);
+  signal?.addEventListener("abort", abort);
+  channel.onClose(() => signal?.removeEventListener("abort", abort));
+  if (signal?.aborted) abort();
   return toDuplex({ channel, [Symbol.dispose]: () => closeChannel(channel) });
 }
 

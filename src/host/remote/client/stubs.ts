@@ -96,8 +96,9 @@ function stubOf(calls: Calls, way: Way, path: string[], { via, held }: Owner): u
     case "socket":
       return async (...args: unknown[]) => {
         const [offer, exchange] = await open(args, Offer);
-        // The call's signal may govern the connection too, so the call lasts as long.
-        return claimSocket(exchange.connection, offer).once("close", () => exchange[Symbol.dispose]());
+        using _exchange = exchange;
+        const signal = args.find((arg) => arg instanceof AbortSignal);
+        return claimSocket(exchange.connection, offer, signal);
       };
     case "listener":
       return async (target: unknown, onConnection: ConnectionHandler) =>

@@ -31,7 +31,7 @@ export const constantsOf = ({ table, object }: Target): Record<string, unknown> 
     waysIn(table).flatMap(([path, way]) => (way.kind === "constant" ? [[path.join("."), memberAt(object, path)]] : [])),
   );
 
-function lookUp({ table, object }: Target, { path, args }: Step): { way: Way; invoke(...more: unknown[]): unknown } {
+function lookUp({ table, object }: Target, { path, args }: Step): { way: Way; invoke: (...more: unknown[]) => unknown } {
   const [way, method] = [memberAt(table, path), memberAt(object, path)];
   if (typeof way === "object" && way && isWay(way) && way.kind !== "news" && typeof method === "function")
     return { way, invoke: (...more) => method.call(memberAt(object, path.slice(0, -1)), ...args, ...more) };
@@ -115,8 +115,11 @@ async function perform(desk: Desk, call: Running, packets: Packets, request: Req
     case "stream":
     case "opened":
       return sendItems(packets, (await invoke()) as AsyncIterable<unknown>);
-    case "socket":
-      return answerOf(desk.offers.offer((await invoke()) as Duplex));
+    case "socket": {
+      const socket = (await invoke()) as Duplex;
+      call.dialled = true;
+      return answerOf(desk.offers.offer(socket));
+    }
     case "listener":
       return listen(desk, packets, invoke);
     case "view":

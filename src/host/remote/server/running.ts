@@ -17,6 +17,8 @@ export interface Running {
   abort: AbortController;
   /** The packet that answers it, if it outlives its connection. */
   kept?: Promise<Buffer>;
+  /** It returned a socket, whose last bytes its signal would cut off. */
+  dialled?: boolean;
   /** The handle that it returned. */
   held?: Target & { release(): Promise<void> };
 }
@@ -46,7 +48,7 @@ export function createRunningCalls(): RunningCalls {
         }
         calls.delete(key);
         // Work that has been answered may have left its signal with something that carries on.
-        if (!call.kept) abort();
+        if (!call.kept && !call.dialled) abort();
       });
       return call;
     },
