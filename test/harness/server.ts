@@ -15,7 +15,7 @@ export const ROOT = join(import.meta.dirname, "../..");
 
 export interface ServerOptions extends HomeOptions {
   env?: Record<string, string>;
-  /** Its machines run in a `berth host` on loopback. By default, if BERTH_TEST_REMOTE is 1. */
+  /** It is a fleet's server, on PostgreSQL, with one `berth host` on loopback. By default, if BERTH_TEST_REMOTE is 1. */
   remote?: boolean;
   /** By default BERTH_TEST_DATABASE, or else SQLite. A BERTH_DATABASE_URL in `env` wins over both. */
   database?: "sqlite" | "postgres";
@@ -54,10 +54,11 @@ function answers(socketPath: string): Promise<boolean> {
 export async function startServer(options: ServerOptions = {}): Promise<TestServer> {
   const [port, sshPort] = [await freePort(), await freePort()];
   const listeners = { listen: `127.0.0.1:${port}`, sshListen: `127.0.0.1:${sshPort}` };
-  const wanted = options.env?.BERTH_DATABASE_URL ? undefined : (options.database ?? process.env.BERTH_TEST_DATABASE);
+  const isRemote = options.remote ?? (process.env.BERTH_TEST_REMOTE === "1" && !options.config?.fleet);
+  const kind = isRemote ? "postgres" : (options.database ?? process.env.BERTH_TEST_DATABASE);
+  const wanted = options.env?.BERTH_DATABASE_URL ? undefined : kind;
   const postgres = wanted === "postgres" ? await startPostgres() : undefined;
   const settings = { ...options, config: { ...listeners, ...options.config } };
-  const isRemote = options.remote ?? process.env.BERTH_TEST_REMOTE === "1";
   const remote = isRemote ? await (await import("./remote-mode.ts")).prepareRemoteMode(settings) : undefined;
   const home = remote?.home ?? (await makeHome(settings));
   const url = `http://127.0.0.1:${port}`;
@@ -68,7 +69,7 @@ export async function startServer(options: ServerOptions = {}): Promise<TestServ
   async function start(): Promise<void> {
     const output = openSync(home.serverLog, "a");
     const env = { ...process.env, BERTH_DATABASE_URL: postgres?.url, ...options.env, BERTH_HOME: home.root };
-    child = spawn(process.execPath, [remote?.program ?? join(ROOT, "dist/server.js")], {
+    child = spawn(process.execPath, [join(ROOT, "dist/server.js")], {
       env: { ...env, ...remote?.env },
       stdio: ["ignore", output, output],
     });

@@ -40,14 +40,20 @@ async function serve(parts: Record<string, object> = {}, { credentials = ofHost,
     sftpServer: ["sftp"],
     ...parts,
     images: { defaultName: "base", hostsOwn: "0", ...parts.images },
-    machines: { list: async () => [], onExit: (listener: typeof tell.exit) => (tell.exit = listener), ...parts.machines },
+    machines: {
+      list: async () => [],
+      onExit: (listener: typeof tell.exit) => (tell.exit = listener),
+      ...parts.machines,
+    },
     network: {
       serveLedger: (ledger: Ledger) => (tell.ledger = ledger),
       onInsideConnection() {},
       ...parts.network,
     },
   };
-  const served = held(await serveHost(host as never, { listen: { host: "127.0.0.1", port }, credentials, seed: "seed", log }));
+  const served = held(
+    await serveHost(host as never, { listen: { host: "127.0.0.1", port }, credentials, seed: "seed", log }),
+  );
   return { served, tell, address: { host: "127.0.0.1", port: served.port } };
 }
 
@@ -187,7 +193,8 @@ test("a connection half-closes, and a lost server's sockets, listeners and handl
 test("what is written to a connection arrives, though it closes before the machine has read", async () => {
   const reading = Promise.withResolvers<void>();
   const arrived: string[] = [];
-  const write = (data: Buffer, _: unknown, done: () => void) => void reading.promise.then(() => arrived.push(data.toString())).then(() => done());
+  const write = (data: Buffer, _: unknown, done: () => void) =>
+    void reading.promise.then(() => arrived.push(data.toString())).then(() => done());
   const far = new Duplex({ read: () => far.push(null), write });
   const guest = { dial: async (_: unknown, signal: AbortSignal) => addAbortSignal(signal, far) };
   const { remote } = await pair({ machines: { guest: async () => guest }, observer: { bytes: async () => 0 } });
@@ -287,7 +294,9 @@ test("a second server learns a released command's true end, and a start that com
   expect(await held(connectHost(address, ofServer, { log })).commands.ended(boot, "c-1", options)).toEqual(exit);
 
   expect(await remote.commands.ended(boot, "c-2", options)).toMatchObject({ type: "interrupted" });
-  await expect(remote.commands.start(boot, { id: "c-2" } as never, options)).rejects.toMatchObject({ code: "conflict" });
+  await expect(remote.commands.start(boot, { id: "c-2" } as never, options)).rejects.toMatchObject({
+    code: "conflict",
+  });
   expect(start).not.toHaveBeenCalled();
 });
 

@@ -31,7 +31,10 @@ export const constantsOf = ({ table, object }: Target): Record<string, unknown> 
     waysIn(table).flatMap(([path, way]) => (way.kind === "constant" ? [[path.join("."), memberAt(object, path)]] : [])),
   );
 
-function lookUp({ table, object }: Target, { path, args }: Step): { way: Way; invoke: (...more: unknown[]) => unknown } {
+function lookUp(
+  { table, object }: Target,
+  { path, args }: Step,
+): { way: Way; invoke: (...more: unknown[]) => unknown } {
   const [way, method] = [memberAt(table, path), memberAt(object, path)];
   if (typeof way === "object" && way && isWay(way) && way.kind !== "news" && typeof method === "function")
     return { way, invoke: (...more) => method.call(memberAt(object, path.slice(0, -1)), ...args, ...more) };
