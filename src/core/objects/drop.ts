@@ -86,25 +86,33 @@ export async function dropSnapshot(
 ): Promise<boolean> {
   const row = await snapshotById(core.db, id);
   if (!row?.uploadId || row.dropped) return false;
-  const { uploadId, machineId, name, lastUsedAt } = row;
+  const { uploadId, machineId, name } = row;
   if (!(await verify(core, by, host, { uploadId, machineId, what: `snapshot ${row.machineName}@${name ?? id}` })))
     return false;
   // They are measured against it.
   await measured(core, await core.db.selectFrom("snapshots").selectAll().where("parentId", "=", id).execute());
+  if (!(await removeCopy(core, row, host))) return false;
+  await record(core.db, by, { kind: "snapshot.dropped", machineId, data: { snapshotId: id, name } });
+  return true;
+}
+
+/** The caller has verified the row's upload. False if the snapshot has been used or changed since the row was read. */
+export function removeCopy(
+  core: Core,
+  { id, machineId, uploadId, lastUsedAt }: SnapshotRow,
+  host: Host,
+): Promise<boolean> {
   return core.turns.take(copyTurn(id), async () => {
     using _unrecorded = await holdUnrecorded(core, id);
-    const dropped = await core.db.transaction().execute(async (db) => {
-      const { numUpdatedRows } = await db
-        .updateTable("snapshots")
-        .set({ dropped: 1, uploadError: null })
-        .where((where) => where.and({ id, uploadId, lastUsedAt, dropped: 0 }))
-        .executeTakeFirst();
-      if (numUpdatedRows === 0n) return false;
-      await readMeterSoon(db, machineId);
-      await record(db, by, { kind: "snapshot.dropped", machineId, data: { snapshotId: id, name } });
-      return true;
-    });
-    if (!dropped) return false;
+    const { numUpdatedRows } = await core.db
+      .updateTable("snapshots")
+      .set({ dropped: 1, uploadError: null })
+      .where((where) => where.and({ id, uploadId, lastUsedAt, dropped: 0 }))
+      .where("uploadId", "is not", null)
+      .executeTakeFirst();
+    if (numUpdatedRows === 0n) return false;
+    await readMeterSoon(core.db, machineId);
+    // Otherwise a power cut could bring back a row that counts on the copy.
     await core.store.flush();
     await host.storage.removeSnapshot(id);
     return true;

@@ -24,7 +24,7 @@ async function fetch(host: Host, what: string, job: { upload: UploadRef; into: F
   try {
     await host.objects.fetch(job, signal);
   } catch (cause) {
-    if (!(cause instanceof BerthError) || !hasCode(cause, "unavailable", "invalid_archive", "disk_full")) throw cause;
+    if (!hasCode(cause, "unavailable", "permission_denied", "invalid_archive", "disk_full")) throw cause;
     throw new BerthError(cause.code, `cannot fetch ${what}: ${cause.message}`, { hint: cause.hint, cause });
   }
 }
@@ -33,10 +33,17 @@ export async function bringImage(core: Core, digest: string, host: Host = core.h
   if ((await host.images.list()).some((image) => image.digest === digest)) return;
   const what = `image ${digest.slice(0, 12)}`;
   const uploads = verifiedUploads(core.db).select("name").where("subject", "=", digest);
-  const found = await uploads.orderBy("seq", "desc").executeTakeFirst();
+  const found = await uploads.orderBy("suspect").orderBy("seq", "desc").executeTakeFirst();
   if (!found) throw notUploaded(what);
   const { name, ...upload } = found;
-  await fetch(host, what, { upload, into: { kind: "image", digest, name: name ?? "fetched" } });
+  try {
+    await fetch(host, what, { upload, into: { kind: "image", digest, name: name ?? "fetched" } });
+  } catch (error) {
+    // The next upload of a snapshot that stands on it sends it afresh.
+    if (hasCode(error, "invalid_archive"))
+      await core.db.updateTable("uploads").set({ suspect: 1 }).where("id", "=", upload.id).execute();
+    throw error;
+  }
 }
 
 /** The caller holds `copyTurn`. */

@@ -13,7 +13,7 @@ async function offloadSnapshots(core: Core, caller: Caller, rows: SnapshotRow[])
   let dropped = 0;
   for (const row of rows) {
     await unlessGone(uploadSnapshot(core, row));
-    if (await dropSnapshot(core, caller, row)) dropped++;
+    if ((await dropSnapshot(core, caller, row)) && row.cause !== "backup") dropped++;
   }
   return dropped;
 }

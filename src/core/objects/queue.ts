@@ -176,7 +176,7 @@ export function tendObjects(core: Core, every: Every): void {
   every(SECOND, "upload to object storage", startJobs);
   every(Math.min(600, keepRemoved) * SECOND, "delete unneeded objects", () =>
     sweepObjects(core).catch((err: unknown) => {
-      if (!hasCode(err, "unavailable")) throw err;
+      if (!hasCode(err, "unavailable", "permission_denied")) throw err;
       core.log.warn({ reason: err.message }, "cannot delete unneeded objects yet");
     }),
   );

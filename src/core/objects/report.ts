@@ -1,6 +1,23 @@
 import type { ObjectReport } from "../../contract/api/objects.ts";
+import type { Database } from "../../store/store.ts";
 import type { Core } from "../core.ts";
 import { timeOf } from "../pages.ts";
+
+/** Disks and snapshots that only object storage has. A back-up does not count: its machine has a disk, or is counted. */
+export async function countDropped(db: Database): Promise<number> {
+  const snapshots = await db
+    .selectFrom("snapshots")
+    .select(({ fn }) => fn.countAll<number>().as("count"))
+    .where("dropped", "=", 1)
+    .where("cause", "!=", "backup")
+    .executeTakeFirstOrThrow();
+  const disks = await db
+    .selectFrom("machines")
+    .select(({ fn }) => fn.countAll<number>().as("count"))
+    .whereRef("droppedDiskId", "=", "diskId")
+    .executeTakeFirstOrThrow();
+  return snapshots.count + disks.count;
+}
 
 export async function reportObjects(core: Core): Promise<ObjectReport | null> {
   const { db } = core;
@@ -20,23 +37,12 @@ export async function reportObjects(core: Core): Promise<ObjectReport | null> {
     .executeTakeFirstOrThrow();
   const failures = (table: "snapshots" | "machines") =>
     db.selectFrom(table).select("uploadError").where("uploadError", "is not", null).orderBy("seq").executeTakeFirst();
-  const dropped = await Promise.all(
-    [
-      db.selectFrom("snapshots").select("id").where("dropped", "=", 1).where("cause", "!=", "backup"),
-      db.selectFrom("machines").select("id").whereRef("droppedDiskId", "=", "diskId"),
-    ].map((rows) =>
-      db
-        .selectFrom(rows.as("dropped"))
-        .select(({ fn }) => fn.countAll<number>().as("count"))
-        .executeTakeFirstOrThrow(),
-    ),
-  );
   return {
     url,
     uploaded: snapshots.uploaded,
     waiting: snapshots.all - snapshots.uploaded,
     failing: queue.failing,
-    dropped: dropped.reduce((sum, { count }) => sum + count, 0),
+    dropped: await countDropped(db),
     bytes: stored.bytes ?? 0,
     waitingSince: timeOf(queue.since),
     error: ((await failures("snapshots")) ?? (await failures("machines")))?.uploadError ?? null,

@@ -6,10 +6,11 @@ import type { Uploaded, UploadRef, UploadSource } from "../../host/interface/obj
 import { fromJson, toJson } from "../../store/json.ts";
 import type { Database } from "../../store/store.ts";
 import { system } from "../access/caller.ts";
-import { type Core, holdUnrecorded } from "../core.ts";
+import { type Core } from "../core.ts";
 import { newId } from "../ids.ts";
 import { measured, noSuchSnapshot, type SnapshotRow } from "../snapshots/rows.ts";
 import { record } from "../timeline/record.ts";
+import { removeCopy } from "./drop.ts";
 import { folderFor, nearestUploaded, snapshotById, type UploadRow, uploadTurn, verifiedUploads } from "./rows.ts";
 import { releasePacks } from "./sweep.ts";
 
@@ -83,7 +84,7 @@ async function send(
 export function uploadImage(core: Core, digest: string, host: Host = core.host): Promise<void> {
   return core.turns.take(uploadTurn(digest), async () => {
     const folder = await folderFor(core, "images");
-    const present = verifiedUploads(core.db).where((where) => where.and({ subject: digest, folder }));
+    const present = verifiedUploads(core.db).where((where) => where.and({ subject: digest, folder, suspect: 0 }));
     if (await present.executeTakeFirst()) return;
     const name = (await host.images.list()).find((image) => image.digest === digest)?.name ?? null;
     const subject = { kind: "image", subject: digest, name, folder } as const;
@@ -107,10 +108,9 @@ async function basesOf(db: Database, { machineId, parentId }: SnapshotRow): Prom
 async function noteUploaded(db: Database, row: SnapshotRow, uploadId: string, result: Uploaded): Promise<void> {
   const { id, machineId, name, cause } = row;
   const done = { uploadId, uploadError: null, uploadRetryAt: 0 };
-  // A back-up is of use only elsewhere. Here it would hold deleted data against the machine's limit.
   const { numUpdatedRows } = await db
     .updateTable("snapshots")
-    .set({ ...done, dropped: row.ofDisk === null ? 0 : 1, ofDisk: null })
+    .set({ ...done, ofDisk: null })
     .where("id", "=", id)
     .executeTakeFirst();
   if (numUpdatedRows === 0n) throw noSuchSnapshot(id);
@@ -142,8 +142,9 @@ export function uploadSnapshot(core: Core, { id }: Pick<SnapshotRow, "id">, host
       source: { kind: "snapshot", snapshotId: id } as const,
       baseIds: await basesOf(core.db, row),
     };
-    using _unrecorded = row.ofDisk === null ? undefined : await holdUnrecorded(core, id);
     await send(core, host, plan, (db, uploadId, result) => noteUploaded(db, row, uploadId, result));
-    if (row.ofDisk !== null) await host.storage.removeSnapshot(id);
+    // A back-up is of use only elsewhere. Here it would hold deleted data against the machine's limit.
+    const uploaded = row.ofDisk === null ? undefined : await snapshotById(core.db, id);
+    if (uploaded) await removeCopy(core, uploaded, host);
   });
 }

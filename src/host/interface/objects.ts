@@ -35,8 +35,8 @@ export type FetchTarget =
   | ({ kind: "disk" } & DiskRef & Stowage);
 
 /**
- * Object storage. Bytes go straight between the host and the store. A store that does not answer is `unavailable`, and
- * an object that is missing or damaged is `invalid_archive`. Each call may be repeated.
+ * Object storage. Bytes go straight between the host and the store. A store that does not answer is `unavailable`, one
+ * that refuses is `permission_denied`, and an object that is missing or damaged is `invalid_archive`. Each call may be repeated.
  */
 export interface HostObjects {
   /** Sends what `bases`, which are in the same folder, do not hold. It resolves when all that it sent has been read back. */

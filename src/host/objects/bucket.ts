@@ -38,7 +38,7 @@ function isRefusal(error: unknown): error is S3ServiceException {
 function explain(address: string, cause: unknown): BerthError {
   if (isRefusal(cause)) {
     const hint = cause.name === "NoSuchBucket" ? "create the bucket, or correct the address" : SETTINGS_HINT;
-    return new BerthError("unavailable", `the object store refuses ${address}: ${cause.name}`, { hint, cause });
+    return new BerthError("permission_denied", `the object store refuses ${address}: ${cause.name}`, { hint, cause });
   }
   const why = (cause as NodeJS.ErrnoException).code ?? messageOf(cause);
   return new BerthError("unavailable", `the object store at ${address} does not answer: ${why}`, {
@@ -51,7 +51,7 @@ export function openBucket(settings: S3Settings, address: string): Bucket {
   const { endpoint, region, accessKeyId, secretAccessKey } = settings;
   // Left to itself, the SDK would look for credentials at the cloud's metadata address.
   if (!accessKeyId || !secretAccessKey)
-    throw new BerthError("unavailable", `this host has no credentials for ${address}`, { hint: SETTINGS_HINT });
+    throw new BerthError("permission_denied", `this host has no credentials for ${address}`, { hint: SETTINGS_HINT });
   const { bucket: Bucket, prefix } = splitAddress(address);
   const client = new S3Client({
     ...(endpoint && { endpoint, forcePathStyle: true }),
