@@ -15,6 +15,8 @@ export default defineConfig({
       },
       // The longest file, which scripts/test starts first.
       { resolve: { alias }, test: { name: "emulated", include: [EMULATED], ...slow } },
+      // Too long for CI.
+      { resolve: { alias }, test: { name: "uploads", include: ["test/objects/*.slow.ts"], ...slow } },
       // These reach the host's package mirrors, so they run outside the network namespace.
       { resolve: { alias }, test: { name: "mirrors", include: ["test/mirrors/*.test.ts"], ...slow } },
       // As those, but too long for CI.

@@ -39,7 +39,7 @@ const programs: Record<string, BuildOptions> = {
   server: onNode,
   host: { ...onNode, entryPoints: { host: "src/server/host-main.ts" } },
   gateway: onNode,
-  porter: { ...onNode, entryPoints: { porter: "src/host/objects/porter/main.ts" } },
+  porter: { ...onNode, minify: true, entryPoints: { porter: "src/host/objects/porter/main.ts" } },
   walker: { ...onNode, entryPoints: { walker: "src/host/diff/walker/main.ts" } },
   // A worker sees only this directory. The externals are for commands and archive formats that it leaves out.
   eval: {

@@ -6,11 +6,13 @@ import { Kysely } from "kysely";
 import { BerthError, hasCode } from "../contract/errors.ts";
 import { VERSION } from "../contract/version.ts";
 import { identifyHome, type Stored, takeInventory } from "../core/backup/inventory.ts";
+import { countDropped } from "../core/objects/report.ts";
 import { chunksIn } from "../host/backup/chunks.ts";
 import { describeFile, leftOut, readInChunks, walkHome } from "../host/backup/home-files.ts";
 import type { Backup, Entry, VolumeEntry } from "../host/backup/manifest.ts";
 import { chunksOf, readCatalog, readManifest, writeBackup } from "../host/backup/manifest.ts";
 import { openPins, type Pins } from "../host/backup/pins.ts";
+import type { Place } from "../host/backup/place.ts";
 import { type StoredStream, send } from "../host/backup/send-stream.ts";
 import { openImages } from "../host/images/store.ts";
 import type { Pool } from "../host/storage/pool.ts";
@@ -26,8 +28,10 @@ export const fingerprintOf = (key: Buffer): string => hash("sha256", Buffer.conc
 export interface BackupOptions {
   home: Home;
   pool: Pool;
-  /** It exists, is private, and is locked by the caller. */
-  directory: string;
+  /** The caller has claimed it. */
+  place: Place;
+  /** A private directory, for a copy of the database. */
+  scratch: string;
   withVaultKey: boolean;
   /** Believe nothing that is there already. */
   repair: boolean;
@@ -72,15 +76,15 @@ async function pinVolumes(pins: Pins, recall: Recall, digests: string[], invento
   return planned;
 }
 
-async function readCopy(path: string): Promise<{ homeId: string; inventory: Stored[] }> {
+async function readCopy(path: string): Promise<{ homeId: string; inventory: Stored[]; dropped: number }> {
   await using db = new Kysely<Tables>({ dialect: sqliteDialect(path) });
-  return { homeId: await identifyHome(db), inventory: await takeInventory(db) };
+  return { homeId: await identifyHome(db), inventory: await takeInventory(db), dropped: await countDropped(db) };
 }
 
 export async function takeBackup(options: BackupOptions): Promise<{ backup: Backup; written: number }> {
-  const { home, pool, directory, repair } = options;
-  const chunks = chunksIn(directory);
-  const last = await readManifest(directory).catch((error: unknown) => {
+  const { home, pool, place, repair } = options;
+  const chunks = chunksIn(place);
+  const last = await readManifest(place).catch((error: unknown) => {
     if (!(repair && hasCode(error, "invalid_archive"))) throw error;
   });
   const known = last && !repair ? await readCatalog(chunks, last.catalog) : [];
@@ -94,15 +98,15 @@ export async function takeBackup(options: BackupOptions): Promise<{ backup: Back
 
   await using held = new AsyncDisposableStack();
   const pins = held.use(await openPins(home, pool));
-  const copy = held.adopt(join(directory, "database.tmp"), removeDatabase);
+  const copy = held.adopt(join(options.scratch, "database.tmp"), removeDatabase);
 
   async function capture() {
     await using _kept = await pool.holdRemovals();
     const takenAt = new Date().toISOString();
     await copyHomeDatabase(home, copy);
-    const { homeId, inventory } = await readCopy(copy);
+    const { homeId, inventory, dropped } = await readCopy(copy);
     if (last && last.homeId !== homeId) {
-      throw new BerthError("conflict", `${directory} holds the back-up of another home, taken at ${last.takenAt}`, {
+      throw new BerthError("conflict", `${place.name} holds the back-up of another home, taken at ${last.takenAt}`, {
         hint: "name another directory; to get that home back, use `sudo berth restore DIR` on an empty BERTH_HOME",
       });
     }
@@ -111,7 +115,7 @@ export async function takeBackup(options: BackupOptions): Promise<{ backup: Back
     const unchanged = images === (await readFile(join(pool.root, "images/index.json"), "utf8"));
     const all = [...new Set([...digests, ...inventory.flatMap((item) => item.imageDigest ?? [])])];
     if (!unchanged) throw new BerthError("conflict", "an image was added or removed just now", { hint: "try again" });
-    return { summary: { takenAt, homeId, images }, volumes: await pinVolumes(pins, recall, all, inventory) };
+    return { summary: { takenAt, homeId, images, dropped }, volumes: await pinVolumes(pins, recall, all, inventory) };
   }
   const { summary, volumes } = await capture();
 
@@ -146,7 +150,7 @@ export async function takeBackup(options: BackupOptions): Promise<{ backup: Back
   const key = await unless("ENOENT", readFile(home.vaultKey));
   const vaultKey = key && { fingerprint: fingerprintOf(key), included: options.withVaultKey };
   const about = { berth: VERSION, migrations: appliedMigrations(copy), vaultKey };
-  const backup = await writeBackup(directory, chunks, { ...summary, ...about, entries });
-  await chunks.keepOnly(chunksOf(backup));
+  const backup = await writeBackup(place, chunks, { ...summary, ...about, entries });
+  await place.keepChunks(chunksOf(backup));
   return { backup, written: chunks.written() };
 }

@@ -7,6 +7,7 @@ import { DatabaseSync } from "node:sqlite";
 import { expect, onTestFinished, test } from "vitest";
 import { down } from "../../src/cli/operator/down.ts";
 import { MiB } from "../../src/contract/units.ts";
+import { inDirectory } from "../../src/host/backup/place.ts";
 import { verifyBackup } from "../../src/host/backup/verify.ts";
 import { digestTree } from "../../src/host/images/digest.ts";
 import { bytesOnDisk } from "../../src/lib/bytes-on-disk.ts";
@@ -98,7 +99,7 @@ test("a restored home matches the original file for file, shares what it shared,
   await writeFile(join(second.root, "vault.key"), VAULT_KEY);
   // The restored home goes on with the same back-up.
   expect((await backUp(second, backup, "--with-vault-key")).written).toBeLessThan(8 * MiB);
-  expect((await verifyBackup(backup)).entries.map((entry) => entry.path)).toContain("vault.key");
+  expect((await verifyBackup(inDirectory(backup))).entries.map((entry) => entry.path)).toContain("vault.key");
 });
 
 test("a microVM's disk file is still written in place after a restore, also one that replaced another", async () => {
@@ -225,7 +226,7 @@ test("each kind of damage is found, and neither a killed back-up nor a failed re
   const { directory, home, second, backup, berth } = await begin();
   const dev = await berth.machines.create();
   await backUp(home, backup);
-  const { entries, catalog, takenAt } = await verifyBackup(backup);
+  const { entries, catalog, takenAt } = await verifyBackup(inDirectory(backup));
   const chunk = (id = "") => join(backup, "chunks", id.slice(0, 2), id);
   const [image, other] =
     entries
@@ -255,7 +256,7 @@ test("each kind of damage is found, and neither a killed back-up nor a failed re
     const whole = await readFile(file);
     const changed = await damage(whole);
     await (changed === undefined ? rm(file) : writeFile(file, changed));
-    await expect(verifyBackup(backup)).rejects.toThrow(message);
+    await expect(verifyBackup(inDirectory(backup))).rejects.toThrow(message);
     await writeFile(file, whole);
   }
   await writeFile(image ?? "", "rot");
@@ -268,11 +269,11 @@ test("each kind of damage is found, and neither a killed back-up nor a failed re
   await backUp(home, backup, "--repair");
 
   await sh(dev, random("big", 64));
-  const before = await verifyBackup(backup);
+  const before = await verifyBackup(inDirectory(backup));
   const killed = spawn(process.execPath, [join(ROOT, "dist/cli.js"), "backup", backup], { env: environmentFor(home) });
   killed.stderr.on("data", (text: Buffer) => text.includes("machine ") && killed.kill("SIGKILL"));
   expect(await once(killed, "exit")).toEqual([null, "SIGKILL"]);
-  expect(await verifyBackup(backup)).toEqual(before);
+  expect(await verifyBackup(inDirectory(backup))).toEqual(before);
   await expect.poll(() => existsSync(join(home.poolMount, "backup")), PATIENCE).toBe(false);
   await sh(dev, "true");
   await backUp(home, backup);

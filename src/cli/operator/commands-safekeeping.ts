@@ -12,8 +12,8 @@ export function registerSafekeeping(program: Command, withPoolOptions: (command:
 
   program
     .command("backup")
-    .description("back up this home to a directory, writing only what has changed")
-    .argument("<dir>")
+    .description("back up this home to a directory or to S3, writing only what has changed")
+    .argument("<dir>", "a directory, or s3://BUCKET/PREFIX")
     .addOption(new Option("--verify", "only check the back-up that is there").conflicts(["repair", "withVaultKey"]))
     .option("--repair", "read everything again, and replace what is damaged")
     .option("--with-vault-key", "include the key that opens the secrets")
@@ -27,7 +27,7 @@ export function registerSafekeeping(program: Command, withPoolOptions: (command:
 
   withPoolOptions(program.command("restore"))
     .description("bring a back-up into an empty home, with its machines archived")
-    .argument("<dir>")
+    .argument("<dir>", "a directory, or s3://BUCKET/PREFIX")
     .option("--vault-key <file>", "your copy of the home's vault.key")
     .option("-y, --yes", "install host packages without asking")
     .action(async (dir: string, flags: RestoreFlags) => (await import("./restore.ts")).restore(dir, flags));

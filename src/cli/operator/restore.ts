@@ -7,6 +7,7 @@ import { settleRestoredHome } from "../../core/backup/restored.ts";
 import { chunksIn } from "../../host/backup/chunks.ts";
 import { restoreFiles } from "../../host/backup/home-files.ts";
 import type { Backup } from "../../host/backup/manifest.ts";
+import type { Place } from "../../host/backup/place.ts";
 import { emptyPoolDirectory, restoreVolumes } from "../../host/backup/restore-volumes.ts";
 import { verifyBackup } from "../../host/backup/verify.ts";
 import { installPackages, missingPackages } from "../../host/requirements/packages.ts";
@@ -24,7 +25,8 @@ import { requireEmptyPostgres } from "../../server/move-database.ts";
 import { fingerprintOf } from "../../server/take-backup.ts";
 import { openStore } from "../../store/store.ts";
 import { note, requireConsent, step, warning } from "../text/steps.ts";
-import { backupDirectory, describeBackup, lockToRead } from "./backup.ts";
+import { describeBackup, warnOfDropped } from "./backup.ts";
+import { openPlace, parsePlace } from "./backup-place.ts";
 import { claimHome, entriesOf, lockHome, MARKER } from "./home-directory.ts";
 import { commandName } from "./installation.ts";
 import { moveHome } from "./move-database.ts";
@@ -92,8 +94,8 @@ async function hasMicrovms(home: Home): Promise<boolean> {
   return (await machines.where("desired", "!=", "deleted").limit(1).executeTakeFirst()) !== undefined;
 }
 
-async function fill(home: Home, directory: string, backup: Backup, chosen: ConfigInput["pool"]): Promise<void> {
-  const chunks = chunksIn(directory);
+async function fill(home: Home, place: Place, backup: Backup, chosen: ConfigInput["pool"]): Promise<void> {
+  const chunks = chunksIn(place);
   const files = backup.entries.filter((entry) => entry.type !== "volume");
   await restoreFiles(home, files, chunks);
   const pool = await openPool({ home, settings: await placePool(home, chosen) });
@@ -112,12 +114,13 @@ async function fill(home: Home, directory: string, backup: Backup, chosen: Confi
 
 export async function restore(given: string, flags: RestoreFlags): Promise<void> {
   requireRoot("restore");
-  const [home, directory] = [homeAt(), backupDirectory(given)];
+  const [home, where] = [homeAt(), parsePlace(given)];
   await requireEmpty(home);
-  await using _reading = await lockToRead(directory);
-  step(`Checking ${directory}`);
-  const backup = await verifyBackup(directory);
-  refuseNewer(`the back-up in ${directory}`, backup.migrations);
+  await using reading = await openPlace(home, where, "read");
+  const { place } = reading;
+  step(`Checking ${place.name}`);
+  const backup = await verifyBackup(place);
+  refuseNewer(`the back-up in ${place.name}`, backup.migrations);
   const vaultKey = await readVaultKey(flags.vaultKey, backup);
   const databaseUrl = process.env.BERTH_DATABASE_URL;
   if (databaseUrl) await requireEmptyPostgres(databaseUrl);
@@ -137,7 +140,7 @@ export async function restore(given: string, flags: RestoreFlags): Promise<void>
     const pool = await choosePool(home, await readConfig(home), flags);
     await writeFile(restoreMarker(home), pool?.directory ?? "", { mode: 0o600, flush: true });
     step(`Restoring to ${home.root}`);
-    await fill(home, directory, backup, pool);
+    await fill(home, place, backup, pool);
     if (vaultKey) await writeFile(home.vaultKey, vaultKey, { mode: 0o600 });
     await flush(home.root);
     await rm(restoreMarker(home));
@@ -154,6 +157,7 @@ export async function restore(given: string, flags: RestoreFlags): Promise<void>
   }
 
   process.stdout.write(`Restored (${describeBackup(backup).text}). Each machine is archived until it is used.\n`);
+  warnOfDropped(backup);
   if (databaseUrl) await moveHome(home, databaseUrl);
   if (await hasMicrovms(home)) note(`Its microVMs need their tier: sudo ${await commandName()} setup --with microvm`);
   note(`Start the server with: sudo ${await commandName()} quickstart`);

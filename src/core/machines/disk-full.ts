@@ -13,6 +13,7 @@ export async function diskFullAdvice(core: Core, machine: MachineRow): Promise<s
     .selectFrom("snapshots")
     .selectAll()
     .where("machineId", "=", machine.id)
+    .where("dropped", "=", 0)
     .orderBy("seq", "desc")
     .limit(LOOKED_AT)
     .execute();

@@ -1,16 +1,13 @@
 // manifest.json names the chunks of the catalog. The catalog has a line of JSON for each file and subvolume, followed by
 // a line for each of its chunks. Replacing manifest.json is what makes a run count.
 import { hash } from "node:crypto";
-import { readFile, rename, writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import { z } from "zod";
 import { BerthError } from "../../contract/errors.ts";
 import { KiB } from "../../contract/units.ts";
-import { unless } from "../../lib/system-errors.ts";
 import { type Chunks, createCutter, damaged } from "./chunks.ts";
+import { MANIFEST, type Place } from "./place.ts";
 
 const FORMAT = 1;
-export const MANIFEST = "manifest.json";
 
 const ChunkId = z.string().regex(/^[0-9a-f]{64}$/);
 const VolumePath = z.string().regex(/^[a-z]+\/[\w-]+$/);
@@ -51,6 +48,8 @@ const Summary = z.object({
   migrations: z.array(z.string()),
   /** The pool's index of images. */
   images: z.string(),
+  /** How many disks and snapshots it leaves out, as only object storage had them. */
+  dropped: z.int().optional(),
   /** Set if the home has a vault. */
   vaultKey: z.object({ fingerprint: z.string(), included: z.boolean() }).optional(),
 });
@@ -65,22 +64,22 @@ export const chunksOf = (backup: Backup): Set<string> =>
   new Set([...backup.catalog, ...backup.entries.flatMap((entry) => entry.chunks)]);
 
 /** Undefined if no run has finished there. */
-export async function readManifest(directory: string): Promise<z.output<typeof Content> | undefined> {
-  const text = await unless(["ENOENT", "ENOTDIR"], readFile(join(directory, MANIFEST), "utf8"));
+export async function readManifest(place: Place): Promise<z.output<typeof Content> | undefined> {
+  const text = (await place.read(MANIFEST))?.toString();
   if (text === undefined) return undefined;
   let envelope: z.output<typeof Envelope>;
   try {
     envelope = Envelope.parse(JSON.parse(text));
   } catch (cause) {
-    throw damaged(directory, `${MANIFEST} cannot be read`, cause);
+    throw damaged(place, `${MANIFEST} cannot be read`, cause);
   }
   if (envelope.format !== FORMAT) {
-    const message = `the back-up in ${directory} has format ${envelope.format}; this Berth reads ${FORMAT}`;
+    const message = `the back-up in ${place.name} has format ${envelope.format}; this Berth reads ${FORMAT}`;
     throw new BerthError("unsupported", message, { hint: "run the newer Berth that wrote it" });
   }
   if (hash("sha256", JSON.stringify(envelope.content ?? null)) === envelope.sha256)
     return Content.parse(envelope.content);
-  throw damaged(directory, `${MANIFEST} does not match its checksum`);
+  throw damaged(place, `${MANIFEST} does not match its checksum`);
 }
 
 export async function readCatalog(chunks: Chunks, catalog: string[]): Promise<Entry[]> {
@@ -104,18 +103,13 @@ function* catalogOf(entries: Entry[]): Iterable<Buffer> {
   yield* cutter.end();
 }
 
-/** All that it names is on disk before the manifest is, and the manifest before this resolves. */
 export async function writeBackup(
-  directory: string,
+  place: Place,
   chunks: Chunks,
   { entries, ...summary }: Summary & { entries: Entry[] },
 ): Promise<Backup> {
   const content = { ...summary, catalog: await chunks.store(catalogOf(entries), new Set()) };
   const envelope = { format: FORMAT, sha256: hash("sha256", JSON.stringify(content)), content };
-  const draft = join(directory, `${MANIFEST}.new`);
-  await writeFile(draft, `${JSON.stringify(envelope, null, 2)}\n`, { mode: 0o600, flush: true });
-  await chunks.flush();
-  await rename(draft, join(directory, MANIFEST));
-  await chunks.flush();
+  await place.commit(Buffer.from(`${JSON.stringify(envelope, null, 2)}\n`));
   return { ...content, entries };
 }

@@ -1,16 +1,17 @@
 import { BerthError } from "../../contract/errors.ts";
 import { chunksIn } from "./chunks.ts";
 import { type Backup, readCatalog, readManifest } from "./manifest.ts";
+import type { Place } from "./place.ts";
 
 /** Reads all of a back-up against its checksums, and changes nothing. `bytes` is its size unpacked. */
-export async function verifyBackup(directory: string): Promise<Backup & { bytes: number }> {
-  const manifest = await readManifest(directory);
+export async function verifyBackup(place: Place): Promise<Backup & { bytes: number }> {
+  const manifest = await readManifest(place);
   if (!manifest) {
-    throw new BerthError("not_found", `there is no finished back-up in ${directory}: it has no manifest.json`, {
-      hint: "name the directory that was given to `berth backup`",
+    throw new BerthError("not_found", `there is no finished back-up in ${place.name}: it has no manifest.json`, {
+      hint: "name the directory or address that was given to `berth backup`",
     });
   }
-  const chunks = chunksIn(directory);
+  const chunks = chunksIn(place);
   const entries = await readCatalog(chunks, manifest.catalog);
   let bytes = 0;
   for (const entry of entries) {

@@ -42,7 +42,7 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables
   "017-console": consoleTokens,
   "018-e2b": sandboxes,
   "019-volumes": volumes,
-  "021-servers": servers,
   "020-objects": objects,
+  "021-servers": servers,
   "022-hosts": hosts,
 };
