@@ -46,13 +46,13 @@ export async function startS3({ host = "127.0.0.1", netns }: S3Options = {}): Pr
   while (ports.size < PORT_FLAGS.length + 2) ports.add(await freePort());
   const [port, grpcPort, ...others] = ports;
   const args = [
-    ...["server", `-dir=${directory}`, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"],
-    ...PORT_FLAGS.map((flag, index) => `${flag}=${others[index]}`),
-    ...["-master.electionTimeout=100ms", "-master.heartbeatInterval=50ms", "-master.raftHashicorp"],
-    ...["-master.volumeSizeLimitMB=1024", "-volume.max=100", "-volume.minFreeSpace=0", "-volume.preStopSeconds=0"],
-    ...["-s3", `-s3.ip.bind=${host}`, `-s3.port=${port}`, `-s3.port.grpc=${grpcPort}`, "-s3.port.iceberg=0"],
-    ...[`-s3.config=${identities}`, `-s3.localSocket=${directory}/s3.sock`, `-filer.localSocket=${directory}/f.sock`],
-  ];
+    ["server", `-dir=${directory}`, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"],
+    PORT_FLAGS.map((flag, index) => `${flag}=${others[index]}`),
+    ["-master.electionTimeout=100ms", "-master.heartbeatInterval=50ms", "-master.raftHashicorp"],
+    ["-master.volumeSizeLimitMB=1024", "-volume.max=100", "-volume.minFreeSpace=0", "-volume.preStopSeconds=0"],
+    ["-s3", `-s3.ip.bind=${host}`, `-s3.port=${port}`, `-s3.port.grpc=${grpcPort}`, "-s3.port.iceberg=0"],
+    [`-s3.config=${identities}`, `-s3.localSocket=${directory}/s3.sock`, `-filer.localSocket=${directory}/f.sock`],
+  ].flat();
   const endpoint = `http://${host}:${port}`;
   const client = new S3Client({
     endpoint,

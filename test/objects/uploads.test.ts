@@ -86,7 +86,7 @@ test("a machine comes back whole from object storage alone, and each upload send
   ]);
   await settled(berth);
   // The disk and the snapshot came separately, and share their data all the same.
-  const [{ bytes: used = 0 } = {}] = (await berth.storage.report()).machines;
+  const used = (await machine.stats()).disk;
   expect(used / MiB).toBeGreaterThan(23);
   expect(used / MiB).toBeLessThan(28);
 
@@ -97,8 +97,8 @@ test("a machine comes back whole from object storage alone, and each upload send
   const [fork] = await machine.fork();
   await settled(berth);
   sent.push(await sends(fork!, change(15)));
-  for (const megabytes of sent) expect(megabytes, `${sent}`).toBeGreaterThan(1);
-  for (const megabytes of sent) expect(megabytes, `${sent}`).toBeLessThan(1.75);
+  for (const megabytes of sent) expect(megabytes, sent.join()).toBeGreaterThan(1);
+  for (const megabytes of sent) expect(megabytes, sent.join()).toBeLessThan(1.75);
 
   // What a fork began with still does not count against it, and the limit still holds.
   const forkSum = await sh(fork!, "sha256sum big");
@@ -167,7 +167,7 @@ test("a damaged or missing object is named, costs no local copy, and is never tr
   const sum = await sh(machine, "head -c 2000000 /dev/urandom >big; sha256sum big");
   const { id } = await machine.snapshot("kept");
   await settled(berth);
-  const [{ key: first = "" } = {}] = await folderOf(berth);
+  const first = (await folderOf(berth))[0]!.key;
   await spoil(s3, first);
   await expect(berth.storage.offload({ snapshot: id })).rejects.toMatchObject({
     code: "invalid_archive",
@@ -177,7 +177,7 @@ test("a damaged or missing object is named, costs no local copy, and is never tr
   expect(await berth.storage.offload({ snapshot: id })).toEqual({ disks: 0, snapshots: 1 });
   await expect.poll(async () => (await folderOf(berth)).map(({ key }) => key), PATIENCE).not.toContain(first);
 
-  const [{ key = "" } = {}] = await folderOf(berth);
+  const { key } = (await folderOf(berth))[0]!;
   const mend = await spoil(s3, key);
   await sh(machine, "echo newer >note");
   await expect(machine.rollback("kept")).rejects.toMatchObject({ code: "invalid_archive" });

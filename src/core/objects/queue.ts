@@ -91,7 +91,7 @@ async function takeDueBackups(core: Core): Promise<void> {
 interface Job {
   machineId: string;
   subject: Subject;
-  work(): Promise<unknown>;
+  work: () => Promise<unknown>;
 }
 
 async function dueUploads(core: Core): Promise<Job[]> {

@@ -46,8 +46,9 @@ export function openObjects(site: {
     if ((await images.list()).some((image) => image.digest === digest)) return;
     await images.add({
       name,
-      fill: async (directory) =>
-        void (await porter({ job: "fetch", upload, tree: { kind: "image", directory }, like: [] }, signal)),
+      async fill(directory) {
+        await porter({ job: "fetch", upload, tree: { kind: "image", directory }, like: [] }, signal);
+      },
       imported(found) {
         if (found === digest) return;
         throw new BerthError("invalid_archive", `the upload of image ${name} does not match its digest`, {
@@ -108,7 +109,11 @@ export function openObjects(site: {
       const place = into.kind === "disk" ? diskPath(pool, into.diskId) : snapshotPath(pool, into.snapshotId);
       return turns.take(place, () => fetchTree(upload, into, place, signal));
     },
-    verify: async (upload, signal) => void (await porter({ job: "verify", upload }, signal)),
-    remove: async (uploads, signal) => void (await porter({ job: "remove", uploads }, signal)),
+    async verify(upload, signal) {
+      await porter({ job: "verify", upload }, signal);
+    },
+    async remove(uploads, signal) {
+      await porter({ job: "remove", uploads }, signal);
+    },
   };
 }

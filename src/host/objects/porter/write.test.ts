@@ -2,6 +2,7 @@ import { createCipheriv } from "node:crypto";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { KiB, MiB } from "../../../contract/units.ts";
+import type { UploadRef } from "../../interface/objects.ts";
 import { CHUNK } from "./cut.ts";
 import { readUpload, type Store } from "./read.ts";
 import { writeUpload } from "./write.ts";
@@ -25,11 +26,12 @@ function inMemory() {
   return {
     objects,
     store,
-    async write(id: string, content: Buffer, ...bases: { id: string; checksum: string; folder: string }[]) {
-      return { id, folder: "", ...(await writeUpload(store, { id, bases }, [content])) };
-    },
-    read: async (upload: { id: string; checksum: string; folder: string }) =>
-      Buffer.concat(await Array.fromAsync(readUpload(store, upload))),
+    write: async (id: string, content: Buffer, ...bases: UploadRef[]) => ({
+      id,
+      folder: "",
+      ...(await writeUpload(store, { id, bases }, [content])),
+    }),
+    read: async (upload: UploadRef) => Buffer.concat(await Array.fromAsync(readUpload(store, upload))),
   };
 }
 
@@ -54,7 +56,7 @@ test("any edit sends about its own size, and reads back from only the packs that
 test("each object that is missing or cut short is named, and is not drawn on", async () => {
   const { objects, write, read } = inMemory();
   const first = await write("a", BASE);
-  for (const [name, bytes] of [...objects]) {
+  for (const [name, bytes] of new Map(objects)) {
     objects.set(name, bytes.subarray(0, -1));
     await expect(read(first)).rejects.toThrow(`${name} does not match its checksum`);
     expect((await read(await write("b", BASE, first))).equals(BASE)).toBe(true);
