@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { mkdir, readdir, rm, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { run } from "../../lib/programs.ts";
 import { unless } from "../../lib/system-errors.ts";
-import { deleteSubvolume, describeSubvolume, flush, snapshotSubvolume } from "../storage/btrfs.ts";
+import { deleteSubvolume, flush, snapshotSubvolume } from "../storage/btrfs.ts";
 import { removeSubvolume } from "../storage/disks.ts";
 import type { Pool } from "../storage/pool.ts";
 import type { Chunks } from "./chunks.ts";
@@ -37,10 +36,7 @@ export async function restoreVolumes(options: {
   for (const volume of volumes) {
     const [received, place] = [arrival(volume), join(pool.root, volume.path)];
     const group = volume.machineId ? await pool.quotas.groupFor(volume.machineId) : undefined;
-    if (group) {
-      const member = `0/${(await describeSubvolume(received)).id}`;
-      await run("btrfs", ["qgroup", "assign", "--no-rescan", member, `1/${BigInt.asUintN(48, group)}`, pool.root]);
-    }
+    if (volume.machineId) await pool.quotas.charge(received, volume.machineId);
     if (volume.machineId && !withDisks.has(volume.machineId)) await pool.quotas.retireMachine(volume.machineId);
     if (isDisk(volume)) {
       await mkdir(dirname(place), { recursive: true });
