@@ -107,7 +107,7 @@ test("a server that stops in a transaction holds the others up only for a while,
   await using other = (await openStore(postgres.url)).db;
   const dialect = postgresDialect(openConnections(postgres.url), { idle: 1000, lock: 0 });
   await using frozen = new Kysely<Tables>({ dialect });
-  const stuck = frozen.transaction().execute((each) => mark(each, "frozen").then(() => mark(other, "frozen's rival")));
-  await expect(stuck).rejects.toMatchObject({ code: "unavailable" });
-  await expect.poll(() => marks(other, "frozen")).toEqual(["frozen's rival"]);
+  const both = (each: Database) => Promise.all([mark(each, "frozen"), mark(other, "frozen's rival")]);
+  await expect(frozen.transaction().execute(both)).rejects.toMatchObject({ code: "unavailable" });
+  expect(await marks(other, "frozen")).toEqual(["frozen's rival"]);
 });

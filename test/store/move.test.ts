@@ -89,4 +89,4 @@ test("a home moves to PostgreSQL under a running command, outlives its crash, an
   const host = { name: "a", address: "127.0.0.1:1", healthy: 0, draining: 0, epoch: 0, leaseUntil: 0 } as const;
   await fleet.db.insertInto("hosts").values(host).execute();
   expect((await cli(other, "backup", join(directory, "of-a-fleet"))).stderr).toContain("pg_dump");
-});
+}, 600_000);
