@@ -75,7 +75,10 @@ async function carryCounter(from: Database, to: Database, table: Table): Promise
     : sql<{ last: number | null }>`select seq as last from sqlite_sequence where name = ${table.name}`;
   const last = (await read.execute(from)).rows[0]?.last;
   if (!last) return;
-  if (isPostgres(to)) return void (await sql`select setval(${sequence}, ${last})`.execute(to));
+  if (isPostgres(to)) {
+    await sql`select setval(${sequence}, ${last})`.execute(to);
+    return;
+  }
   await sql`delete from sqlite_sequence where name = ${table.name}`.execute(to);
   await sql`insert into sqlite_sequence (name, seq) values (${table.name}, ${BigInt(last)})`.execute(to);
 }

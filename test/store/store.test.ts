@@ -146,8 +146,15 @@ describe.for(["SQLite", "PostgreSQL"] as const)("on %s", (kind) => {
     const [first = "", second, third, fourth] = await found(db, {});
     const searches = ["cafe not", '"src/app.ts', "文件", "app src", long, "οδος case", "caf*", "app.ts/src", "*"];
     expect(await Promise.all(searches.map((search) => found(db, { search })))).toEqual([
-      ...[[first], [first], [first], [first, second], [second], [third]],
-      ...[[], [], []],
+      [first],
+      [first],
+      [first],
+      [first, second],
+      [second],
+      [third],
+      [],
+      [],
+      [],
     ]);
     expect(await found(db, { search: "CAFE", kind: ["step", "other"], failed: true })).toEqual([fourth]);
     await fc.assert(
@@ -218,7 +225,9 @@ test("a table that nobody listed is copied there and back, with its counter, and
       .addColumn("bytes", "blob")
       .addColumn("share", "real")
       .execute();
-  onTestFinished(() => void delete MIGRATIONS["999-next"]);
+  onTestFinished(() => {
+    delete MIGRATIONS["999-next"];
+  });
   const add = (db: Database, id: string) =>
     sql`insert into "aNew" (id, "createdAt", "projectId", bytes, share)
       values (${id}, ${1.5}, 'p', ${Uint8Array.of(0, 255)}, ${1 / 3}) returning seq`.execute(db);

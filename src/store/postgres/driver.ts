@@ -121,7 +121,9 @@ function createDriver(connections: Connections, limits: Limits): Driver {
   return {
     init: async () => undefined,
     acquireConnection: async () => new Turn(connections, limits, nextPlace()),
-    beginTransaction: async (turn: Turn, { accessMode }) => void (await turn.begin(accessMode === "read only")),
+    async beginTransaction(turn: Turn, { accessMode }) {
+      await turn.begin(accessMode === "read only");
+    },
     commitTransaction: (turn: Turn) => turn.commit(),
     rollbackTransaction: (turn: Turn) => turn.rollback(),
     releaseConnection: (turn: Turn) => turn.rollback().then(() => turn.place.leave()),
