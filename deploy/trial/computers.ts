@@ -5,6 +5,9 @@ import { join } from "node:path";
 import { cgroupAt, findCgroupLayout } from "../../src/host/linux/cgroups.ts";
 import { homeAt } from "../../src/lib/home.ts";
 
+/** Nomad's four agents, two API servers, two hosts and their gateways. */
+const PROCESSES = 10;
+
 export const groupOf = (directory: string): string => `berth-fleet-${homeAt(directory).tag}`;
 
 /** Kills all that is in the group, and removes it. It need not exist. */
@@ -19,6 +22,9 @@ export async function makeGroup(group: string): Promise<AsyncDisposable> {
   // A new v1 cpuset takes no process until it has been given cores.
   if (layout.roots.cpuset !== layout.unified)
     await writeFile(join(layout.roots.cpuset, group, "cgroup.clone_children"), "1");
+  // By default all of them together would get the share of one process, and on a busy computer miss their leases.
+  const [file, usual] = layout.roots.cpu === layout.unified ? ["cpu.weight", 100] : ["cpu.shares", 1024];
+  await writeFile(join(layout.roots.cpu, group, file), String(usual * PROCESSES));
   return { [Symbol.asyncDispose]: () => destroyGroup(group) };
 }
 

@@ -5,6 +5,7 @@ import type { Server } from "node:net";
 import { join } from "node:path";
 import { stringify } from "yaml";
 import { z } from "zod";
+import { MARKER } from "../../src/cli/operator/home-directory.ts";
 import { newKey } from "../../src/core/access/keys.ts";
 import { createAuthority, issueCertificate } from "../../src/host/remote/issue.ts";
 import type { Home } from "../../src/lib/home.ts";
@@ -75,6 +76,8 @@ export async function startFleet(plan: FleetPlan): Promise<Fleet> {
     const home = undo.use(await makeHome({ config }));
     const certificate = await issueCertificate(authority, { role: "host", name });
     await writeFile(join(home.root, "fleet.pem"), certificate, { mode: 0o600 });
+    // As `berth setup` leaves it.
+    await writeFile(join(home.root, MARKER), "1\n");
     homes[name] = home;
   }
 

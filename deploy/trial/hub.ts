@@ -22,7 +22,7 @@ The trial fleet is running. In another terminal, in this clone:
   export BERTH_URL=http://127.0.0.1:${port} BERTH_API_KEY=${key}
   ./berth hosts
   ./berth create dev && ./berth exec dev -- sh -c 'echo hello >note'
-  ./berth move dev && ./berth exec dev -- cat note
+  ./berth move dev && ./berth exec dev -- cat note      # the first move uploads the image too
   ${trial} nomad job status
   ${trial} cut host-1      # and mend, off, on
 

@@ -49,7 +49,7 @@ job "berth-host" {
     # A host cannot be replaced by another, so Nomad never gives up on one.
     restart {
       mode     = "delay"
-      attempts = 10
+      attempts = 30
       interval = "1m"
       delay    = "2s"
     }

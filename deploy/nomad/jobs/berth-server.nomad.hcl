@@ -51,18 +51,12 @@ job "berth-server" {
       port "ssh" {}
     }
 
+    # A server exits when it loses PostgreSQL, and must be back soon after it, as hosts' leases run down meanwhile.
     restart {
-      mode     = "fail"
-      attempts = 10
-      interval = "5m"
+      mode     = "delay"
+      attempts = 30
+      interval = "1m"
       delay    = "2s"
-    }
-
-    reschedule {
-      unlimited      = true
-      delay          = "5s"
-      delay_function = "exponential"
-      max_delay      = "1m"
     }
 
     task "server" {
