@@ -20,7 +20,7 @@ export default defineConfig({
       // These reach the host's package mirrors, so they run outside the network namespace.
       { resolve: { alias }, test: { name: "mirrors", include: ["test/mirrors/*.test.ts"], ...slow } },
       // As those, but too long for CI.
-      { resolve: { alias }, test: { name: "slow", include: ["test/mirrors/*.slow.ts"], ...slow } },
+      { resolve: { alias }, test: { name: "slow", include: ["test/{mirrors,fleet}/*.slow.ts"], ...slow } },
     ],
   },
 });
