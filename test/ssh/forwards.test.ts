@@ -3,9 +3,12 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { Machine } from "@berth/sdk";
 import { expect, onTestFinished } from "vitest";
-import { PATIENCE, sh, test } from "../harness/index.ts";
+import { PATIENCE, sh, testWith } from "../harness/index.ts";
 import { freePort } from "../harness/server.ts";
 import { sshUser, WAITING } from "./client.ts";
+
+// On a remote host, so that sockets and listeners cross the wire as well.
+const test = testWith({ remote: true });
 
 /** Answers with all that it was sent, once that has ended. It takes a port on loopback, or a socket's path. */
 const ECHO = `import socket, sys
