@@ -19,8 +19,6 @@ const RETRY_MS = 3000;
 /** False if it must boot, stop or go, which takes longer. */
 async function adopt(core: Core, machine: MachineRow): Promise<boolean | undefined> {
   if (machine.desired === "deleted") return false;
-  // What a dead server knew of its use went with it.
-  core.activity.touch(machine.id);
   return operate(core, machine, async (row, signal) => {
     if (row.state === "failed" || (row.state === "archived" && row.desired === "archived")) return true;
     const boot = await core.host.machines.status(row.id);
@@ -38,43 +36,48 @@ async function adopt(core: Core, machine: MachineRow): Promise<boolean | undefin
   });
 }
 
-/** False if some of it must be tried again. */
-async function review(core: Core, host: string): Promise<boolean> {
-  const rows = await core.db
-    .selectFrom("machines")
-    .selectAll()
-    .where(onHosts([host]))
-    .where((where) => where.or([where("desired", "!=", "archived"), where("state", "!=", "archived")]))
-    .execute();
-  let whole = true;
+/** Returns those that must be tried again, as their host or the database was away. */
+async function reviewOnce(core: Core, rows: MachineRow[]): Promise<MachineRow[]> {
+  const again: MachineRow[] = [];
   const attempt = <T>(row: MachineRow, work: Promise<T>): Promise<T | undefined> =>
     unlessGone(work).catch((err: unknown) => {
-      if (hasCode(err, "unavailable", "outcome_unknown")) whole = false;
+      if (hasCode(err, "unavailable", "outcome_unknown")) again.push(row);
       else core.log.error({ err, machine: row.id }, "cannot bring a machine back");
       return undefined;
     });
   const adopted = await mapLimited(rows, AT_ONCE, (row) => attempt(row, adopt(core, row)));
   const unsettled = rows.filter((_, index) => adopted[index] === false);
   await mapLimited(unsettled, BOOTS_AT_ONCE, (row) => attempt(row, reconcile(core, row)));
+  return again;
+}
+
+async function review(core: Core, host: string): Promise<void> {
+  const rows = await core.db
+    .selectFrom("machines")
+    .selectAll()
+    .where(onHosts([host]))
+    .where((where) => where.or([where("desired", "!=", "archived"), where("state", "!=", "archived")]))
+    .execute()
+    .catch(async (error: unknown) => {
+      await sleep(RETRY_MS, undefined, { ref: false });
+      core.stewards.review(host);
+      throw error;
+    });
+  const ids = rows.map(({ id }) => id);
+  // What a dead server knew of their use went with it.
+  for (const id of ids) core.activity.touch(id);
+  for (let left = await reviewOnce(core, rows); left.length > 0; left = await reviewOnce(core, left)) {
+    await sleep(RETRY_MS, undefined, { ref: false });
+    // Its next steward begins afresh.
+    if (!core.stewards.hosts().includes(host)) return;
+  }
   // A server may have died between a change and its reading.
-  if (whole)
-    await readMeters(
-      core,
-      rows.map(({ id }) => id),
-    );
-  return whole;
+  await readMeters(core, ids);
 }
 
 /** It waits for nothing that it starts, as one machine's turn can be long in coming. */
 export async function reviewDueHosts(core: Core): Promise<void> {
-  async function reviewOrRetry(host: string): Promise<void> {
-    const [outcome] = await Promise.allSettled([review(core, host)]);
-    if (outcome.status === "fulfilled" && outcome.value) return;
-    await sleep(RETRY_MS, undefined, { ref: false });
-    core.stewards.review(host);
-    if (outcome.status === "rejected") throw outcome.reason;
-  }
-  for (const host of core.stewards.takeDue()) inBackground(core, "review a host's machines", reviewOrRetry(host));
+  for (const host of core.stewards.takeDue()) inBackground(core, "review a host's machines", review(core, host));
 }
 
 /** Also those of machines that are on no host, and so have no steward. */

@@ -56,6 +56,7 @@ export async function joinServers(
   const id = randomBytes(8).toString("hex");
   const session = await openSession({ ...options, lapseMs });
   const messages = await openMessages(session, id, log);
+  await session.query("select set_config('application_name', $1, false)", [`berth server ${id}`]);
   await session.query(`select pg_advisory_lock(${lockOf("$1")})`, [id]);
   await session.query("insert into servers (id, name) values ($1, $2)", [id, `${hostname()} pid ${process.pid}`]);
 
