@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, openSync, readFileSync } from "node:fs";
+import { closeSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { get } from "node:http";
 import { join } from "node:path";
 import { Berth } from "@berth/sdk";
@@ -15,6 +15,8 @@ export const ROOT = join(import.meta.dirname, "../..");
 
 export interface ServerOptions extends HomeOptions {
   env?: Record<string, string>;
+  /** Written into its home before its first start, by name. */
+  files?: Record<string, string>;
   /** It is a fleet's server, on PostgreSQL, with one `berth host` on loopback. By default, if BERTH_TEST_REMOTE is 1. */
   remote?: boolean;
   /** By default BERTH_TEST_DATABASE, or else SQLite. A BERTH_DATABASE_URL in `env` wins over both. */
@@ -61,6 +63,8 @@ export async function startServer(options: ServerOptions = {}): Promise<TestServ
   const settings = { ...options, config: { ...listeners, ...options.config } };
   const remote = isRemote ? await (await import("./remote-mode.ts")).prepareRemoteMode(settings) : undefined;
   const home = remote?.home ?? (await makeHome(settings));
+  for (const [name, text] of Object.entries(options.files ?? {}))
+    writeFileSync(join(home.root, name), text, { mode: 0o600 });
   const url = `http://127.0.0.1:${port}`;
   const log = (): string => readFileSync(home.serverLog, "utf8");
   let child: ChildProcess;
