@@ -47,7 +47,9 @@ print(n)`;
     await limitIs(256);
     expect(before).toBeLessThan(256 + drift);
     if (!can.resize) return;
-    onTestFinished(async () => void (await dev.update({ pids: 256, memory: MEMORY })));
+    onTestFinished(async () => {
+      await dev.update({ pids: 256, memory: MEMORY });
+    });
     await dev.update({ pids: 128, memory: "300M" });
     await limitIs(128);
     expect(await most()).toBeLessThan(128 + drift);

@@ -65,7 +65,9 @@ export function ownKernel({ test, host }: Tier): void {
   });
 
   test("its disk grows and shrinks while it runs", async ({ dev, onTestFailed }) => {
-    onTestFailed(async () => void (await dev.update({ disk: "1G" })));
+    onTestFailed(async () => {
+      await dev.update({ disk: "1G" });
+    });
     const fits = async (size: string) =>
       (await dev.exec(`trap 'rm big' EXIT; fallocate -l ${size} big`)).exitCode === 0;
     expect(await fits("1500M")).toBe(false);
@@ -96,6 +98,7 @@ export function ownDisk({ test }: Tier): void {
     await sh(dev, "echo left > /srv/behind");
     const { leftBehind } = await dev.rebuild();
     expect(leftBehind).toContainEqual(expect.objectContaining({ path: "/srv/behind" }));
-    expect(await sh(dev, "cat cut/last; ls /srv; ls /var/lib/docker/image")).toBe("synced\noverlay2");
+    // A command that names Docker would wait for systemd to boot.
+    expect(await sh(dev, "cat cut/last; ls /srv; ls /var/lib/docke[r]/image")).toBe("synced\noverlay2");
   });
 }

@@ -15,7 +15,7 @@ test("a fault of the kernel is named however its report is cut up, and a warning
       const printed = createConsole();
       const hear = (text: string) => {
         for (let at = 0; at < text.length; at += size) printed.hear(text.slice(at, at + size));
-        return Promise.race([printed.oops, "none"]);
+        return Promise.race([printed.oops, Promise.resolve("none")]);
       };
       expect(await hear(WARNING)).toBe("none");
       expect(await hear(OOPS)).toBe("Oops: invalid opcode: 0000 [#1][2J, in copy_process+0x0/0x25d0");
