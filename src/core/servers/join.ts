@@ -61,7 +61,7 @@ export async function joinServers(
   await session.query("insert into servers (id, name) values ($1, $2)", [id, `${hostname()} pid ${process.pid}`]);
 
   const queues = openQueues(session, id, messages);
-  const lookAtQueues = coalesced(() => turns.look().then(roles.look));
+  const lookAtQueues = coalesced(() => turns.look().then(() => roles.look()));
   const turns = openTurns(queues, id);
   const roles = openRoles(queues, { id, log, lookSoon: lookAtQueues });
   messages.on(MOVED_UP, lookAtQueues);

@@ -19,7 +19,9 @@ export function createStewards(): Stewards {
   const due = new Set<string>();
   return {
     hosts: () => [...hosts],
-    review: (host) => void (hosts.has(host) && due.add(host)),
+    review(host) {
+      if (hosts.has(host)) due.add(host);
+    },
     takeDue() {
       const taken = [...due];
       due.clear();

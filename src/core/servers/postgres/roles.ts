@@ -23,7 +23,7 @@ function standDown(candidacy: Candidacy): void {
 
 export function openRoles(
   queues: Queues,
-  { id, log, lookSoon }: { id: string; log: Logger; lookSoon(): void },
+  { id, log, lookSoon }: { id: string; log: Logger; lookSoon: () => void },
 ): Pick<Peers, "stand"> & { look(): Promise<void> } {
   const standing = new Map<string, Candidacy>();
 

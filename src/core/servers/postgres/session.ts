@@ -17,7 +17,7 @@ export interface SessionOptions {
   /** The database ends the session once it has heard nothing for this long. */
   lapseMs: number;
   /** Must stop this server at once, as others are about to take over its work. */
-  onLost(error: BerthError): void;
+  onLost: (error: BerthError) => void;
 }
 
 export async function openSession({ store, lapseMs, onLost }: SessionOptions): Promise<Session> {
