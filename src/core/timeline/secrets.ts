@@ -17,7 +17,9 @@ const known = new Map<string, { stamp: string; names: Map<string, string>; mask:
 
 export function maskSecretsOf(core: Core): void {
   server = core;
-  core.peers.on(LEARN, async (projectId) => void (await maskFor(core.db, projectId)));
+  core.peers.on(LEARN, async (projectId) => {
+    await maskFor(core.db, projectId);
+  });
 }
 
 /** Before a secret changes. A server that had never opened its present value could not mask that afterwards. */
