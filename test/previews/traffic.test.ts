@@ -60,8 +60,10 @@ test("bodies arrive whole, events as they happen, and a slow reader holds the ap
 
   const events = (await open(`${url}events`)).setEncoding("utf8");
   expect((await once(events, "data"))[0]).toContain("data: first");
+  // The stream is flowing, and the last event may come before the command's result.
+  const rest = events.toArray();
   await sh(machine, "touch go sent");
-  expect((await events.toArray()).join("")).toContain("data: last");
+  expect((await rest).join("")).toContain("data: last");
 
   const download = await open(`${url}large`);
   await sleep(1500);
