@@ -7,7 +7,7 @@ import type { Api } from "./wire/api.ts";
 export interface Hosts {
   list(options?: CallOptions): Listing<FleetHost>;
   get(host: string, options?: CallOptions): Promise<FleetHost>;
-  /** Returns at once. The host is empty when its `machines` and `soleSnapshots` are 0. */
+  /** Returns at once. The host is empty when its `machines`, `soleSnapshots` and `soleImages` are 0. */
   drain(host: string, options?: CallOptions): Promise<FleetHost>;
   undrain(host: string, options?: CallOptions): Promise<FleetHost>;
   /** For one that is empty, or lost and without machines. */

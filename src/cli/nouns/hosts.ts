@@ -22,7 +22,7 @@ export function registerHosts(program: Command): void {
     .action(list);
   hosts
     .command("drain")
-    .description("move machines and sole copies of snapshots off a host, and place none on it")
+    .description("move machines and sole copies of snapshots and images off a host, and place none on it")
     .argument("<host>")
     .option("--detach", "do not wait until it is empty")
     .option(...JSON_FLAG)
@@ -90,7 +90,7 @@ async function list(flags: JsonFlag) {
   for (const { name, drainProblem } of hosts) if (drainProblem) note(`${name} is not drained: ${drainProblem}`);
 }
 
-const isEmpty = (host: FleetHost): boolean => host.machines === 0 && host.soleSnapshots === 0;
+const isEmpty = (host: FleetHost): boolean => host.machines + host.soleSnapshots + host.soleImages === 0;
 
 async function drain(name: string, { detach, json }: JsonFlag & { detach?: boolean }) {
   const { hosts } = connect();
@@ -102,7 +102,7 @@ async function drain(name: string, { detach, json }: JsonFlag & { detach?: boole
         hint: `the drain goes on trying; \`berth hosts undrain ${name}\` ends it`,
       });
     }
-    const left = `${name} still has ${host.machines} machines and ${host.soleSnapshots} sole copies of snapshots`;
+    const left = `${name} still has ${host.machines} machines and ${host.soleSnapshots + host.soleImages} sole copies of snapshots and images`;
     if (left !== said) progress(left);
     said = left;
     await sleep(500);

@@ -20,6 +20,7 @@ export const FleetHost = z
     machines: z.int().describe("Those whose disk it has, in every project."),
     running: z.int().describe("Those of them that are started."),
     soleSnapshots: z.int().describe("Snapshots that exist nowhere else."),
+    soleImages: z.int().describe("Images that a name means, and that exist nowhere else."),
     cpus: z.number(),
     memory: z.int().describe("Bytes, as are the next two."),
     memoryPromised: z.int(),

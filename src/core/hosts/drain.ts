@@ -6,8 +6,10 @@ import { mapLimited } from "../../lib/turns.ts";
 import { type Caller, requireOperator, system } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { requireObjectStore } from "../objects/rows.ts";
+import { uploadImage } from "../objects/upload.ts";
 import { machinesOn, soleSnapshotsOn } from "./contents.ts";
 import type { FleetCore } from "./fleet.ts";
+import { surveyImages } from "./images.ts";
 import { findHost, presentHost, requireFleet } from "./inspect.ts";
 import { isPassing, move } from "./move.ts";
 import { uploadFromHolder } from "./supply.ts";
@@ -57,14 +59,16 @@ export async function drainOnce(core: FleetCore, host: string): Promise<void> {
   );
   for (const snapshot of await soleSnapshotsOn(core.db, host).selectAll().orderBy("seq").execute())
     await attempt(`snapshot ${snapshot.id}`, () => uploadFromHolder(core, snapshot));
+  for (const digest of (await surveyImages(core.db)).soleOn(host))
+    await attempt(`image ${digest.slice(0, 12)}`, () => uploadImage(core, digest));
   problems.push(...(await leftByDrain(core, host)));
 
   const more = problems.length > NAMED ? `; and ${problems.length - NAMED} more` : "";
   const drainProblem = problems.slice(0, NAMED).join("; ") + more || null;
+  if ((await lookUpHost(core.db, host))?.drainProblem === drainProblem) return;
   await core.db
     .updateTable("hosts")
     .set({ drainProblem })
     .where((where) => where.and({ name: host, draining: 1 }))
-    .where("drainProblem", "is distinct from", drainProblem)
     .execute();
 }

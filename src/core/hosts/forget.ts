@@ -2,6 +2,7 @@ import { BerthError } from "../../contract/errors.ts";
 import { type Caller, requireOperator } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { count, machinesOn, soleSnapshotsOn } from "./contents.ts";
+import { surveyImages } from "./images.ts";
 import { findHost, requireFleet } from "./inspect.ts";
 import { rescueId } from "./sweep.ts";
 import { refuseWithVolumes } from "./volumes.ts";
@@ -35,9 +36,9 @@ export async function forgetHost(core: Core, caller: Caller, name: string): Prom
       );
     }
     await refuseWithVolumes(db, name);
-    const sole = await count(soleSnapshotsOn(db, name));
+    const sole = (await count(soleSnapshotsOn(db, name))) + (await surveyImages(db)).soleOn(name).length;
     if (sole > 0 && !isLost) {
-      throw new BerthError("in_use", `host "${name}" has the only copy of ${sole} snapshots`, {
+      throw new BerthError("in_use", `host "${name}" has the only copy of ${sole} snapshots or images`, {
         hint: `berth hosts drain ${name}`,
       });
     }

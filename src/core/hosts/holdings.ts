@@ -6,6 +6,7 @@ import type { HostFacts } from "../../store/tables/hosts.ts";
 import type { Row } from "../../store/tables.ts";
 import { unlessAway } from "./away.ts";
 import type { FleetCore } from "./fleet.ts";
+import { noteImageNames } from "./images.ts";
 import { answers, linkTo, type Site } from "./where.ts";
 
 type Holding = Pick<Row<"holdings">, "id" | "host" | "kind">;
@@ -16,6 +17,15 @@ export async function noteHolding(db: Database, holding: Holding, { fetched = fa
     .insertInto("holdings")
     .values({ ...holding, ...state })
     .onConflict((conflict) => conflict.columns(["id", "host"]).doUpdateSet(state))
+    .execute();
+}
+
+/** Has it removed, unless there is a record of it already. */
+export async function condemn(db: Database, stray: Holding): Promise<void> {
+  await db
+    .insertInto("holdings")
+    .values({ ...stray, fate: "remove", fetched: 0 })
+    .onConflict((conflict) => conflict.doNothing())
     .execute();
 }
 
@@ -51,13 +61,8 @@ export async function removeFrom(core: FleetCore, site: Site, id: string): Promi
 }
 
 /** The machine no longer has a disk there. */
-export async function closeAccount(db: Database, machineId: string, host: string): Promise<void> {
-  await db
-    .insertInto("holdings")
-    .values({ id: machineId, host, kind: "account", fate: "remove", fetched: 0 })
-    .onConflict((conflict) => conflict.doNothing())
-    .execute();
-}
+export const closeAccount = (db: Database, machineId: string, host: string): Promise<void> =>
+  condemn(db, { id: machineId, host, kind: "account" });
 
 /** Stores what the host has room for, and its images. One reading at a time, so that an older one never lands last. */
 export function readFacts(core: FleetCore, name: string, host: Host): Promise<void> {
@@ -65,6 +70,7 @@ export function readFacts(core: FleetCore, name: string, host: Host): Promise<vo
     const [capacity, images] = await Promise.all([host.capacity(), host.images.list()]);
     const { defaultName: defaultImage, hostsOwn: ownImage } = host.images;
     const facts = toJson<HostFacts>({ capacity, images, defaultImage, ownImage, sftpServer: host.sftpServer });
+    await noteImageNames(core.db, images);
     await core.db.updateTable("hosts").set({ facts }).where("name", "=", name).execute();
   });
 }

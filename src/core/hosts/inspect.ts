@@ -10,6 +10,7 @@ import { liveMachines } from "../machines/rows.ts";
 import { cursorOf, mapPage, timeOf, toPage } from "../pages.ts";
 import { count, machinesOn, soleSnapshotsOn } from "./contents.ts";
 import { type FleetCore, type HostRow, inFleet } from "./fleet.ts";
+import { surveyImages } from "./images.ts";
 import { promisedByHost, stateOf } from "./place.ts";
 import { allHosts, factsOf, lookUpHost } from "./where.ts";
 
@@ -44,6 +45,8 @@ async function ownHost(core: Core): Promise<FleetHost> {
     machines: rows.length,
     running: started.length,
     soleSnapshots: await count(soleSnapshotsOn(core.db, null)),
+    soleImages: new Set((await core.host.images.list()).filter((image) => !image.imported).map(({ name }) => name))
+      .size,
     cpus,
     memory,
     memoryPromised: started.reduce((sum, row) => sum + fromJson(row.settings).memory, 0),
@@ -53,8 +56,15 @@ async function ownHost(core: Core): Promise<FleetHost> {
   };
 }
 
-export async function presentHost(core: FleetCore, row: HostRow, promised?: Map<string, number>): Promise<FleetHost> {
+const overview = async ({ db }: Core) => ({ promised: await promisedByHost(db), images: await surveyImages(db) });
+
+export async function presentHost(
+  core: FleetCore,
+  row: HostRow,
+  known?: Awaited<ReturnType<typeof overview>>,
+): Promise<FleetHost> {
   const { name, address, drainProblem } = row;
+  const { promised, images } = known ?? (await overview(core));
   const { cpus = 0, memory = 0, diskRoom = 0, tiers = [] } = factsOf(row)?.capacity ?? {};
   return {
     name,
@@ -65,9 +75,10 @@ export async function presentHost(core: FleetCore, row: HostRow, promised?: Map<
     machines: await count(machinesOn(core.db, name)),
     running: await count(machinesOn(core.db, name).where("state", "in", STARTED)),
     soleSnapshots: await count(soleSnapshotsOn(core.db, name)),
+    soleImages: images.soleOn(name).length,
     cpus,
     memory,
-    memoryPromised: (promised ?? (await promisedByHost(core.db))).get(name) ?? 0,
+    memoryPromised: promised.get(name) ?? 0,
     diskRoom,
     tiers,
     lostAt: timeOf(row.lostAt),
@@ -79,8 +90,8 @@ export async function listHosts(core: Core, caller: Caller, query: PageQuery): P
   if (!inFleet(core)) return { items: [await ownHost(core)], nextCursor: null };
   const numbered = (await allHosts(core.db)).map((row, index) => ({ row, seq: index + 1 }));
   const { items, nextCursor } = mapPage(toPage(numbered.slice(cursorOf(query)), query), ({ row }) => row);
-  const promised = await promisedByHost(core.db);
-  return { items: await mapLimited(items, 4, (row) => presentHost(core, row, promised)), nextCursor };
+  const known = await overview(core);
+  return { items: await mapLimited(items, 4, (row) => presentHost(core, row, known)), nextCursor };
 }
 
 export async function getHost(core: Core, caller: Caller, name: string): Promise<FleetHost> {

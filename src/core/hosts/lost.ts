@@ -1,4 +1,5 @@
 // What becomes of the machines of a lost host. Their commands end by themselves, as the router's `ended` gives up on it.
+import { sql } from "kysely";
 import { unlessGone } from "../../contract/errors.ts";
 import { mapLimited } from "../../lib/turns.ts";
 import { fromJson } from "../../store/json.ts";
@@ -7,35 +8,47 @@ import { system } from "../access/caller.ts";
 import { finishDeletion } from "../machines/delete.ts";
 import { change, type MachineRow, operate } from "../machines/rows.ts";
 import { lastUpload } from "../objects/backups.ts";
+import { HAS_LOCAL_DISK, RESTING_MARK } from "../objects/rows.ts";
 import { timeOf } from "../pages.ts";
 import { record } from "../timeline/record.ts";
 import type { FleetCore } from "./fleet.ts";
 import { recover } from "./recover.ts";
+import { SAYS_LOST } from "./rejoin.ts";
 
 const AT_ONCE = 4;
 
-const wasLost = ({ host }: MachineRow): string => `its host "${host}" was lost`;
-const saysSo = (row: MachineRow): boolean => row.state === "failed" && (row.reason?.startsWith(wasLost(row)) ?? false);
-
-function stranded(db: Database) {
-  return db
+const onLostHosts = (db: Database) =>
+  db
     .selectFrom("machines")
     .selectAll()
-    .where("host", "in", db.selectFrom("hosts").select("name").where("lostAt", "is not", null))
-    .where((where) => where.or([where("state", "!=", "archived"), where("desired", "=", "deleted")]));
+    .where("host", "in", db.selectFrom("hosts").select("name").where("lostAt", "is not", null));
+
+/** Those that do not say yet that their host is lost. One that is archived and wholly uploaded has nothing to say. */
+function unmarked(db: Database) {
+  return onLostHosts(db)
+    .where("desired", "!=", "deleted")
+    .where(HAS_LOCAL_DISK)
+    .where(sql<boolean>`(state <> 'archived' or coalesce("uploadOf", '') <> ${RESTING_MARK})`)
+    .where(sql<boolean>`(state not in ('failed', 'archived') or not ${SAYS_LOST})`);
 }
 
 export async function markStranded(core: FleetCore): Promise<void> {
-  for (const { id } of (await stranded(core.db).execute()).filter((row) => !saysSo(row) && row.desired !== "deleted")) {
+  for (const { id } of await unmarked(core.db).execute()) {
     await core.db.transaction().execute(async (db) => {
-      const row = await stranded(db).where("id", "=", id).where("desired", "!=", "deleted").executeTakeFirst();
+      const row = await unmarked(db).where("id", "=", id).executeTakeFirst();
       if (!row) return;
       const upload = await lastUpload(db, row);
-      const reason = upload
-        ? `${wasLost(row)}; \`berth recover ${row.name}\` brings it back as it was at ${timeOf(upload.asOf)}, without what it wrote since`
-        : `${wasLost(row)}, and it was never uploaded, so it waits for that host`;
-      await change(db, row, { state: "failed", reason });
-      await record(db, system(row.projectId), { kind: "machine.failed", machineId: id, data: { reason } });
+      const way = upload
+        ? `\`berth recover ${row.name}\` brings it back as it was at ${timeOf(upload.asOf)}, without what it wrote since`
+        : "it was never uploaded, so it waits for that host";
+      const reason = `its host "${row.host}" was lost; ${way}`;
+      await change(db, row, { reason, ...(row.state !== "archived" && { state: "failed" }) });
+      await record(db, system(row.projectId), {
+        kind: "machine.hostLost",
+        machineId: id,
+        data: { host: row.host },
+        summary: reason,
+      });
     });
   }
 }
@@ -50,7 +63,8 @@ export async function settleStranded(core: FleetCore): Promise<boolean> {
       if (row.host === machine.host) await recover(core, row, { by: system(row.projectId), signal });
     });
   }
-  await mapLimited(await stranded(core.db).execute(), AT_ONCE, (machine) =>
+  const stranded = onLostHosts(core.db).where(sql<boolean>`(state <> 'archived' or desired = 'deleted')`);
+  await mapLimited(await stranded.execute(), AT_ONCE, (machine) =>
     unlessGone(settle(machine)).catch((err: unknown) => {
       whole = false;
       core.log.error({ err, machine: machine.id }, "cannot bring back or delete a lost host's machine");

@@ -10,6 +10,7 @@ import { moveTo } from "../machines/lifecycle.ts";
 import { change, findMachine, type MachineRow, operate, presentMachine, reload } from "../machines/rows.ts";
 import { takeBackup } from "../objects/backups.ts";
 import { isAtRest, requireObjectStore } from "../objects/rows.ts";
+import { isHostAway } from "./away.ts";
 import type { FleetCore } from "./fleet.ts";
 import { findHost, requireFleet } from "./inspect.ts";
 import { type Claim, claimRoom, needOf } from "./place.ts";
@@ -65,7 +66,7 @@ export async function endMove(core: FleetCore, machine: MachineRow, errand: Erra
     if (owed.resumeAs === "asleep") row = await moveTo(core, row, "asleep", errand);
   } catch (error) {
     // These pass, so it is tried again.
-    if (!hasCode(error, "unavailable", "outcome_unknown", "no_capacity")) await settle();
+    if (!isHostAway(error) && !hasCode(error, "unavailable", "no_capacity")) await settle();
     throw error;
   }
   await settle();

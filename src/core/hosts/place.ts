@@ -54,8 +54,11 @@ export function stateOf(core: FleetCore, row: HostRow): "ready" | "unhealthy" | 
   return row.healthy ? "ready" : "unhealthy";
 }
 
-/** The memory that each host has promised, to machines other than `except`. */
-export async function promisedByHost(db: Database, except = ""): Promise<Map<string, number>> {
+/** The memory that each host has promised, to machines other than this one. */
+export async function promisedByHost(
+  db: Database,
+  { id: except = "", only }: Partial<Need> = {},
+): Promise<Map<string, number>> {
   const claims = db.selectFrom("claims").where("until", ">", databaseNow(db)).where("machineId", "!=", except);
   const started = db
     .selectFrom("machines")
@@ -63,6 +66,7 @@ export async function promisedByHost(db: Database, except = ""): Promise<Map<str
     .where("desired", "in", ["running", "asleep"])
     .where("state", "not in", ["archived", "failed"])
     .where("id", "!=", except)
+    .$if(only !== undefined, (all) => all.where("host", "=", only ?? ""))
     .where("id", "not in", claims.select("machineId").whereRef("claims.host", "=", sql.ref("machines.host")));
   const rows = await db
     .selectFrom(started.unionAll(claims.select(["host", "memory"])).as("promises"))
@@ -91,7 +95,7 @@ function noRoom(hosts: Candidate[], wish: Wish, only: string | undefined): Berth
 
 async function choose(core: FleetCore, db: Database, need: Need): Promise<string> {
   const rows = await allHosts(db);
-  const promised = await promisedByHost(db, need.id);
+  const promised = await promisedByHost(db, need);
   const holders = need.snapshotId ? (await holdersOf(db, need.snapshotId)).map(({ name }) => name) : undefined;
   const hosts = rows
     .filter(({ name }) => name !== need.except && name === (need.only ?? name))

@@ -1,4 +1,5 @@
 // What happens on a host before it gets a lease of a new epoch. Until then its machines are frozen and can send nothing.
+import { sql } from "kysely";
 import type { Host } from "../../host/interface/host.ts";
 import type { BootRef } from "../../host/interface/machines.ts";
 import { mapLimited } from "../../lib/turns.ts";
@@ -11,6 +12,9 @@ import { noteHolding } from "./holdings.ts";
 import { holdersOf } from "./where.ts";
 
 const AT_ONCE = 16;
+
+/** Of a machine: its reason is that its host is lost. */
+export const SAYS_LOST = sql<boolean>`coalesce(reason, '') like 'its host "%" was lost;%'`;
 
 /** Records what the host has that the database does not place anywhere, as when one host becomes the first of a fleet. */
 async function takeStock(core: FleetCore, host: string, link: Host): Promise<void> {
@@ -71,6 +75,8 @@ export async function rejoin(core: FleetCore, host: string, link: Host): Promise
     await link.machines.stop(boot, { manner: "abrupt", reason: `its host "${host}" was lost` });
   });
 
+  const resting = core.db.updateTable("machines").where((where) => where.and({ host, state: "archived" }));
+  await resting.where(SAYS_LOST).set({ reason: null }).execute();
   // The host's steward takes it from here.
   for (const { id, projectId, desired } of rows.filter((row) => row.state === "failed")) {
     const resumed = desired === "asleep" ? "asleep" : "running";

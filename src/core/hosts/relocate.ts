@@ -9,11 +9,11 @@ import { record } from "../timeline/record.ts";
 import { readMeter } from "../usage/meter.ts";
 import { HostAwayError } from "./away.ts";
 import { type FleetCore, inFleet } from "./fleet.ts";
-import { closeAccount, onHost, removeFrom } from "./holdings.ts";
+import { closeAccount, holding, onHost, removeFrom } from "./holdings.ts";
 import { claimRoom, needOf } from "./place.ts";
 import { answers, holdersOf, isLost, noteStay, requireSite, siteNamed } from "./where.ts";
 
-/** After a move, whether it was finished or not. The caller holds the machine's turn. */
+/** After a move that was not finished. The caller holds the machine's turn. */
 export async function removeOtherCopies(core: FleetCore, machine: MachineRow): Promise<void> {
   const { diskId, host } = await reload(core.db, machine);
   for (const site of await holdersOf(core.db, diskId)) {
@@ -35,6 +35,8 @@ export async function relocate(
   const switchOver = (): Promise<void> =>
     core.db.transaction().execute(async (db) => {
       await noteStay(db, machine, to);
+      await holding(db, machine.diskId, from.name).set({ fate: "remove" }).execute();
+      await db.updateTable("machines").set({ reason: null }).where("id", "=", machine.id).execute();
       if (from.epoch !== null) await closeAccount(db, machine.id, from.name);
       const summary = `moved from ${from.name} to ${to}`;
       await record(db, by, { kind: "machine.moved", machineId: machine.id, data: { from: from.name, to }, summary });
@@ -46,9 +48,11 @@ export async function relocate(
     try {
       await bringDisk(core, machine, onHost(core, await siteNamed(core.db, to)), signal);
       await switchOver();
-    } finally {
+    } catch (error) {
       await removeOtherCopies(core, machine);
+      throw error;
     }
+    await removeFrom(core, from, machine.diskId);
   }
   await readMeter(core, machine.id);
   return reload(core.db, machine);

@@ -5,6 +5,7 @@ import { databaseNow } from "../../store/dialect.ts";
 import { inBackground } from "../core.ts";
 import { liveMachines } from "../machines/rows.ts";
 import type { Every } from "../servers/schedule.ts";
+import { unlessAway } from "./away.ts";
 import { drainOnce } from "./drain.ts";
 import type { FleetCore } from "./fleet.ts";
 import { markStranded, settleStranded } from "./lost.ts";
@@ -18,7 +19,8 @@ const DAY = 86_400 * SECOND;
 async function finishMoves(core: FleetCore): Promise<void> {
   const owed = liveMachines(core.db).where("id", "in", core.db.selectFrom("moves").select("machineId"));
   for (const row of await owed.execute()) {
-    if (!(await core.operations.taken(row.id))) inBackground(core, "finish a move", unlessGone(finishMove(core, row)));
+    if (!(await core.operations.taken(row.id)))
+      inBackground(core, "finish a move", unlessAway(unlessGone(finishMove(core, row))));
   }
 }
 

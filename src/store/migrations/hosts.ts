@@ -41,6 +41,14 @@ export async function hosts(schema: SchemaModule): Promise<void> {
   for (const column of ["host", "fate"]) await index(schema, "holdings", column);
 
   await schema
+    .createTable("imageNames")
+    .addColumn("name", "text", required)
+    .addColumn("digest", "text", required)
+    .addColumn("image", "text", required)
+    .addPrimaryKeyConstraint("imageNames_key", ["name", "digest"])
+    .execute();
+
+  await schema
     .createTable("moves")
     .addColumn("machineId", "text", (column) => partOf("machines")(column).primaryKey())
     .addColumn("resumeAs", "text", required)

@@ -82,6 +82,7 @@ export interface HostTables {
   stays: StayTable;
   holdings: HoldingTable;
   claims: ClaimTable;
+  imageNames: { name: string; digest: string; image: Json<HostFacts["images"][number]> };
   /** A machine that was stopped in order to move, and must be started again whether or not that happens. */
   moves: { machineId: string; resumeAs: "running" | "asleep" };
 }

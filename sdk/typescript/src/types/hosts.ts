@@ -16,6 +16,8 @@ export interface FleetHost {
   running: number;
   /** Snapshots that exist nowhere else. */
   soleSnapshots: number;
+  /** Images that a name means, and that exist nowhere else. */
+  soleImages: number;
   cpus: number;
   /** Bytes, as are the next two. */
   memory: number;

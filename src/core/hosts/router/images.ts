@@ -1,9 +1,9 @@
-// A fleet has one list of images: all that its hosts have. A name means the newest image that has it on any host.
 import type { Host } from "../../../host/interface/host.ts";
 import type { HostImage, HostImages } from "../../../host/interface/images.ts";
 import type { HostFacts } from "../../../store/tables/hosts.ts";
 import type { FleetCore } from "../fleet.ts";
 import { readFacts } from "../holdings.ts";
+import { surveyImages } from "../images.ts";
 import { allHosts, factsOf, hasImage, linkTo } from "../where.ts";
 import { anyHost, noHosts } from "./hosts.ts";
 
@@ -17,13 +17,7 @@ export function someFacts(core: FleetCore): HostFacts {
 export function routeImages(core: FleetCore): HostImages {
   const present = async () => (await allHosts(core.db)).filter((row) => row.lostAt === null);
 
-  async function list(): Promise<HostImage[]> {
-    const all = (await present()).flatMap((row) => factsOf(row)?.images ?? []);
-    // Of several copies the oldest counts, so that fetching an image does not make it the newest of its name.
-    const newestFirst = all.sort((a, b) => b.createdAt.localeCompare(a.createdAt));
-    const distinct = new Map(newestFirst.map((image) => [`${image.name} ${image.digest} ${!image.imported}`, image]));
-    return newestFirst.filter((image) => image === distinct.get(`${image.name} ${image.digest} ${!image.imported}`));
-  }
+  const list = async (): Promise<HostImage[]> => (await surveyImages(core.db)).list();
 
   async function add(work: (host: Host) => Promise<HostImage>): Promise<HostImage> {
     const { row, link } = anyHost(core, "diskRoom");
@@ -49,14 +43,21 @@ export function routeImages(core: FleetCore): HostImages {
     pull: (request, work) => add((host) => host.images.pull(request, work)),
     import: (request, work) => add((host) => host.images.import(request, work)),
     async remove(digest, name) {
+      const isLast = !(await list()).some((image) => image.digest === digest && image.name !== (name ?? image.name));
       for (const row of await present()) {
         const facts = factsOf(row);
         const isOwn = facts?.ownImage === digest && (name ?? facts.defaultImage) === facts.defaultImage;
-        if (!hasImage(row, digest) || isOwn) continue;
+        const named = facts?.images.some((image) => image.digest === digest && image.name === name && !image.imported);
+        // A copy that was fetched stays for as long as the image has a name.
+        if (!hasImage(row, digest) || isOwn || !(isLast || named)) continue;
         const link = linkTo(core, row);
-        await link.images.remove(digest, name);
+        await link.images.remove(digest, isLast && facts?.ownImage !== digest ? undefined : name);
         await readFacts(core, row.name, link);
       }
+      await core.db
+        .deleteFrom("imageNames")
+        .where((where) => where.and({ digest, ...(name !== undefined && { name }) }))
+        .execute();
     },
   };
 }

@@ -1,5 +1,5 @@
-// The hosts of a fleet, as one `Host`. A call about one thing goes to the host that has it, and throws `unavailable` if
-// that is away. A list leaves such a host out, so nothing may be removed or restarted for being absent from one.
+// The hosts of a fleet, as one `Host`. A call about one thing goes to the host that has it, and throws if that is
+// away. A list leaves such a host out, so nothing may be removed or restarted for being absent from one.
 import type { Host, HostCapacity } from "../../../host/interface/host.ts";
 import type { FleetCore } from "../fleet.ts";
 import { allHosts, factsOf } from "../where.ts";

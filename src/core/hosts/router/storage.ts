@@ -1,9 +1,9 @@
 import type { HostStorage } from "../../../host/interface/storage.ts";
 import { unlessAway } from "../away.ts";
 import type { FleetCore } from "../fleet.ts";
-import { closeAccount, onHost, removeFrom } from "../holdings.ts";
+import { closeAccount, condemn, onHost, removeFrom } from "../holdings.ts";
 import { supplySnapshot } from "../supply.ts";
-import { answers, holdersOf, hostsAtHand, linkTo, requireSite, siteOfMachine } from "../where.ts";
+import { answers, holdersOf, hostsAtHand, linkTo, requireSite, siteNamed, siteOfMachine } from "../where.ts";
 import { askAll, awaitAll, hostOf } from "./hosts.ts";
 
 const total = <T>(items: T[], amount: (item: T) => number): number =>
@@ -13,7 +13,16 @@ const total = <T>(items: T[], amount: (item: T) => number): number =>
 const notAtHand = (id: string): Error => Object.assign(new Error(`no host at hand has ${id}`), { code: "ENOENT" });
 
 export function routeStorage(core: FleetCore): HostStorage {
+  let lastListed: { host: string; disks: Set<string>; snapshots: Set<string> }[] = [];
+
   async function removeEverywhere(id: string): Promise<void> {
+    // A leftover may have no record of its place. Whoever removes one has just listed it.
+    for (const { host, disks, snapshots } of lastListed) {
+      const kind = disks.has(id) ? "disk" : snapshots.has(id) && "snapshot";
+      if (!kind) continue;
+      await condemn(core.db, { id, host, kind });
+      await removeFrom(core, await siteNamed(core.db, host), id);
+    }
     await Promise.all((await holdersOf(core.db, id)).map((site) => removeFrom(core, site, id)));
   }
 
@@ -42,7 +51,12 @@ export function routeStorage(core: FleetCore): HostStorage {
       return bytes;
     },
     async list() {
-      const lists = await askAll(core, (host) => host.storage.list());
+      const lists = await askAll(core, async (link, host) => ({ host, ...(await link.storage.list()) }));
+      lastListed = lists.map(({ host, disks, snapshots }) => ({
+        host,
+        disks: new Set(disks),
+        snapshots: new Set(snapshots),
+      }));
       const all = (kind: "disks" | "snapshots"): string[] => [...new Set(lists.flatMap((list) => list[kind]))];
       return { disks: all("disks"), snapshots: all("snapshots") };
     },

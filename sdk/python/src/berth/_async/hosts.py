@@ -14,7 +14,7 @@ class AsyncHosts(AsyncPart):
         return FleetHost(await self._call(routes.getHost, host))
 
     async def drain(self, host: str) -> FleetHost:
-        """Returns at once. The host is empty when its `machines` and `sole_snapshots` are 0."""
+        """Returns at once. The host is empty when its `machines`, `sole_snapshots` and `sole_images` are 0."""
         return FleetHost(await self._call(routes.drainHost, host))
 
     async def undrain(self, host: str) -> FleetHost:
