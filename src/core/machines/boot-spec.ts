@@ -1,6 +1,7 @@
 import type { BootSpec } from "../../host/interface/machines.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Core } from "../core.ts";
+import { unlessLost } from "../hosts/away.ts";
 import { policyOf } from "../network/policy.ts";
 import { serviceSpecs } from "../services/definitions.ts";
 import { mountSpecs } from "../volumes/mounts.ts";
@@ -24,6 +25,7 @@ export async function bootSpec(core: Core, row: MachineRow): Promise<BootSpec> {
 
 /** Makes a started machine follow what the database says of it now. The caller holds its turn. */
 export async function applyToBoot(core: Core, row: MachineRow): Promise<void> {
-  const boot = await core.host.machines.status(row.id);
+  // A lost host is told before it gets a lease again.
+  const boot = await unlessLost(core.host.machines.status(row.id));
   if (boot?.generation === row.generation) await core.host.machines.apply(await bootSpec(core, row));
 }

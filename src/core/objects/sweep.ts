@@ -15,7 +15,7 @@ const SNAPSHOT_IS_NEEDED = sql<SqlBool>`(
   or exists (select 1 from machines where machines."uploadId" = uploads.id)
   or (uploads.checksum is null
     and exists (select 1 from snapshots where snapshots.id = uploads.subject and snapshots."uploadId" is null)))`;
-const IMAGE_IS_NEEDED = sql<SqlBool>`uploads.subject in (select "imageDigest" from machines union select "imageDigest" from snapshots)`;
+const IMAGE_IS_NEEDED = sql<SqlBool>`uploads.subject in (select "imageDigest" from machines union select "imageDigest" from snapshots union select digest from "imageNames")`;
 
 export async function releasePacks(db: Database, uploadId: string): Promise<void> {
   const owners = db.selectFrom("uploadPacks").select("ownerId").where("uploadId", "=", uploadId);

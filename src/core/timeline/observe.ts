@@ -4,6 +4,7 @@ import { within } from "../../lib/waiting.ts";
 import type { Row } from "../../store/tables.ts";
 import { system } from "../access/caller.ts";
 import type { Core } from "../core.ts";
+import { isHostAway } from "../hosts/away.ts";
 import type { MachineRow } from "../machines/rows.ts";
 import { fileEvents, programEvents } from "./inside.ts";
 import { record } from "./record.ts";
@@ -62,7 +63,7 @@ export function observe(core: Core, machineId: string): Promise<void> {
       for (const row of await openSurveys(core, machineId))
         rest = Math.max(rest, REST.factor * (await recordFiles(core, row)));
     } catch (err) {
-      core.log.warn({ err, machine: machineId }, "cannot record what happened inside a machine");
+      if (!isHostAway(err)) core.log.warn({ err, machine: machineId }, "cannot record what happened inside a machine");
       due.set(machineId, "guest");
       rest = REST.afterFailureMs;
     }

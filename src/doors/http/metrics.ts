@@ -1,5 +1,6 @@
 import { collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import { MachineState } from "../../contract/api/machines.ts";
+import { hasCode } from "../../contract/errors.ts";
 import type { Core } from "../../core/core.ts";
 import { countMachines } from "../../core/machines/inspect.ts";
 
@@ -34,7 +35,12 @@ export function createMetrics(core: Core): Metrics {
     contentType: registry.contentType,
     observe: (labels, seconds) => requests.observe(labels, seconds),
     async render() {
-      const [counts, capacity] = await Promise.all([countMachines(core), core.host.capacity()]);
+      // A fleet with no host has no room, and that is when its metrics are wanted most.
+      const noRoom = { memoryAvailable: 0, diskRoom: 0, diskTrouble: false };
+      const room = core.host
+        .capacity()
+        .catch((error: unknown) => (hasCode(error, "no_capacity") ? noRoom : Promise.reject(error)));
+      const [counts, capacity] = await Promise.all([countMachines(core), room]);
       for (const state of MachineState.options)
         machines.set({ state }, counts.find((row) => row.state === state)?.count ?? 0);
       commands.set(core.commands.count());

@@ -1016,6 +1016,8 @@ class FleetHost(Model):
     """Those of them that are started."""
     sole_snapshots: int
     """Snapshots that exist nowhere else."""
+    sole_images: int
+    """Images that a name means, and that exist nowhere else."""
     cpus: float
     memory: int
     """Bytes, as are the next two."""

@@ -15,7 +15,7 @@ class Hosts(Part):
         return FleetHost(self._call(routes.getHost, host))
 
     def drain(self, host: str) -> FleetHost:
-        """Returns at once. The host is empty when its `machines` and `sole_snapshots` are 0."""
+        """Returns at once. The host is empty when its `machines`, `sole_snapshots` and `sole_images` are 0."""
         return FleetHost(self._call(routes.drainHost, host))
 
     def undrain(self, host: str) -> FleetHost:
