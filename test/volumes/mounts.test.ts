@@ -1,5 +1,9 @@
+import { once } from "node:events";
 import { readdir, readFile, writeFile } from "node:fs/promises";
+import { type AddressInfo, connect } from "node:net";
 import { join } from "node:path";
+import { pipeline } from "node:stream";
+import { createServer } from "node:tls";
 import { GetObjectCommand, PutObjectCommand } from "@aws-sdk/client-s3";
 import { Berth, type Machine } from "@berth/sdk";
 import { afterAll, expect } from "vitest";
@@ -9,6 +13,7 @@ import { run } from "../../src/lib/programs.ts";
 import { cliWith } from "../clients/cli.ts";
 import { PATIENCE, sh, type TestServer } from "../harness/index.ts";
 import { startS3 } from "../harness/s3.ts";
+import { busyboxOf, tar } from "../images/archives.ts";
 import { createOutside, SECRET } from "../network/outside.ts";
 import { filesHolding } from "../network/traces.ts";
 
@@ -44,10 +49,16 @@ test("a volume is shared, limited, and apart from snapshots, and outlives its ma
   await writer.rollback("before");
   await writer.rebuild();
   expect(await sh(writer, "cat '/srv/my data/note' '/srv/my data/reply'")).toBe("two\nhi");
-  await cli.ok("export", "writer", "writer.berth");
-  await cli.ok("import", "writer.berth", "imported");
-  for (const copy of [await berth.machines.create({ from: snapshot.id }), await berth.machines.get("imported")])
-    expect([copy.mounts, await sh(copy, "ls -A '/srv/my data'")]).toEqual([[], ""]);
+  const copy = await berth.machines.create({ from: snapshot.id });
+  expect([copy.mounts, await sh(copy, "ls -A '/srv/my data'")]).toEqual([[], ""]);
+  // An export carries its image, so this one's is small.
+  const { name: image } = await berth.images.import(tar(await busyboxOf(server)), { name: "small" });
+  const small = await berth.machines.create({ name: "small", image, mounts: ["data:/data"] });
+  await cli.ok("export", "small", "small.berth");
+  await cli.ok("import", "small.berth", "imported");
+  await small.delete();
+  const imported = await berth.machines.get("imported");
+  expect([imported.mounts, await imported.files.list("/data").toArray()]).toEqual([[], []]);
 
   const [fork] = (await writer.fork({ speculative: true })) as [Machine];
   expect(fork.mounts).toMatchObject([{ kind: "volume", source: "data", path: "/srv/my data", readOnly: true }]);
@@ -151,6 +162,9 @@ test("what is written to a bucket arrives, whatever stops on the way", async ({ 
 
   const [fork] = (await machine.fork({ speculative: true })) as [Machine];
   await expectReadOnly(fork, "/data");
+  process.kill(await rcloneOf(server, fork), "SIGKILL");
+  await expect.poll(() => summaries(fork), PATIENCE).toContain("was mounted again");
+  await expectReadOnly(fork, "/data");
   await fork.keep();
   await sh(fork, "cp /data/b /data/kept");
   await fork.delete();
@@ -189,11 +203,22 @@ test("a running machine gets its bucket back, its cache is bounded, and unsent w
   server,
   berth,
 }) => {
-  await berth.secrets.set("S3", { value: KEY, hosts: [`${s3Server}/${s3.bucket}`] });
-  const machine = await berth.machines.create({ mounts: [`${bucket("more")}:/data`], disk: "64M" });
+  const [key, cert] = await Promise.all(
+    ["key", "cert"].map((part) => readFile(join(directory, `Test CA-${part}.pem`))),
+  );
+  const overTls = createServer({ key, cert }, (client) => {
+    pipeline(client, connect(Number(new URL(s3.endpoint).port), upstreams.address), client, () => client.destroy());
+  });
+  await once(overTls.listen(0, upstreams.address).unref(), "listening");
+  const hosts = [`${host("api")}:${(overTls.address() as AddressInfo).port}/${s3.bucket}/more`];
+  await berth.secrets.set("S3", { value: KEY, hosts });
+  const machine = await berth.machines.create({ mounts: [`s3://${s3.bucket}/more:/data`], disk: "64M" });
   process.kill(await rcloneOf(server, machine), "SIGKILL");
   await expect.poll(() => output(machine, "echo back >/data/a && echo written"), PATIENCE).toBe("written");
+  // rclone spells ".." so, and it must stay a name under the prefix.
+  await sh(machine, "mkdir /data/．．; echo inside >/data/．．/dots");
   await machine.archive();
+  await expect.poll(() => stored("more/．．/dots"), PATIENCE).toBe("inside\n");
   await expect.poll(() => stored("more/a"), PATIENCE).toBe("back\n");
 
   const filling = await machine.commands.start("exec 3>/data/big; echo open; read -r _; head -c 80M /dev/zero >&3", {

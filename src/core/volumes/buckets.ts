@@ -18,8 +18,17 @@ export async function checkBucket(core: Core, bucket: Bucket, key: BucketKey): P
     const { hostname, port, host: authority } = new URL(key.endpoint);
     const [host, tls] = [hostname.replace(/^\[|\]$/g, ""), bucket.scheme === "https"];
     const { result, reason } = await core.host.network.notify(key.policy, {
-      ...{ host, port: Number(port || (tls ? 443 : 80)), tlsName: tls ? host : null, authority, version: 1 },
-      ...{ method: "HEAD", target: `/${bucket.bucket}`, headers: [], body: "", trailers: [], secrets: [] },
+      host,
+      port: Number(port || (tls ? 443 : 80)),
+      tlsName: tls ? host : null,
+      authority,
+      version: 1,
+      method: "HEAD",
+      target: `/${bucket.bucket}`,
+      headers: [],
+      body: "",
+      trailers: [],
+      secrets: [],
     });
     if (result !== "unsent") throw cause;
     throw new BerthError("conflict", `cannot reach ${key.endpoint} for s3://${locationOf(bucket)}: ${reason}`, {

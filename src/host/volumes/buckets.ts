@@ -16,6 +16,8 @@ import { slotAt } from "./slots.ts";
 
 /** How long a stop or a new key waits for uploads. */
 const SETTLE_MS = 10_000;
+/** With no way to the bucket, it waits only for rclone to note the files that were just closed. */
+const CLOSE_MS = 1000;
 const RETRY_MS = { first: 5000, last: 3_600_000 };
 const NEWS_KEPT = 1000;
 
@@ -66,10 +68,11 @@ export async function openBuckets(
     if (news.length < NEWS_KEPT) news.push({ kind, cacheId, machineId, projectId, source, reason });
   }
 
-  /** Gives uploads a moment, if they can make use of one. */
+  /** Gives uploads a moment. */
   async function settle(bucket: Bucket): Promise<void> {
     const { helper, cache } = partsOf(bucket);
-    await eventually(async () => !(await helper.cgroup.populated()) || !(await cache.hasUnsent()), SETTLE_MS);
+    const isDone = async (): Promise<boolean> => !(await helper.cgroup.populated()) || !(await cache.hasUnsent());
+    await eventually(isDone, bucket.key === null ? CLOSE_MS : SETTLE_MS);
   }
 
   /** Kills rclone at a moment when it is not in the middle of a note. */

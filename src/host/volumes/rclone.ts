@@ -76,10 +76,21 @@ export interface BucketView {
 /** Resolves once the bucket is at the helper's mount point. If this fails, the caller ends the helper. */
 export async function mountBucket(helper: Helper, view: BucketView, key: BucketKey): Promise<void> {
   const job = await jobFor(key, [
-    ...["mount", `bucket:${view.location}/`, "/tmp", "--allow-non-empty"],
-    ...[`--uid=${view.owner}`, `--gid=${view.owner}`, "--umask=0", "--dir-cache-time=5s", "--buffer-size=4M"],
-    ...["--cache-dir=/cache", "--vfs-cache-mode=full", "--vfs-write-back=1s", "--vfs-cache-poll-interval=2s"],
-    ...[`--vfs-cache-max-size=${Math.floor(view.limit / 2)}B`, "--use-server-modtime"],
+    "mount",
+    `bucket:${view.location}/`,
+    "/tmp",
+    "--allow-non-empty",
+    `--uid=${view.owner}`,
+    `--gid=${view.owner}`,
+    "--umask=0",
+    "--dir-cache-time=5s",
+    "--buffer-size=4M",
+    "--cache-dir=/cache",
+    "--vfs-cache-mode=full",
+    "--vfs-write-back=1s",
+    "--vfs-cache-poll-interval=2s",
+    `--vfs-cache-max-size=${Math.floor(view.limit / 2)}B`,
+    "--use-server-modtime",
   ]);
   job.binds.push(
     { source: view.data, destination: "/cache/vfs", readOnly: false },

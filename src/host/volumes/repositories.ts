@@ -67,7 +67,9 @@ export function openRepositories(options: {
   const commitsIn = async (id: string): Promise<string[]> =>
     (await namesIn(storeOf(id).path)).filter((name) => COMMIT.test(name));
   // Node's own would fail on the names and depths that a repository can have.
-  const removeTree = (path: string): Promise<string> => run("rm", ["-rf", "--", path]);
+  async function removeTree(path: string): Promise<void> {
+    await run("rm", ["-rf", "--", path]);
+  }
 
   async function git({ url, policy }: Remote, argv: string[], binds: Bind[], signal: AbortSignal): Promise<string> {
     await findProgram("git", "a repository");
@@ -91,7 +93,7 @@ export function openRepositories(options: {
     await store.ensure(CACHE_BYTES);
     const [bare, draft] = [join(store.path, "git"), join(store.path, "draft")];
     await removeTree(draft);
-    await using _tidy = { [Symbol.asyncDispose]: async () => void (await removeTree(draft)) };
+    await using _tidy = { [Symbol.asyncDispose]: () => removeTree(draft) };
     for (const path of [bare, draft]) {
       await mkdir(path, { recursive: true });
       await chown(path, helpers.user, helpers.user);

@@ -6,8 +6,9 @@ import { anyHost, askAll, awaitAll } from "./hosts.ts";
 /** A host that lacks a thing ignores a call about it. One that is away is caught up with by upkeep, or by `prune`. */
 export function routeVolumes(core: FleetCore): HostVolumes {
   const any = (): HostVolumes => anyHost(core, "diskRoom").link.volumes;
-  const tellAll = async (tell: (host: HostVolumes) => Promise<void>): Promise<void> =>
-    void (await awaitAll(hostsAtHand(core), (host) => tell(host.volumes)));
+  async function tellAll(tell: (host: HostVolumes) => Promise<void>): Promise<void> {
+    await awaitAll(hostsAtHand(core), (host) => tell(host.volumes));
+  }
 
   return {
     async list() {
