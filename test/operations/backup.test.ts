@@ -33,7 +33,7 @@ async function begin() {
 /** Names, contents, owners, modes and attributes; and times and link counts. */
 async function contents(home: Home): Promise<Record<string, string>> {
   const found: Record<string, string> = {};
-  for (const area of ["images", "snapshots", "disks"]) {
+  for (const area of ["images", "snapshots", "disks", "volumes"]) {
     for (const name of (await readdir(join(home.poolMount, area))).filter((each) => !each.startsWith("index."))) {
       const path = join(home.poolMount, area, name);
       const times = await run("find", [path, "-mindepth", "1", "-printf", "%P %T@ %n\n"]);
@@ -47,7 +47,9 @@ async function contents(home: Home): Promise<Record<string, string>> {
 
 test("a restored home matches the original file for file, shares what it shared, and keeps its limits", async () => {
   const { directory, home, second, backup, berth } = await begin();
-  const dev = await berth.machines.create({ name: "dev", disk: "256M" });
+  for (const name of ["data", "unused"]) await berth.volumes.create({ name, size: "64M" });
+  const dev = await berth.machines.create({ name: "dev", disk: "256M", mounts: ["data:/data"] });
+  await sh(dev, "echo shared > /data/note; chown 70000 /data/note");
   await sh(
     dev,
     `${random("big", 32)}; ln big hard; ln -s /nowhere link; mkfifo pipe; rm /usr/bin/yes; truncate -s 50M sparse`,
@@ -95,6 +97,8 @@ test("a restored home matches the original file for file, shares what it shared,
   // What it wrote before the back-up still counts: 32 MiB, and 235 more, are over its 256.
   expect((await back.exec("dd if=/dev/zero of=fill bs=1M count=235")).stderr).toMatch(/quota/i);
   await sh(back, "rm fill; test ! -e /usr/bin/yes; test ! -e /usr/lib/openssh/sftp-server");
+  await sh(back, "echo more >> /data/note; grep -q shared /data/note");
+  expect((await back.exec("dd if=/dev/zero of=/data/fill bs=1M count=70; rm /data/fill")).stderr).toMatch(/quota/i);
   await back.rollback("first", { snapshotFirst: false });
   await writeFile(join(second.root, "vault.key"), VAULT_KEY);
   // The restored home goes on with the same back-up.
