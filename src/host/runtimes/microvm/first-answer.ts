@@ -22,6 +22,10 @@ export async function firstAnswer(
     log.warn({ oops, console: printed.whole() }, "a guest's kernel crashed");
     crashed.abort(new Error(`the guest's kernel crashed (${oops}); the server's log has its console`));
   });
+  // A panic ends QEMU, and need not follow an oops.
+  void ended.then(() => {
+    if (printed.whole().includes("Kernel panic")) log.warn({ console: printed.whole() }, "a guest's kernel crashed");
+  });
   try {
     return await hasOwnDaemons(directory, AbortSignal.any([deadline, crashed.signal, ...(signal ? [signal] : [])]));
   } catch (cause) {
