@@ -43,8 +43,10 @@ export async function openTier(isolation: Isolation, home: HomeOptions) {
         const before = new Set((await running(dev)).map(({ id }) => id));
         await use(undefined);
         const others = (await server.berth.machines.list().toArray()).filter(({ id }) => id !== dev.id);
+        const failed = task.result?.state === "fail";
+        if (failed) for (const machine of [dev, ...others]) console.error(await lifeOf(machine));
         await Promise.all(others.map((machine) => machine.delete()));
-        if (task.result?.state !== "fail") return;
+        if (!failed) return;
         const left = (await running(dev)).filter(({ id, key }) => !before.has(id) && key !== COUNTER);
         await Promise.all(left.map((command) => command.kill()));
       },
@@ -52,6 +54,12 @@ export async function openTier(isolation: Isolation, home: HomeOptions) {
     ],
   });
   return { ...outside, test, isolation, size, can: TIERS[isolation] };
+}
+
+/** Its starts and stops, which show whether it ended by itself, and why. */
+async function lifeOf(machine: Machine): Promise<string> {
+  const events = (await machine.timeline.list().toArray()).filter(({ kind }) => kind.startsWith("machine."));
+  return events.map(({ kind, summary }) => `${machine.name} ${kind}: ${summary}`).join("\n");
 }
 
 export async function soFar(command: Command): Promise<string> {
