@@ -38,7 +38,10 @@ test("whatever is written, a path that passes is plain and clear of the machine'
   await fc.assert(
     fc.asyncProperty(start, text, text, async (first, source, target) => {
       const read = readMount(`${first}${source}:/${target}`);
-      if (typeof read === "string") return expect(read).not.toContain("hunter2");
+      if (typeof read === "string") {
+        expect(read).not.toContain("hunter2");
+        return;
+      }
       passed++;
       expect(read.path).toBe(posix.resolve(read.path));
       expect(read.path).not.toMatch(/^\/(proc|run|\.berth|var\/lib\/docker)(\/|$)|^\/(etc|var|var\/lib)?$|[\0\n:]/);
