@@ -15,7 +15,7 @@ import { log } from "./process.ts";
 export interface Opened {
   core: Core;
   /** Ends its timers. With `down`, a server that has machines of its own shuts them down. */
-  stop(options: { down: boolean }): Promise<void>;
+  stop: (options: { down: boolean }) => Promise<void>;
 }
 
 export async function openOneHost(home: Home, config: Config): Promise<Opened> {

@@ -34,11 +34,12 @@ const wishes: fc.Arbitrary<Wish> = fc.record({
   overcommit: fc.constantFrom(1, 2, 20),
 });
 
-test("the chosen host is open, has the tier and the room, and can get the data", () => {
-  fc.assert(
+test("the chosen host is open, has the tier and the room, and can get the data", async () => {
+  await fc.assert(
     fc.property(hosts, wishes, (all, wish) => {
       const host = chooseHost(all, wish);
-      if (!host) return void expect(all.filter((each) => !objection(each, wish))).toEqual([]);
+      expect(host !== undefined).toBe(all.some((each) => !objection(each, wish)));
+      if (!host) return;
       expect(host.closed).toBeUndefined();
       expect(host.capacity.tiers).toContain(wish.isolation);
       expect(host.capacity.cpus >= wish.cpus && host.capacity.memory >= wish.memory).toBe(true);
@@ -50,8 +51,8 @@ test("the chosen host is open, has the tier and the room, and can get the data",
   );
 });
 
-test("a host that has the data and can take the machine always wins, in whatever order they are listed", () => {
-  fc.assert(
+test("a host that has the data and can take the machine always wins, in whatever order they are listed", async () => {
+  await fc.assert(
     fc.property(hosts, wishes, (all, wish) => {
       const host = chooseHost(all, wish);
       expect(chooseHost(all.toReversed(), wish)).toBe(host);
@@ -61,8 +62,8 @@ test("a host that has the data and can take the machine always wins, in whatever
   );
 });
 
-test("like hosts fill evenly and completely, and one that lacks the image joins in before the others are full", () => {
-  fc.assert(
+test("like hosts fill evenly and completely, and one that lacks the image joins in before the others are full", async () => {
+  await fc.assert(
     fc.property(fc.integer({ min: 2, max: 6 }), fc.boolean(), (count, allHaveImage) => {
       const capacity = { cpus: 2, memory: 4 * GiB, memoryAvailable: GiB, diskRoom: GiB, tiers: ["container" as const] };
       const all = Array.from({ length: count }, (_, index) => {

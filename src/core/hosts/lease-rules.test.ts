@@ -5,14 +5,14 @@ import { hasSurelyLapsed, keepVigil, type Vigil } from "./lease-rules.ts";
 const LEASE = 10_000;
 const LOOK = 500;
 
-test("a host is never given up while it holds a lease, however grants are delayed and the database's clock jumps", () => {
+test("a host is never given up while it holds a lease, however grants are delayed and the database's clock jumps", async () => {
   const step = fc.record({
     wait: fc.oneof({ weight: 9, arbitrary: fc.integer({ min: 0, max: 4000 }) }, fc.integer({ min: 0, max: 30_000 })),
     act: fc.constantFrom("ask", "renew", "jump", "look", "look", "look", "look", "look"),
     jump: fc.integer({ min: -60_000, max: 60_000 }),
   });
   let givenUp = 0;
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(step, { minLength: 30, maxLength: 80 }), (steps) => {
       // The host's clock runs a tenth slow, and each grant is taken to arrive, however late.
       let [now, skew, askedAt, inDatabase, onHost] = [0, 0, 0, 0, 0];
@@ -29,7 +29,8 @@ test("a host is never given up while it holds a lease, however grants are delaye
         vigil = keepVigil(vigil, String(inDatabase), now, LEASE);
         if (!hasSurelyLapsed(vigil, inDatabase - now - skew, LEASE)) continue;
         givenUp += 1;
-        return void expect(onHost).toBeLessThan(now);
+        expect(onHost).toBeLessThan(now);
+        return;
       }
     }),
     { seed: 13, numRuns: 1000 },

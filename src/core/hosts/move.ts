@@ -85,7 +85,9 @@ export async function move(core: FleetCore, machine: MachineRow, by: Caller, to?
       await relocate(core, await stop(core, row, errand), room.host, by, signal);
       return await endMove(core, row, errand);
     } catch (error) {
-      room = void room?.[Symbol.dispose]();
+      // Its old host must admit it afresh.
+      room?.[Symbol.dispose]();
+      room = undefined;
       await endMove(core, row, errand).catch((err: unknown) =>
         core.log.error({ err, machine: row.id }, "cannot start a machine again after its move failed"),
       );

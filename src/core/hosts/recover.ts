@@ -73,7 +73,7 @@ export async function recover(
 
   const site = await siteNamed(core.db, room.host);
   const diskId = idFor(by, "disk");
-  await using _incoming = await holdUnrecorded(core, diskId);
+  using _incoming = await holdUnrecorded(core, diskId);
   await supplySnapshot(core, snapshot.id, site);
   try {
     await removeFrom(core, site, diskId);

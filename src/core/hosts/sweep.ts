@@ -19,14 +19,17 @@ async function rescue(core: FleetCore, site: Site, diskId: string, remains: Rema
   const { machineId, generation, parentId, ...bootable } = remains;
   const id = rescueId(diskId, site.name);
   const { storage } = onHost(core, site);
-  await using _unrecorded = await holdUnrecorded(core, id);
+  using _unrecorded = await holdUnrecorded(core, id);
   // A try that crashed may have left one.
   await storage.removeSnapshot(id);
   await storage.createSnapshot({ machineId, diskId }, id);
   const kept = await core.db.transaction().execute(async (db) => {
     await holding(db, diskId, site.name).set({ fate: "remove", remains: null }).execute();
     const machine = await liveMachines(db).where("id", "=", machineId).executeTakeFirst();
-    if (!machine) return void (await db.deleteFrom("commandKeys").where("holderId", "=", id).execute());
+    if (!machine) {
+      await db.deleteFrom("commandKeys").where("holderId", "=", id).execute();
+      return false;
+    }
     const { projectId, isolation } = machine;
     const usual = `lost-${site.name
       .toLowerCase()

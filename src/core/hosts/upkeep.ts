@@ -32,8 +32,10 @@ async function forgetOldPlaces({ db }: FleetCore): Promise<void> {
     .deleteFrom("stays")
     .where("createdAt", "<", Date.now() - DAY)
     .where("machineId", "not in", db.selectFrom("machines").select("id"))
-    .where(({ and, not, exists }) =>
-      and((["commands", "snapshots", "surveys"] as const).map((table) => not(exists(unusedBy(table))))),
+    .where((where) =>
+      where.and(
+        (["commands", "snapshots", "surveys"] as const).map((table) => where.not(where.exists(unusedBy(table)))),
+      ),
     )
     .execute();
 }

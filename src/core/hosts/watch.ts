@@ -71,11 +71,15 @@ function watchHost(core: FleetCore, first: HostRow): Watch {
       if (row.leaseLeft <= 0 && now.leaseLeft > 0) core.stewards.review(name);
       row = now;
       vigil = keepVigil(vigil, `${row.leaseUntil} ${row.lostAt}`, performance.now(), leaseMs);
-      if (row.lostAt === null && row.identity && hasSurelyLapsed(vigil, row.leaseLeft, leaseMs))
+      // If it answers, the fault is the database's, which may be taking reads and no writes.
+      const isSilent = row.lostAt === null && row.identity !== null && !link.connected();
+      if (isSilent && hasSurelyLapsed(vigil, row.leaseLeft, leaseMs))
         declareLost(core, row).catch((err: unknown) => core.log.error({ err, host: name }, "cannot give up a host"));
       renewIfDue();
-      if (!link.connected()) steward = void steward?.[Symbol.dispose]();
-      else if (confirmed) steward ??= stewardHost(core, name, () => link.steward());
+      if (!link.connected()) {
+        steward?.[Symbol.dispose]();
+        steward = undefined;
+      } else if (confirmed) steward ??= stewardHost(core, name, () => link.steward());
     },
     [Symbol.dispose]() {
       ended = true;

@@ -23,7 +23,7 @@ export interface LeaseParts {
   log: Logger;
   machines: Pick<HostMachines, "list" | "status" | "sleep" | "wake">;
   /** Tells the gateway, by `sinceBoot`. */
-  openUntil(deadline: number): Promise<void>;
+  openUntil: (deadline: number) => Promise<void>;
 }
 
 const stale = (what: string): BerthError =>

@@ -5,31 +5,29 @@ import { holdLease, type LeaseParts } from "./holder.ts";
 /** The same host, but it runs nothing and sends nothing without a lease. */
 export async function withLease(host: Host, parts: Omit<LeaseParts, "machines">): Promise<Host & { lease: HostLease }> {
   const { machines, commands, network } = host;
-  const { check, ask, grant } = await holdLease({ ...parts, machines });
-  const leased =
-    <Args extends unknown[], Result>(call: (...args: Args) => Promise<Result>) =>
-    async (...args: Args): Promise<Result> => {
-      check();
-      return call(...args);
-    };
+  const lease = await holdLease({ ...parts, machines });
+  async function leased<T>(call: () => Promise<T>, epoch?: number): Promise<T> {
+    lease.check(epoch);
+    return call();
+  }
 
   return {
     ...host,
-    lease: { ask, grant },
+    lease,
     machines: {
       ...machines,
-      async start(spec, options) {
-        check(options.epoch);
-        return machines.start(spec, options);
-      },
-      sleep: leased(machines.sleep),
-      wake: leased(machines.wake),
-      save: leased(machines.save),
-      carryOn: leased(machines.carryOn),
-      guest: leased(machines.guest),
+      start: (spec, options) => leased(() => machines.start(spec, options), options.epoch),
+      sleep: (...args) => leased(() => machines.sleep(...args)),
+      wake: (...args) => leased(() => machines.wake(...args)),
+      save: (...args) => leased(() => machines.save(...args)),
+      guest: (...args) => leased(() => machines.guest(...args)),
     },
-    commands: { ...commands, start: leased(commands.start) },
-    network: { ...network, deliver: leased(network.deliver), notify: leased(network.notify) },
-    eval: { run: leased(host.eval.run) },
+    commands: { ...commands, start: (...args) => leased(() => commands.start(...args)) },
+    network: {
+      ...network,
+      deliver: (...args) => leased(() => network.deliver(...args)),
+      notify: (...args) => leased(() => network.notify(...args)),
+    },
+    eval: { run: (...args) => leased(() => host.eval.run(...args)) },
   };
 }

@@ -4,13 +4,13 @@ import type { HostCommands } from "../../../host/interface/commands.ts";
 import { isHostAway, unlessAway } from "../away.ts";
 import type { FleetCore } from "../fleet.ts";
 import { answers, hostsAtHand, isLost, linkTo, requireSite, siteOfLog } from "../where.ts";
-import { askAll, awaitAll, byBoot, hostOf } from "./hosts.ts";
+import { askAll, awaitAll, hostOf } from "./hosts.ts";
 
 const RETRY_MS = 500;
 
 export function routeCommands(core: FleetCore): HostCommands {
   return {
-    start: byBoot(core, (host) => host.commands.start),
+    start: async (boot, ...rest) => (await hostOf(core, boot)).commands.start(boot, ...rest),
     async ended(boot, id, options) {
       for (; ; await sleep(RETRY_MS)) {
         const site = await requireSite(core.db, boot);
@@ -21,11 +21,11 @@ export function routeCommands(core: FleetCore): HostCommands {
       }
     },
     release: (boot, id) => unlessAway(hostOf(core, boot).then((host) => host.commands.release(boot, id))),
-    input: byBoot(core, (host) => host.commands.input),
-    resize: byBoot(core, (host) => host.commands.resize),
-    signal: byBoot(core, (host) => host.commands.signal),
-    hangUp: byBoot(core, (host) => host.commands.hangUp),
-    kill: byBoot(core, (host) => host.commands.kill),
+    input: async (boot, ...rest) => (await hostOf(core, boot)).commands.input(boot, ...rest),
+    resize: async (boot, ...rest) => (await hostOf(core, boot)).commands.resize(boot, ...rest),
+    signal: async (boot, ...rest) => (await hostOf(core, boot)).commands.signal(boot, ...rest),
+    hangUp: async (boot, ...rest) => (await hostOf(core, boot)).commands.hangUp(boot, ...rest),
+    kill: async (boot, ...rest) => (await hostOf(core, boot)).commands.kill(boot, ...rest),
 
     /** A follower waits for a host that is away. What a lost host has of a log reads as cut, until it returns. */
     async *read(id, { cursor, follow, signal }) {

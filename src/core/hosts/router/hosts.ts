@@ -15,14 +15,10 @@ export async function hostOf(core: FleetCore, boot: Pick<BootRef, "machineId"> &
   return onHost(core, await requireSite(core.db, boot));
 }
 
-/** Makes a call that names a boot go to that boot's host. */
-export const byBoot =
-  <Args extends unknown[], Result>(
-    core: FleetCore,
-    pick: (host: Host) => (boot: BootRef, ...args: Args) => Promise<Result>,
-  ) =>
-  async (boot: BootRef, ...args: Args): Promise<Result> =>
-    pick(await hostOf(core, boot))(boot, ...args);
+/** Has each host do it, but for those that turn out to be away. */
+export async function tellAll(core: FleetCore, tell: (host: Host) => Promise<void>): Promise<void> {
+  await awaitAll(hostsAtHand(core), tell);
+}
 
 /** The answers of the hosts that give one in time. Whoever asks must not take a missing answer for a no. */
 export async function askAll<T>(core: FleetCore, ask: (host: Host, name: string) => Promise<T>): Promise<T[]> {

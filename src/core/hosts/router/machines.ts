@@ -5,7 +5,7 @@ import { HostAwayError, unlessAway } from "../away.ts";
 import type { FleetCore } from "../fleet.ts";
 import { supplyImage } from "../supply.ts";
 import { answers, hostsAtHand, isLost, linkTo, requireSite, type Site, siteOfMachine } from "../where.ts";
-import { askAll, byBoot } from "./hosts.ts";
+import { askAll, hostOf } from "./hosts.ts";
 
 /** Commands that carry on after a move keep their ids, and their logs so far are taken from the saved memory. */
 async function withLogs(core: FleetCore, spec: BootSpec, site: Site, resume: Resumption): Promise<Resumption> {
@@ -66,14 +66,14 @@ export function routeMachines(core: FleetCore): HostMachines {
       await linkTo(core, now).machines.start(spec, { ...options, resume, epoch: now.epoch });
     },
     apply: async (spec) => linkTo(core, await requireSite(core.db, spec)).machines.apply(spec),
-    stop: byBoot(core, (host) => host.machines.stop),
-    sleep: byBoot(core, (host) => host.machines.sleep),
-    wake: byBoot(core, (host) => host.machines.wake),
-    save: byBoot(core, (host) => host.machines.save),
-    seal: byBoot(core, (host) => host.machines.seal),
-    carryOn: byBoot(core, (host) => host.machines.carryOn),
-    usage: byBoot(core, (host) => host.machines.usage),
-    guest: byBoot(core, (host) => host.machines.guest),
+    stop: async (boot, ...rest) => (await hostOf(core, boot)).machines.stop(boot, ...rest),
+    sleep: async (boot) => (await hostOf(core, boot)).machines.sleep(boot),
+    wake: async (boot) => (await hostOf(core, boot)).machines.wake(boot),
+    save: async (boot, ...rest) => (await hostOf(core, boot)).machines.save(boot, ...rest),
+    seal: async (boot, ...rest) => (await hostOf(core, boot)).machines.seal(boot, ...rest),
+    carryOn: async (boot) => (await hostOf(core, boot)).machines.carryOn(boot),
+    usage: async (boot) => (await hostOf(core, boot)).machines.usage(boot),
+    guest: async (boot) => (await hostOf(core, boot)).machines.guest(boot),
     activity: (machineIds) => askTheirHosts(machineIds, (host, ids) => host.machines.activity(ids)),
     counters: (machineIds, options) => askTheirHosts(machineIds, (host, ids) => host.machines.counters(ids, options)),
     onExit: (listener) => void core.fleet.listeners.exit.push(listener),

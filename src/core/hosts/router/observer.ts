@@ -2,8 +2,8 @@ import type { Host } from "../../../host/interface/host.ts";
 import type { HostObserver } from "../../../host/interface/observer.ts";
 import { unlessAway } from "../away.ts";
 import type { FleetCore } from "../fleet.ts";
-import { answers, holderOf, hostsAtHand, isLost, linkTo, requireSite, type Site, siteOfMachine } from "../where.ts";
-import { askAll, awaitAll, stewarded } from "./hosts.ts";
+import { answers, holderOf, isLost, linkTo, requireSite, type Site, siteOfMachine } from "../where.ts";
+import { askAll, awaitAll, stewarded, tellAll } from "./hosts.ts";
 
 export function routeObserver(core: FleetCore): HostObserver {
   /** A disk can be surveyed after its removal, and then only the boot that it last had tells where it is. */
@@ -31,6 +31,6 @@ export function routeObserver(core: FleetCore): HostObserver {
     release: async (diskId) => ifAtHand(await siteOfDisk(diskId), (host) => host.observer.release(diskId)),
     surveyed: async () => (await askAll(core, (host) => host.observer.surveyed())).flat(),
     bytes: async () => (await askAll(core, (host) => host.observer.bytes())).reduce((sum, bytes) => sum + bytes, 0),
-    forget: async (diskId) => void (await awaitAll(hostsAtHand(core), (host) => host.observer.forget(diskId))),
+    forget: (diskId) => tellAll(core, (host) => host.observer.forget(diskId)),
   };
 }

@@ -3,8 +3,8 @@ import { unlessAway } from "../away.ts";
 import type { FleetCore } from "../fleet.ts";
 import { closeAccount, condemn, onHost, removeFrom } from "../holdings.ts";
 import { supplySnapshot } from "../supply.ts";
-import { answers, holdersOf, hostsAtHand, linkTo, requireSite, siteNamed, siteOfMachine } from "../where.ts";
-import { askAll, awaitAll, hostOf } from "./hosts.ts";
+import { answers, holdersOf, linkTo, requireSite, siteNamed, siteOfMachine } from "../where.ts";
+import { askAll, hostOf, tellAll } from "./hosts.ts";
 
 const total = <T>(items: T[], amount: (item: T) => number): number =>
   items.reduce((sum, item) => sum + amount(item), 0);
@@ -77,6 +77,6 @@ export function routeStorage(core: FleetCore): HostStorage {
         ballast: total(pools, (pool) => pool.ballast),
       };
     },
-    reclaim: async () => void (await awaitAll(hostsAtHand(core), (host) => host.storage.reclaim())),
+    reclaim: () => tellAll(core, (host) => host.storage.reclaim()),
   };
 }
