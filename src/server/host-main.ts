@@ -54,7 +54,11 @@ await runProcess("host", async (stopped) => {
     programs: import.meta.dirname,
     leaseUntil: (await readLease(home)).until,
   });
-  const host = await withLease(guardHost(disk, local, log), { home, log, openUntil: local.network.openUntil });
+  const host = await withLease(guardHost(disk, local, log), {
+    home,
+    log,
+    openUntil: (deadline) => local.network.openUntil(deadline),
+  });
   using served = await serveHost(host, { listen: config.listen, credentials, seed, log });
   const id = hostIdOf(name, seed);
   log.info(
