@@ -77,7 +77,9 @@ for top in [b"upper", b"docker", b"containerd", b"live", b"vm"]:
             facts += sorted((n, os.getxattr(path, n, follow_symlinks=False)) for n in own)
             if stat.S_ISLNK(s.st_mode): facts.append(os.readlink(path))
             if stat.S_ISREG(s.st_mode):
-                facts += [s.st_nlink, s.st_size, s.st_blocks * 1024 < s.st_size, hashlib.file_digest(open(path, "rb"), "sha1").hexdigest()]
+                with open(path, "rb") as file:
+                    facts += [s.st_nlink, s.st_size, hashlib.file_digest(file, "sha1").hexdigest()]
+                    facts.append(s.st_size > 0 and os.lseek(file.fileno(), 0, os.SEEK_HOLE) < s.st_size)
             print(path, *facts)
 `;
 
