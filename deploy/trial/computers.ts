@@ -4,6 +4,7 @@ import { mkdir, open, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { cgroupAt, findCgroupLayout } from "../../src/host/linux/cgroups.ts";
 import { homeAt } from "../../src/lib/home.ts";
+import { unless } from "../../src/lib/system-errors.ts";
 
 /** Nomad's four agents, two API servers, two hosts and their gateways. */
 const PROCESSES = 10;
@@ -22,6 +23,11 @@ export async function makeGroup(group: string): Promise<AsyncDisposable> {
   // A new v1 cpuset takes no process until it has been given cores.
   if (layout.roots.cpuset !== layout.unified)
     await writeFile(join(layout.roots.cpuset, group, "cgroup.clone_children"), "1");
+  // On pure v2 Nomad wants this controller too, besides Berth's.
+  if (layout.roots.cpu === layout.unified) {
+    for (const path of ["", group])
+      await unless("ENOENT", writeFile(join(layout.unified, path, "cgroup.subtree_control"), "+io"));
+  }
   // By default all of them together would get the share of one process, and on a busy computer miss their leases.
   const [file, usual] = layout.roots.cpu === layout.unified ? ["cpu.weight", 100] : ["cpu.shares", 1024];
   await writeFile(join(layout.roots.cpu, group, file), String(usual * PROCESSES));
@@ -45,7 +51,7 @@ export interface Computer {
 
 export async function startComputer({ group, enter, argv, log }: ComputerPlan): Promise<Computer> {
   await using output = await open(log, "a");
-  const words = [...enter, join(import.meta.dirname, "enter-group"), group, ...argv];
+  const words = [...enter, join(import.meta.dirname, "enter-group"), "join", group, ...argv];
   // It dies with this process, however that ends, and does not hear the terminal's Ctrl-C.
   const child = spawn("setpriv", ["--pdeathsig", "KILL", ...words], {
     cwd: "/",

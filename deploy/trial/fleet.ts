@@ -15,7 +15,7 @@ import type { ConfigInput } from "../../src/server/config.ts";
 import { openNomad } from "../../src/server/nomad/api.ts";
 import { addressOf, Registrations } from "../../src/server/nomad/members.ts";
 import { makeHome } from "../../test/harness/homes.ts";
-import { startPostgres } from "../../test/harness/postgres.ts";
+import { startPostgres, type TestPostgres } from "../../test/harness/postgres.ts";
 import { startS3 } from "../../test/harness/s3.ts";
 import { balance } from "./balancer.ts";
 import { type Cluster, startCluster } from "./cluster.ts";
@@ -43,6 +43,7 @@ export interface FleetPlan {
 
 export interface Fleet extends Cluster {
   adminKey: string;
+  postgres: TestPostgres;
   /** The API servers that Nomad lists. */
   servers(): Promise<{ allocation: string; url: string }[]>;
   /** Waits until two servers answer, and each says that both hosts are ready. */
@@ -160,6 +161,7 @@ export async function startFleet(plan: FleetPlan): Promise<Fleet> {
     hosts,
     until,
     adminKey,
+    postgres,
     servers,
     ready,
     logs,

@@ -70,9 +70,9 @@ export const test = base.extend<{ wholeFleet: TestFleet; fleet: TestFleet; berth
     await fleet.nomadServer.powerOn();
     for (const host of fleet.hosts) await Promise.all([host.mend(), host.powerOn()]);
     await Promise.all((await fleet.berth.machines.list().toArray()).map((machine) => machine.delete()));
-    expect(logged.flatMap(([, text]) => text?.match(/^.*("level":"fatal"|unhandled rejection).*$/gm) ?? [])).toEqual(
-      [],
-    );
+    // A server that loses PostgreSQL exits as it should, with the code `unavailable`.
+    const faults = /^.*("level":"fatal"(?!.*"code":"unavailable")|unhandled rejection).*$/gm;
+    expect(logged.flatMap(([, text]) => text?.match(faults) ?? [])).toEqual([]);
   },
   berth: ({ fleet }, use) => use(fleet.berth),
 });

@@ -6,6 +6,12 @@ variable "release" {
   type        = string
 }
 
+variable "revision" {
+  description = "Any text. A change starts a rolling update, in which each task reads the job's Nomad variable again."
+  type        = string
+  default     = ""
+}
+
 variable "port" {
   type    = number
   default = 7424
@@ -27,6 +33,10 @@ job "berth-host" {
   namespace = "berth"
   type      = "system"
   priority  = 90
+
+  meta {
+    revision = var.revision
+  }
 
   constraint {
     attribute = meta.berth_role
@@ -82,7 +92,7 @@ job "berth-host" {
         once        = true
         data        = <<-EOT
           {{- with nomadVar "nomad/jobs/berth-host" }}{{ range .Tuples }}
-          {{ .K }}={{ .V | toJSON }}
+          {{ .K }}={{ .V | trimSpace | toJSON }}
           {{- end }}{{ end }}
         EOT
       }

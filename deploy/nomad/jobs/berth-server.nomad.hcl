@@ -6,6 +6,12 @@ variable "release" {
   type        = string
 }
 
+variable "revision" {
+  description = "Any text. A change starts a rolling update, in which each task reads the job's Nomad variable again."
+  type        = string
+  default     = ""
+}
+
 variable "count" {
   type    = number
   default = 2
@@ -26,6 +32,10 @@ variable "memory" {
 job "berth-server" {
   namespace = "berth"
   priority  = 80
+
+  meta {
+    revision = var.revision
+  }
 
   constraint {
     attribute = meta.berth_role
@@ -88,7 +98,7 @@ job "berth-server" {
         once        = true
         data        = <<-EOT
           {{- with nomadVar "nomad/jobs/berth-server" }}{{ range .Tuples }}{{ if .K | regexMatch "^[A-Z][A-Z0-9_]*$" }}
-          {{ .K }}={{ .V | toJSON }}
+          {{ .K }}={{ .V | trimSpace | toJSON }}
           {{- end }}{{ end }}{{ end }}
         EOT
       }
