@@ -17,10 +17,14 @@ export default defineConfig({
       { resolve: { alias }, test: { name: "emulated", include: [EMULATED], ...slow } },
       // Too long for CI.
       { resolve: { alias }, test: { name: "uploads", include: ["test/objects/*.slow.ts"], ...slow } },
+      {
+        resolve: { alias },
+        test: { name: "fleet", include: ["test/fleet/*.slow.ts"], fileParallelism: false, ...slow },
+      },
       // These reach the host's package mirrors, so they run outside the network namespace.
       { resolve: { alias }, test: { name: "mirrors", include: ["test/mirrors/*.test.ts"], ...slow } },
       // As those, but too long for CI.
-      { resolve: { alias }, test: { name: "slow", include: ["test/{mirrors,fleet}/*.slow.ts"], ...slow } },
+      { resolve: { alias }, test: { name: "slow", include: ["test/mirrors/*.slow.ts"], ...slow } },
     ],
   },
 });
