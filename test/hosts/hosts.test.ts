@@ -67,6 +67,29 @@ test("machines go where their data is, spill over through object storage, and fi
   expect(await now(dev)).toMatchObject({ host: far, state: "running" });
 });
 
+test("a volume keeps its machines on its host, through a drain too", async () => {
+  for (const name of ["one", "two"]) await berth.volumes.create({ name });
+  const mounting = (...names: string[]) => create({ image, mounts: names.map((name) => `${name}:/${name}`) });
+  const first = await mounting("one");
+  const home = first.host!;
+  await first.files.write("/one/note", "shared");
+  const second = await mounting("one");
+  expect([second.host, await cat(second, "/one/note")]).toEqual([home, "shared"]);
+  await expect(berth.hosts.move(first.id)).rejects.toThrow(`volume "one" is on host "${home}"`);
+
+  await berth.hosts.drain(home);
+  await expect.poll(async () => (await berth.hosts.get(home)).drainProblem, PATIENCE).toContain("volumes do not move");
+  const away = await mounting("two");
+  await first.archive();
+  expect([await cat(first, "/one/note"), (await now(first)).host]).toEqual(["shared", home]);
+  await expect(mounting("one", "two")).rejects.toThrow("no machine can mount both");
+  await Promise.all([first, second, away].map((machine) => machine.delete()));
+  await expect(berth.hosts.forget(home)).rejects.toThrow('has volume "one"');
+  await berth.hosts.undrain(home);
+  for (const name of ["one", "two"]) await berth.volumes.delete(name);
+  expect([a, b].flatMap((host) => readdirSync(join(host.home.pool, "volumes")))).toEqual([]);
+});
+
 test("a drain outlives its server, takes processes along where it can, and leaves the host empty", async () => {
   await berth.hosts.drain("b");
   const live = await create({ image, isolation: "gvisor" });
