@@ -36,7 +36,9 @@ const NAMES: Record<string, string> = {
 /** Answers that the SDK takes apart, or gives a class of its own. */
 const BY_HAND = new Set(
   `createMachine exec startCommand getCommandResult readCommandOutput writeCommandInput startAgent forkMachine
-  rollbackMachine keepMachine rebuildMachine getCheckpoint claimOnce readClipboard createSocketTicket`.split(/\s+/),
+  rollbackMachine recoverMachine keepMachine rebuildMachine getCheckpoint claimOnce readClipboard createSocketTicket`.split(
+    /\s+/,
+  ),
 );
 
 /** What travels as base64. */

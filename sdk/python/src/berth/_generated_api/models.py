@@ -80,7 +80,6 @@ __all__ = [
     "RebuildReportLeftBehind",
     "RebuildReportPackages",
     "RebuildReportTo",
-    "RecoveryResult",
     "Screen",
     "Secret",
     "Service",
@@ -1025,12 +1024,6 @@ class FleetHost(Model):
     disk_room: int
     tiers: list[Literal["container", "gvisor", "microvm"]]
     lost_at: datetime | None
-
-
-class RecoveryResult(Model):
-    machine: MachineInfo
-    uploaded_at: datetime
-    """Its disk is as it was then. What it wrote later is not in it."""
 
 
 class Amounts(Model):
