@@ -36,7 +36,7 @@ export interface Cluster extends AsyncDisposable {
   nomadServer: Power;
   hosts: TrialHost[];
   /** Tries until `attempt` does not throw. A Nomad agent that has ended, or the signal, stops that at once. */
-  until<T>(what: string, attempt: () => Promise<T>): Promise<T>;
+  until: <T>(what: string, attempt: () => Promise<T>) => Promise<T>;
 }
 
 export interface ClusterPlan {

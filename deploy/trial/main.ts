@@ -88,7 +88,9 @@ for (const [name, fault, description] of [
     .command(name)
     .description(description)
     .addArgument(new Argument("<host>").choices(HOST_NAMES))
-    .action(async (host: string) => void (await order({ fault, host })));
+    .action(async (host: string) => {
+      await order({ fault, host });
+    });
 }
 program
   .command("nomad")

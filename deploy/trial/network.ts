@@ -17,12 +17,12 @@ export interface Link extends AsyncDisposable {
   enter: string[];
   address: string;
   /** Both ends still see a carrier, so packets vanish with no error, as in a real partition. */
-  cut(): Promise<void>;
-  mend(): Promise<void>;
+  cut: () => Promise<void>;
+  mend: () => Promise<void>;
 }
 
 async function ip(commands: string[], enter: string[] = []): Promise<void> {
-  const [program = "ip", ...args] = [...enter, "ip", "-batch", "-"];
+  const [program, ...args] = [...enter, "ip", "-batch", "-"];
   await run(program, args, { input: `${commands.join("\n")}\n` });
 }
 
@@ -53,7 +53,9 @@ export async function makeLink(directory: string, number: number): Promise<Link>
   await writeFile(file, "");
   undo.defer(() => rm(file));
   await run("unshare", [`--net=${file}`, "true"]);
-  undo.defer(async () => void (await run("umount", [file])));
+  undo.defer(async () => {
+    await run("umount", [file]);
+  });
   await run("ip", ["link", "add", port, "up", "master", BRIDGE, "type", "veth", "peer", HOST_INTERFACE, "netns", file]);
   undo.defer(() => ip([`link delete ${port}`]));
   await ip(

@@ -36,7 +36,7 @@ export interface Nomad {
   /** What its command line needs, with the management token once there is one. */
   env: Record<string, string>;
   /** Runs `nomad`. */
-  run(args: string[], input?: string): Promise<string>;
+  run: (args: string[], input?: string) => Promise<string>;
   /** Writes an agent's own settings, and returns the words that start it. */
   agent(plan: AgentPlan): Promise<string[]>;
   /** Makes the management token. It fails until there is a leader, with the keys that clients need. */

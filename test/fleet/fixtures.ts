@@ -62,6 +62,7 @@ export const test = base.extend<{ wholeFleet: TestFleet; fleet: TestFleet; berth
   /** Each test finds it whole and empty, and a failure prints what the servers and hosts logged meanwhile. */
   async fleet({ wholeFleet: fleet, task }, use) {
     await fleet.ready();
+    for (const { name } of fleet.hosts) await fleet.berth.hosts.undrain(name);
     const before = await fleet.logs();
     await use(fleet);
     const logged = Object.entries(await fleet.logs()).map(([file, text]) => [file, text.slice(before[file]?.length)]);

@@ -29,7 +29,7 @@ test("machines are spread over the hosts, and a drain in Nomad moves them with t
   berth,
 }) => {
   const machines = await Promise.all([1, 2, 3, 4].map(() => berth.machines.create()));
-  expect(machines.map(({ host }) => host).sort()).toEqual(["host-1", "host-1", "host-2", "host-2"]);
+  expect(machines.map(({ host }) => String(host)).sort()).toEqual(["host-1", "host-1", "host-2", "host-2"]);
   const servers = (await fleet.servers()).map(({ url }) => new Berth({ url, apiKey: fleet.adminKey }));
   for (const machine of machines) {
     expect(await trueHosts(fleet, machine)).toEqual({ [String(machine.host)]: "running" });
@@ -63,7 +63,6 @@ test("machines are spread over the hosts, and a drain in Nomad moves them with t
   await expectOn(first);
   await fleet.nomad.run(["node", "drain", "-disable", node]);
   await expect.poll(() => statesOf(berth), PATIENCE).toMatchObject({ [second.name]: "ready" });
-  await berth.hosts.undrain(second.name);
 });
 
 test("an API server and a host's process are killed under load, Nomad brings them back, and no work is lost or repeated", async ({
@@ -125,6 +124,30 @@ test("an API server and a host's process are killed under load, Nomad brings the
   await sh(dev, "touch done");
   expect((await counted).join("").trimEnd()).toBe(await sh(dev, "seq 0 $(($(cat count) - 1))"));
   expect(await Promise.all(fleet.hosts.map(gatewayPid))).toEqual(gateways);
+});
+
+// Before the tests that take a host away, which Nomad may notice only after they have ended.
+test("Nomad refuses a stranger, and its silence makes no host look lost", async ({ fleet, berth }) => {
+  const { signal } = new AbortController();
+  const membership = nomadMembership(fleet.nomad.env);
+  expect(await membership.members(signal)).toEqual(
+    fleet.hosts.map(({ name, address }) => ({ name, address: `${address}:7424`, healthy: true, draining: false })),
+  );
+  const refused = (env: Record<string, string>) => nomadMembership({ ...fleet.nomad.env, ...env }).members(signal);
+  await expect(refused({ NOMAD_TOKEN: "" })).rejects.toMatchObject({ code: "permission_denied" });
+  await expect(refused({ NOMAD_CACERT: "" })).rejects.toThrow(/certificate/);
+
+  const complaints = async () =>
+    Object.values(await fleet.logs()).map((text) => text.split("cannot tell which hosts there are").length);
+  const before = await complaints();
+  await fleet.nomadServer.powerOff();
+  await expect.poll(() => membership.members(signal).catch(({ code }) => code), PATIENCE).toBe("unavailable");
+  // Both API servers have noticed.
+  await expect
+    .poll(async () => (await complaints()).filter((count, index) => count > (before[index] ?? 0)).length, PATIENCE)
+    .toBe(2);
+  expect(await statesOf(berth)).toEqual({ "host-1": "ready", "host-2": "ready" });
+  expect(await sh(await berth.machines.create(), "echo ok")).toBe("ok");
 });
 
 test("the machine of a host that died comes back from its last upload, when asked, and says how old that is", async ({
@@ -194,27 +217,4 @@ test("a host that is cut off falls silent before its machine runs elsewhere, and
   const senders = heard.map((line) => line.split(" ")[0]);
   expect(senders.filter((name, index) => name !== senders[index - 1])).toEqual([cut.name, other.name]);
   expect(await sh(await berth.machines.create({ from: (await rescued())?.id }), "cat note")).toBe("newer");
-});
-
-test("Nomad refuses a stranger, and its silence makes no host look lost", async ({ fleet, berth }) => {
-  const { signal } = new AbortController();
-  const membership = nomadMembership(fleet.nomad.env);
-  expect(await membership.members(signal)).toEqual(
-    fleet.hosts.map(({ name, address }) => ({ name, address: `${address}:7424`, healthy: true, draining: false })),
-  );
-  const refused = (env: Record<string, string>) => nomadMembership({ ...fleet.nomad.env, ...env }).members(signal);
-  await expect(refused({ NOMAD_TOKEN: "" })).rejects.toMatchObject({ code: "permission_denied" });
-  await expect(refused({ NOMAD_CACERT: "" })).rejects.toThrow(/certificate/);
-
-  const complaints = async () =>
-    Object.values(await fleet.logs()).map((text) => text.split("cannot tell which hosts there are").length);
-  const before = await complaints();
-  await fleet.nomadServer.powerOff();
-  await expect.poll(() => membership.members(signal).catch(({ code }) => code), PATIENCE).toBe("unavailable");
-  // Both API servers have noticed.
-  await expect
-    .poll(async () => (await complaints()).filter((count, index) => count > (before[index] ?? 0)).length, PATIENCE)
-    .toBe(2);
-  expect(await statesOf(berth)).toEqual({ "host-1": "ready", "host-2": "ready" });
-  expect(await sh(await berth.machines.create(), "echo ok")).toBe("ok");
 });

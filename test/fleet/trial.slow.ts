@@ -21,7 +21,9 @@ const trial = (...args: string[]) => run("unshare", [...COMMAND, ...args], { env
 
 async function start() {
   const child = spawn("unshare", [...COMMAND, "--port=0", "--ssh-port=0"], { env });
-  onTestFinished(async () => void (await trial("down")));
+  onTestFinished(async () => {
+    await trial("down");
+  });
   let said = "";
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (said += text));
   const ended = once(child, "close");

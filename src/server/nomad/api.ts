@@ -71,7 +71,7 @@ export function openNomad(env: NodeJS.ProcessEnv): NomadApi {
       const signal = AbortSignal.timeout(((after === undefined ? 0 : WAIT_SECONDS) + ANSWER_SECONDS) * 1000);
       try {
         const response = await new Promise<IncomingMessage>((resolve, reject) => {
-          send({ ...endpoint, path: `${path}?${query}`, headers, signal }, resolve)
+          send({ ...endpoint, path: `${path}?${query.toString()}`, headers, signal }, resolve)
             .on("error", reject)
             .end();
         });
