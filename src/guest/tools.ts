@@ -27,7 +27,10 @@ async function textOf(descriptor: Descriptor): Promise<string> {
   return text.slice(0, MAX_TEXT_BYTES);
 }
 
-export function startTool(argv: [string, ...string[]], options: { cwd: string; user: User }): Tool {
+export function startTool(
+  argv: [string, ...string[]],
+  options: { cwd: string; user: User; env?: Record<string, string> },
+): Tool {
   using theirs = new DisposableStack();
   using ours = new DisposableStack();
   const connect = (toChild: boolean) => {
@@ -41,7 +44,11 @@ export function startTool(argv: [string, ...string[]], options: { cwd: string; u
   const tree = `tool-${process.pid}-${++started}`;
   const kill = () => endTree(tree);
   ours.defer(() => void kill());
-  const child = startProgram(tree, { ...options, name: argv[0], argv, env: { PATH: DEFAULT_PATH } }, [in0, out1, out2]);
+  const child = startProgram(tree, { ...options, name: argv[0], argv, env: { PATH: DEFAULT_PATH, ...options.env } }, [
+    in0,
+    out1,
+    out2,
+  ]);
   const held = ours.move();
   return {
     stdin,

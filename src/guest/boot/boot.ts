@@ -7,6 +7,7 @@ import { libc } from "../linux/libc.ts";
 import { readSmallFile } from "../linux/small-files.ts";
 import { outputOf } from "../tools.ts";
 import { patience } from "../vm/kernel.ts";
+import { runGeneratorsAhead } from "./generators.ts";
 import { applyIdentity } from "./identity.ts";
 import { type StandIn, standIn } from "./stand-ins.ts";
 import { UNIT_DIRECTORY, writeSystemdSettings } from "./systemd-settings.ts";
@@ -51,6 +52,7 @@ export function createBoot(): Boot {
   const standIns: StandIn[] = [];
   let phase: "unconfigured" | "deferred" | "booting" | "over" = "unconfigured";
   let holdCommands = false;
+  let isCancelled = false;
   let booting: Promise<void> | undefined;
   let control: StandIn | undefined;
   let bootAt = Infinity;
@@ -58,20 +60,23 @@ export function createBoot(): Boot {
 
   async function untilBooted(): Promise<void> {
     const deadline = performance.now() + BOOT_DEADLINE_MS * patience();
-    for (; phase === "booting" && performance.now() < deadline; await Bun.sleep(10)) {
+    for (; phase === "booting" && performance.now() < deadline; await Bun.sleep(10 * patience())) {
       if (control && !control.isReplaced()) continue;
       const state = await outputOf(["systemctl", "is-system-running", "--wait"], deadline - performance.now());
       if (/^(running|degraded|maintenance|stopping)/.test(state)) return;
     }
   }
 
+  async function startSystemd(): Promise<void> {
+    writeSystemdSettings();
+    await runGeneratorsAhead().catch((error: unknown) => report("running generators", error));
+    if (!isCancelled) libc.kill(1, BOOT_SIGNAL);
+  }
+
   function boot(): Promise<void> {
     if (phase !== "deferred") return booting ?? Promise.resolve();
     phase = "booting";
-    if (!isSystemdRunning()) {
-      writeSystemdSettings();
-      libc.kill(1, BOOT_SIGNAL);
-    }
+    if (!isSystemdRunning()) void startSystemd();
     booting = untilBooted()
       .catch((error: unknown) => report("waiting for systemd", error))
       .then(async () => {
@@ -119,6 +124,7 @@ export function createBoot(): Boot {
 
   const cancelled = Promise.withResolvers<void>();
   function cancel(): void {
+    isCancelled = true;
     phase = "over";
     configured.resolve();
     cancelled.resolve();

@@ -4,6 +4,7 @@ import { dirname } from "node:path";
 import { attempt, MISSING, unless } from "../failures.ts";
 import { readSmallFile } from "../linux/small-files.ts";
 import { OOM_SCORE_OF_PROGRAMS } from "../linux/spawn.ts";
+import { patience } from "../vm/kernel.ts";
 
 export const UNIT_DIRECTORY = "/run/systemd/system";
 
@@ -24,8 +25,9 @@ const MASKED = [
   "systemd-tmpfiles-clean.timer",
 ];
 
-const FILES = {
+const files = () => ({
   "/run/systemd/system.conf.d/berth.conf": `[Manager]
+DefaultTimeoutStartSec=${90 * patience()}s
 DefaultTimeoutStopSec=5s
 DefaultOOMScoreAdjust=${OOM_SCORE_OF_PROGRAMS}
 `,
@@ -35,7 +37,7 @@ DefaultOOMScoreAdjust=${OOM_SCORE_OF_PROGRAMS}
   "/run/systemd/system/docker.service.d/berth.conf": "[Service]\nLimitCORE=0\n",
   // Takes the place of the image's file of this name, which empties these at boot or by age.
   "/run/tmpfiles.d/tmp.conf": "d /tmp 1777 root root -\nd /var/tmp 1777 root root -\n",
-};
+});
 
 const CONTAINERS = "/var/lib/docker/containers";
 
@@ -61,7 +63,7 @@ export function writeSystemdSettings(): void {
       symlinkSync("/dev/null", `${UNIT_DIRECTORY}/${unit}`);
     });
   }
-  for (const [path, content] of Object.entries(FILES)) {
+  for (const [path, content] of Object.entries(files())) {
     attempt(`writing ${path}`, () => {
       mkdirSync(dirname(path), { recursive: true });
       writeFileSync(path, content);
