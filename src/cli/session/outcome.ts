@@ -12,7 +12,8 @@ export async function copyOutput(
 ): Promise<void> {
   for await (const chunk of command.output(options)) {
     observe?.(chunk.data);
-    if (chunk.cut > 0) note(`berth: ${formatSize(chunk.cut)} of output was dropped here, to bound the log`);
+    if (chunk.cut > 0)
+      note(`berth: ${formatSize(chunk.cut)} of output was dropped here to bound the log, or is on a lost host`);
     else await write(process[chunk.stream], chunk.data);
   }
 }
