@@ -9,7 +9,7 @@ import type { Errand } from "../machines/converge.ts";
 import { moveTo } from "../machines/lifecycle.ts";
 import { change, findMachine, type MachineRow, operate, presentMachine, reload } from "../machines/rows.ts";
 import { takeBackup } from "../objects/backups.ts";
-import { isAtRest, requireObjectStore } from "../objects/rows.ts";
+import { isAtRest, requireObjectStore, snapshotById } from "../objects/rows.ts";
 import { isHostAway } from "./away.ts";
 import type { FleetCore } from "./fleet.ts";
 import { findHost, requireFleet } from "./inspect.ts";
@@ -29,11 +29,19 @@ const roomElsewhere = (core: FleetCore, row: MachineRow, to: string | undefined)
 /** Sends most of it while it still runs. That keeps the stop short, and finds a store that is down before anything stops. */
 async function sendAhead(core: FleetCore, machine: MachineRow, to: string | undefined): Promise<void> {
   const target = await operate(core, machine, async (row) => {
+    if (row.host !== machine.host) return undefined;
     using room = await roomElsewhere(core, row, to);
     return { host: room.host, backup: wantsToRun(row) ? await takeBackup(core, row) : undefined };
   });
-  if (target.backup) await uploadFromHolder(core, target.backup);
-  await supplyImage(core, machine.imageDigest, await siteNamed(core.db, target.host));
+  if (!target) return;
+  const { host, backup } = target;
+  if (backup) {
+    await uploadFromHolder(core, backup).catch(async (error: unknown) => {
+      // A newer back-up may have replaced it meanwhile. The move then sends whatever is missing.
+      if (await snapshotById(core.db, backup.id)) throw error;
+    });
+  }
+  await supplyImage(core, machine.imageDigest, await siteNamed(core.db, host));
 }
 
 async function stop(core: FleetCore, machine: MachineRow, errand: Errand): Promise<MachineRow> {
@@ -62,7 +70,7 @@ export async function endMove(core: FleetCore, machine: MachineRow, errand: Erra
   const settle = () => core.db.deleteFrom("moves").where("machineId", "=", machine.id).execute();
   try {
     await removeOtherCopies(core, row);
-    row = await moveTo(core, row, "running", errand);
+    row = await moveTo(core, row, "running", { ...errand, withinQuota: true });
     if (owed.resumeAs === "asleep") row = await moveTo(core, row, "asleep", errand);
   } catch (error) {
     // These pass, so it is tried again.

@@ -27,9 +27,11 @@ export interface Errand {
   stopReason?: string;
   /** A start drops saved memory, and boots. */
   cold?: boolean;
+  /** It was stopped only to be moved, and a quota that has been lowered takes nothing away. */
+  withinQuota?: boolean;
 }
 
-async function start(core: Core, machine: MachineRow, { by, signal, cold }: Errand): Promise<MachineRow> {
+async function start(core: Core, machine: MachineRow, { by, signal, cold, withinQuota }: Errand): Promise<MachineRow> {
   await needDisk(core, machine, signal);
   const claim = (): Promise<MachineRow> =>
     change(core.db, machine, {
@@ -44,7 +46,7 @@ async function start(core: Core, machine: MachineRow, { by, signal, cold }: Erra
   const parked = machine.state === "archived" || machine.state === "failed";
   const row = await (parked
     ? admit(core, { id: machine.id, wanted: fromJson(machine.settings).memory }, () =>
-        checkQuota(core.db, machine, { starts: true }).then(claim),
+        checkQuota(core.db, machine, { starts: !withinQuota }).then(claim),
       )
     : claim());
   try {
