@@ -127,7 +127,12 @@ test("a drain outlives its server, takes processes along where it can, and leave
 
   await cli.ok("hosts", "undrain", "a");
   await cold.sleep();
+  await cli.ok("quota", "--memory", "256M");
   expect(await cli.json("move", cold.name)).toMatchObject({ host: "a", state: "asleep" });
+  await cli.ok("quota", "--memory", "none");
+  // The later one's back-up replaces that of the earlier, which is on its way.
+  const twice = await Promise.all([cold, cold].map(({ id }) => berth.hosts.move(id, { to: "b" })));
+  expect(twice.map(({ host }) => host)).toEqual(["b", "b"]);
 });
 
 test("a host whose process is killed goes silent by itself, and its machines come back without repeating a write", async () => {
@@ -148,9 +153,10 @@ test("a host whose process is killed goes silent by itself, and its machines com
   await berth.hosts.drain("a");
   const dev = await create({ name: "dev", image, allow: [shop, far], writes: "once" });
   const small = { image, memory: "256M" };
+  await berth.volumes.create({ name: "data" });
   const [auto, doomed, idle] = [
     await create({ ...small, autoRecover: true }),
-    await create(small),
+    await create({ ...small, mounts: ["data:/data"] }),
     await create(small),
   ];
   await berth.hosts.undrain("a");
@@ -182,22 +188,30 @@ test("a host whose process is killed goes silent by itself, and its machines com
     hint: expect.stringContaining("berth recover"),
   });
   await expect(idle.recover()).rejects.toThrow(/never uploaded/);
+  // Neither may leave a wish behind: both machines are to come back running.
+  await expect(berth.hosts.move(dev.id)).rejects.toThrow('host "b" is lost');
+  await expect.poll(async () => (await now(idle)).state, PATIENCE).toBe("failed");
+  await expect(idle.archive()).rejects.toThrow('host "b" is lost');
+  await expect.poll(async () => (await now(doomed)).reason, PATIENCE).toContain('mounts volume "data", so it waits');
+  await expect(doomed.recover()).rejects.toThrow('mounts volume "data", which only host "b" has');
   await doomed.delete();
   await createSubvolume(join(a.home.pool, "disks", "d-unknown"));
   await idle.update({ labels: { changed: "meanwhile" } });
   expect((await berth.storage.prune()).removed).toContainEqual({ kind: "leftover", name: "d-unknown", bytes: 0 });
 
   expect((await cli.run("recover", "dev")).stderr).toMatch(/dev is running on a, as it was at 20/);
-  expect(await run(dev, "cat /note; echo", mail)).toEqual(["uploaded", "#1"]);
+  expect(await run(dev, "cat /note; echo", mail, "echo", `wget -q -O - --post-data later http://${shop}/later`)).toEqual(["uploaded", "#1", "#2"]);
   await expect.poll(() => now(auto), PATIENCE).toMatchObject({ state: "running", host: "a" });
 
   await b.start();
   await expect.poll(() => now(idle), PATIENCE).toMatchObject({ state: "running", host: "b" });
   await expect.poll(() => stored(b, "disks").length, PATIENCE).toBe(1);
   expect((await cat(idle, "/proc/1/stat")).split(" ")[21]).toBe(bootOfIdle);
-  await dev.rollback("lost-b-1");
+  // That disk knows nothing of what the machine sent from the other host.
+  expect((await cli.run("rollback", "dev", "lost-b-1")).stderr).toMatch(/cannot undo[^]*POST \S+\/later/);
   expect(await cat(dev, "/note")).toBe("newer");
-  expect([connections, bodies()]).toEqual([connectionsAtLoss, ["hello"]]);
+  expect([connections, bodies()]).toEqual([connectionsAtLoss, ["hello", "later"]]);
+  await berth.volumes.delete("data");
 });
 
 test("with no server, machines stand still once the lease ends, and then carry on as they were", async () => {

@@ -9,11 +9,11 @@ import { finishDeletion } from "../machines/delete.ts";
 import { change, type MachineRow, operate } from "../machines/rows.ts";
 import { lastUpload } from "../objects/backups.ts";
 import { HAS_LOCAL_DISK, RESTING_MARK } from "../objects/rows.ts";
-import { timeOf } from "../pages.ts";
 import { record } from "../timeline/record.ts";
+import { mountsOf, volumeIdsIn } from "../volumes/rows.ts";
 import type { FleetCore } from "./fleet.ts";
 import { recover } from "./recover.ts";
-import { SAYS_LOST } from "./rejoin.ts";
+import { SAYS_LOST, strandedReason } from "./stranded.ts";
 
 const AT_ONCE = 4;
 
@@ -37,11 +37,7 @@ export async function markStranded(core: FleetCore): Promise<void> {
     await core.db.transaction().execute(async (db) => {
       const row = await unmarked(db).where("id", "=", id).executeTakeFirst();
       if (!row) return;
-      const upload = await lastUpload(db, row);
-      const way = upload
-        ? `\`berth recover ${row.name}\` brings it back as it was at ${timeOf(upload.asOf)}, without what it wrote since`
-        : "it was never uploaded, so it waits for that host";
-      const reason = `its host "${row.host}" was lost; ${way}`;
+      const reason = await strandedReason(db, row);
       await change(db, row, { reason, ...(row.state !== "archived" && { state: "failed" }) });
       await record(db, system(row.projectId), {
         kind: "machine.hostLost",
@@ -53,22 +49,27 @@ export async function markStranded(core: FleetCore): Promise<void> {
   }
 }
 
-/** Finishes the deletions that waited for a host, and brings back the machines that ask for it. False if one could not be. */
-export async function settleStranded(core: FleetCore): Promise<boolean> {
-  let whole = true;
+/**
+ * Finishes the deletions that waited for a host, and brings back the machines that ask for it, but for those that
+ * `rests`. Returns the ids of those that failed.
+ */
+export async function settleStranded(core: FleetCore, rests: (id: string) => boolean): Promise<string[]> {
+  const failed: string[] = [];
   async function settle(machine: MachineRow): Promise<unknown> {
     if (machine.desired === "deleted") return finishDeletion(core, machine.id);
-    if (!fromJson(machine.settings).autoRecover || !(await lastUpload(core.db, machine))) return undefined;
+    if (!fromJson(machine.settings).autoRecover || volumeIdsIn(mountsOf(machine)).length > 0) return undefined;
+    if (!(await lastUpload(core.db, machine))) return undefined;
     return operate(core, machine, async (row, signal) => {
       if (row.host === machine.host) await recover(core, row, { by: system(row.projectId), signal });
     });
   }
   const stranded = onLostHosts(core.db).where(sql<boolean>`(state <> 'archived' or desired = 'deleted')`);
-  await mapLimited(await stranded.execute(), AT_ONCE, (machine) =>
+  const due = (await stranded.execute()).filter(({ id }) => !rests(id));
+  await mapLimited(due, AT_ONCE, (machine) =>
     unlessGone(settle(machine)).catch((err: unknown) => {
-      whole = false;
+      failed.push(machine.id);
       core.log.error({ err, machine: machine.id }, "cannot bring back or delete a lost host's machine");
     }),
   );
-  return whole;
+  return failed;
 }

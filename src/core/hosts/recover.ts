@@ -13,6 +13,7 @@ import { type LastUpload, lastUpload } from "../objects/backups.ts";
 import { timeOf } from "../pages.ts";
 import { swapDisk } from "../snapshots/rollback.ts";
 import { record } from "../timeline/record.ts";
+import { volumesOfMachine } from "../volumes/rows.ts";
 import type { FleetCore } from "./fleet.ts";
 import { holding, onHost, removeFrom } from "./holdings.ts";
 import { requireFleet } from "./inspect.ts";
@@ -41,7 +42,8 @@ async function takeOver(db: Database, by: Caller, row: MachineRow, to: string, {
     imageDigest,
     settings,
   } = await reload(db, row);
-  const remains = toJson<Remains>({ machineId, generation, parentId, image, imageDigest, settings });
+  const createdAt = from.lostAt ?? Date.now();
+  const remains = toJson<Remains>({ machineId, generation, parentId, image, imageDigest, settings, createdAt });
   const { numUpdatedRows } = await holding(db, diskId, from.name).set({ fate: "rescue", remains }).executeTakeFirst();
   if (numUpdatedRows > 0n) await copyKeys(db, { from: machineId, to: rescueId(diskId, from.name) });
   await noteStay(db, row, to);
@@ -60,6 +62,13 @@ export async function recover(
 ): Promise<{ row: MachineRow; asOf: number }> {
   const { by, signal } = errand;
   if (!isLost(await requireSite(core.db, { machineId: row.id }))) throw notLost(row);
+  const [volume] = await volumesOfMachine(core.db, row.id);
+  if (volume) {
+    const why = `mounts volume "${volume.name}", which only host "${row.host}" has`;
+    throw new BerthError("conflict", `machine "${row.name}" ${why}`, {
+      hint: `wait for that host, or \`berth create --from\` an uploaded one of \`berth snapshots ${row.name}\`, without the volume`,
+    });
+  }
   const upload = await lastUpload(core.db, row);
   if (!upload) {
     throw new BerthError("conflict", `machine "${row.name}" was never uploaded, so only host "${row.host}" has it`, {

@@ -1,5 +1,4 @@
 // What happens on a host before it gets a lease of a new epoch. Until then its machines are frozen and can send nothing.
-import { sql } from "kysely";
 import type { Host } from "../../host/interface/host.ts";
 import type { BootRef } from "../../host/interface/machines.ts";
 import { mapLimited } from "../../lib/turns.ts";
@@ -9,12 +8,10 @@ import { liveMachines, type MachineRow } from "../machines/rows.ts";
 import { record } from "../timeline/record.ts";
 import type { FleetCore } from "./fleet.ts";
 import { noteHolding } from "./holdings.ts";
+import { SAYS_LOST } from "./stranded.ts";
 import { holdersOf } from "./where.ts";
 
 const AT_ONCE = 16;
-
-/** Of a machine: its reason is that its host is lost. */
-export const SAYS_LOST = sql<boolean>`coalesce(reason, '') like 'its host "%" was lost;%'`;
 
 /** Records what the host has that the database does not place anywhere, as when one host becomes the first of a fleet. */
 async function takeStock(core: FleetCore, host: string, link: Host): Promise<void> {

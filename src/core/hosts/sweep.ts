@@ -16,7 +16,7 @@ export const rescueId = (diskId: string, host: string): string => newId("snapsho
 
 /** Keeps, as a named snapshot, the disk of a machine that went on elsewhere from an older upload. */
 async function rescue(core: FleetCore, site: Site, diskId: string, remains: Remains): Promise<void> {
-  const { machineId, generation, parentId, ...bootable } = remains;
+  const { machineId, generation, parentId, ...described } = remains;
   const id = rescueId(diskId, site.name);
   const { storage } = onHost(core, site);
   using _unrecorded = await holdUnrecorded(core, id);
@@ -41,7 +41,7 @@ async function rescue(core: FleetCore, site: Site, diskId: string, remains: Rema
     await db
       .insertInto("snapshots")
       .values({
-        ...bootable,
+        ...described,
         id,
         projectId,
         machineId,
@@ -51,7 +51,6 @@ async function rescue(core: FleetCore, site: Site, diskId: string, remains: Rema
         cause: "rollback",
         labels: toJson({}),
         isolation,
-        createdAt: Date.now(),
         lastUsedAt: Date.now(),
       })
       .execute();

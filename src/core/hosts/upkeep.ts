@@ -62,7 +62,8 @@ export function tendHosts(core: FleetCore, every: Every): void {
   });
   every(SECOND / 2, "mark lost hosts' machines", () => markStranded(core));
   every(SECOND, "settle lost hosts' machines", async () => {
-    if (rested("settle") && !(await settleStranded(core))) triedAt.set("settle", performance.now());
+    for (const what of triedAt.keys()) if (rested(what)) triedAt.delete(what);
+    for (const id of await settleStranded(core, (each) => !rested(each))) triedAt.set(id, performance.now());
   });
   every(SECOND, "finish what waited for a host", () => sweepHosts(core));
   every(5 * SECOND, "finish moves", () => finishMoves(core));

@@ -3,6 +3,7 @@ import { BerthError } from "../../contract/errors.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { findRoomToResume } from "../hosts/relocate.ts";
+import { refuseWhileStranded } from "../hosts/stranded.ts";
 import { checkLive, saveToArchive } from "../live/save.ts";
 import { checkBudget } from "../usage/quota-checks.ts";
 import { converge, type Errand } from "./converge.ts";
@@ -24,6 +25,7 @@ export async function moveTo(
     // A start gives a reason of its own if it could not load saved memory.
     return started.reason === row.reason ? change(core.db, started, { reason }) : started;
   }
+  refuseWhileStranded(row);
   return converge(core, await change(core.db, row, { desired, reason }), errand);
 }
 

@@ -54,6 +54,8 @@ export interface Remains {
   image: string;
   imageDigest: string;
   settings: Json<MachineSettings>;
+  /** When its host was lost. The disk knows nothing of what came later, however late the snapshot is taken. */
+  createdAt: number;
 }
 
 /** A disk or a snapshot that a host has. */
