@@ -200,7 +200,9 @@ test("a host whose process is killed goes silent by itself, and its machines com
   expect((await berth.storage.prune()).removed).toContainEqual({ kind: "leftover", name: "d-unknown", bytes: 0 });
 
   expect((await cli.run("recover", "dev")).stderr).toMatch(/dev is running on a, as it was at 20/);
-  expect(await run(dev, "cat /note; echo", mail, "echo", `wget -q -O - --post-data later http://${shop}/later`)).toEqual(["uploaded", "#1", "#2"]);
+  expect(
+    await run(dev, "cat /note; echo", mail, "echo", `wget -q -O - --post-data later http://${shop}/later`),
+  ).toEqual(["uploaded", "#1", "#2"]);
   await expect.poll(() => now(auto), PATIENCE).toMatchObject({ state: "running", host: "a" });
 
   await b.start();
