@@ -11,6 +11,9 @@ import { readMeterSoon } from "../usage/meter.ts";
 import { copyTurn } from "./fetch.ts";
 import { HAS_LOCAL_DISK, isDropped, isUploaded, snapshotById, uploadById } from "./rows.ts";
 
+/** Without a line of its own, a `.dropped` event reads as a count of events that were left out. */
+const OFF_HOST = "is now only in object storage";
+
 /** Whatever may share the damaged object, and still has a local copy, is sent again from that. */
 async function distrust(db: Database, uploadId: string): Promise<void> {
   const owners = db.selectFrom("uploadPacks").select("ownerId").where("uploadId", "=", uploadId);
@@ -62,7 +65,7 @@ export async function dropDisk(core: Core, by: Caller, machine: MachineRow, host
       const dropped = await change(db, row, { droppedDiskId: diskId, uploadError: null });
       if (dropped.uploadId !== uploadId) throw foundDamaged(`machine "${row.name}"`);
       await readMeterSoon(db, machineId);
-      await record(db, by, { kind: "machine.dropped", machineId });
+      await record(db, by, { kind: "machine.dropped", machineId, summary: `its disk ${OFF_HOST}` });
     });
     // Otherwise a power cut could bring back a row that counts on the disk.
     await core.store.flush();
@@ -92,7 +95,8 @@ export async function dropSnapshot(
   // They are measured against it.
   await measured(core, await core.db.selectFrom("snapshots").selectAll().where("parentId", "=", id).execute());
   if (!(await removeCopy(core, row, host))) return false;
-  await record(core.db, by, { kind: "snapshot.dropped", machineId, data: { snapshotId: id, name } });
+  const summary = `snapshot ${name ?? id} ${OFF_HOST}`;
+  await record(core.db, by, { kind: "snapshot.dropped", machineId, data: { snapshotId: id, name }, summary });
   return true;
 }
 
