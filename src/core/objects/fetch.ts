@@ -141,8 +141,23 @@ export async function bringDisk(
   return fetched;
 }
 
+/**
+ * One host has a disk that is said to be dropped if its database was put back to an earlier time. The disk then holds
+ * all that the upload does, or newer work, which a fetch would replace. In a fleet such a disk may be the older one.
+ */
+async function keepDiskFound(core: Core, row: MachineRow): Promise<boolean> {
+  if (core.fleet) return false;
+  using _unrecorded = await holdUnrecorded(core, row.diskId);
+  await awaitSweep(core);
+  if (!(await core.host.storage.list()).disks.includes(row.diskId)) return false;
+  await change(core.db, row, { droppedDiskId: null, uploadId: null, uploadOf: null, uploadAsOf: null });
+  await core.store.flush();
+  return true;
+}
+
 /** Call it before a machine's disk is used, holding its turn. */
 export async function needDisk(core: Core, machine: MachineRow, signal?: AbortSignal): Promise<void> {
-  if (isDropped(machine) && isDropped(await reload(core.db, machine)))
+  if (!isDropped(machine) || !isDropped(await reload(core.db, machine))) return;
+  if (!(await keepDiskFound(core, machine)))
     await bringDisk(core, machine, await hostForDropped(core, machine), signal);
 }
