@@ -2,6 +2,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { Kysely, sql } from "kysely";
 import { BerthError } from "../contract/errors.ts";
+import { identifyHome } from "../core/backup/inventory.ts";
 import { writeAtomically } from "../lib/atomic-file.ts";
 import type { Home } from "../lib/home.ts";
 import { describePostgres } from "../store/postgres/address.ts";
@@ -58,7 +59,32 @@ export const isOfFleet = (home: Home): Promise<boolean> => hasRows(home, "hosts"
 async function refuseEmptyReplacement(home: Home, url: string): Promise<void> {
   if ((rememberedUrl(home) ?? url) === url || (await migrationsOf(home)).length > 0) return;
   throw new BerthError("conflict", `${describePostgres(url)} is empty, and this home's state is in another database`, {
-    hint: `correct or unset BERTH_DATABASE_URL; to start afresh, delete ${home.databaseUrl}`,
+    hint: "correct or unset BERTH_DATABASE_URL; to start afresh, set BERTH_HOME to a new directory",
+  });
+}
+
+/** Empty if no server has run on it. */
+async function homeIdIn(url: string): Promise<string> {
+  await using db = await connectTo(url);
+  return (await migrationsIn(db)).length > 0 ? await identifyHome(db) : "";
+}
+
+/** One host takes every machine in its database for its own. It would fail those of another, and fetch their disks. */
+export async function refuseAnothersDatabase(home: Home): Promise<void> {
+  const [url, remembered] = [postgresUrlOf(home), rememberedUrl(home)];
+  if (url === undefined) return;
+  if (await isOfFleet(home)) {
+    throw new BerthError("conflict", `${describePostgres(url)} is a fleet's, and this server is set up as one host`, {
+      hint: "set NOMAD_ADDR, or `fleet` in config.yaml (see docs/placement.md), or give this home a database of its own",
+    });
+  }
+  const found = url === remembered ? "" : await homeIdIn(url);
+  if (found === "") return;
+  // After a change of password or address, the old URL leads nowhere.
+  const own = remembered === undefined ? "" : await homeIdIn(remembered).catch(() => found);
+  if (own === found) return;
+  throw new BerthError("conflict", `${describePostgres(url)} holds the state of another home`, {
+    hint: `name a database of this home's own; if that home is gone for good, take over by writing the URL in ${home.databaseUrl}`,
   });
 }
 
@@ -67,6 +93,7 @@ export async function adoptGivenUrl(home: Home): Promise<void> {
   const url = postgresUrlOf(home);
   if (url === undefined) return;
   await refuseEmptyReplacement(home, url);
+  await refuseAnothersDatabase(home);
   await rememberUrl(home, url);
 }
 
