@@ -6,7 +6,7 @@ import { vaultAt } from "../core/vault/key.ts";
 import { openLocalHost } from "../host/local-host.ts";
 import type { Home } from "../lib/home.ts";
 import type { Config } from "./config.ts";
-import { openHomeStore } from "./database.ts";
+import { openHomeStore, refuseAnothersDatabase } from "./database.ts";
 import { openDiskGuard } from "./disk-guard.ts";
 import { ensureFirstKey } from "./first-key.ts";
 import { checkHome } from "./home-check.ts";
@@ -21,6 +21,7 @@ export interface Opened {
 export async function openOneHost(home: Home, config: Config): Promise<Opened> {
   const guard = await openDiskGuard({ home, settings: config.pool, log });
   await checkHome(home);
+  await refuseAnothersDatabase(home);
   const store = await openHomeStore(home);
   const host = await openLocalHost({
     home,

@@ -6,6 +6,9 @@ import { afterAll, beforeAll, expect } from "vitest";
 import { MiB } from "../../src/contract/units.ts";
 import { openImages } from "../../src/host/images/store.ts";
 import { run } from "../../src/lib/programs.ts";
+import { rememberedUrl } from "../../src/server/database.ts";
+import { openStore } from "../../src/store/store.ts";
+import { cliWith } from "../clients/cli.ts";
 import { PATIENCE, sh, testWith } from "../harness/index.ts";
 import { startS3, type TestS3 } from "../harness/s3.ts";
 import { describeDisk, diskIn, inPool, objectsUnder, smallMachine, spoil, startWire } from "./fixtures.ts";
@@ -113,15 +116,15 @@ test("a machine comes back whole from object storage alone, and each upload send
   await berth.storage.offload({ snapshot: "dev@first" });
   await machine.rollback("first");
   expect(await sh(machine, "sha256sum big")).toBe(firstSum);
-  const kinds = (await berth.timeline.list({ machine: "dev" }).toArray()).map((event) => event.kind);
-  for (const kind of [
-    "snapshot.uploaded",
-    "snapshot.dropped",
-    "snapshot.fetched",
-    "machine.dropped",
-    "machine.fetched",
-  ])
-    expect(kinds).toContain(kind);
+  const events = await berth.timeline.list({ machine: "dev" }).toArray();
+  const summaries = Object.fromEntries(events.map(({ kind, summary }) => [kind, summary]));
+  expect(summaries).toMatchObject({
+    "snapshot.uploaded": expect.stringContaining("uploaded"),
+    "snapshot.dropped": "snapshot first is now only in object storage",
+    "snapshot.fetched": expect.stringContaining("first"),
+    "machine.dropped": "its disk is now only in object storage",
+    "machine.fetched": "machine fetched",
+  });
 });
 
 test("an outage and a crash in the middle of an upload lose nothing, and hold nothing up", async ({
@@ -156,9 +159,27 @@ test("an outage and a crash in the middle of an upload lose nothing, and hold no
   wire.cutAfter(0);
   await expect(impatient.machines.ref(machine.id).resume()).rejects.toThrow(/cannot fetch the disk.*does not answer/);
   expect(await berth.machines.get(machine.id)).toMatchObject({ state: "archived", upload: { state: "dropped" } });
+  const waiting = cliWith({ BERTH_URL: server.url, BERTH_API_KEY: server.adminKey }).start("resume", machine.id);
+  await waiting.says("berth: still trying: cannot fetch the disk");
   wire.mend();
-  expect(await sh(machine, "sha256sum big")).toBe(sum);
+  expect(await waiting.ended).toMatchObject({ code: 0 });
+  expect(await sh(machine, "sha256sum big; echo newer >note")).toBe(sum);
   expect(await inPool(server, "scratch")).toEqual([]);
+
+  // A database that is put back to before the fetch knows nothing of the disk's newer work.
+  wire.cutAfter(0);
+  await machine.archive();
+  await server.stop("SIGTERM");
+  {
+    await using store = await openStore(rememberedUrl(server.home) ?? server.home.database);
+    await store.db
+      .updateTable("machines")
+      .set((set) => ({ droppedDiskId: set.ref("diskId") }))
+      .execute();
+  }
+  await server.start();
+  expect(await sh(impatient.machines.ref(machine.id), "cat note")).toBe("newer");
+  wire.mend();
 });
 
 test("a damaged or missing object is named, costs no local copy, and is never trusted", async ({ server, berth }) => {

@@ -1,11 +1,13 @@
 import { existsSync } from "node:fs";
-import { readFile, rm } from "node:fs/promises";
+import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Berth } from "@berth/sdk";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { stopServerAlone } from "../../src/cli/operator/server-process.ts";
 import type { Home } from "../../src/lib/home.ts";
 import { updateConfig } from "../../src/server/config.ts";
+import { refuseAnothersDatabase } from "../../src/server/database.ts";
+import { removeDatabase } from "../../src/server/database-file.ts";
 import { openStore } from "../../src/store/store.ts";
 import { ROOT, sh } from "../harness/index.ts";
 import { POSTGRES_PASSWORD, startPostgres } from "../harness/postgres.ts";
@@ -50,6 +52,14 @@ test("a home moves to PostgreSQL under a running command, outlives its crash, an
   const empty = await postgres.createDatabase();
   expect(await move(empty)).toMatch(/^1: .*no longer on SQLite/);
   expect(await withUrl(home, empty, "server")).toMatch(/^1: .*is empty, and this home's state is in another/);
+  const foreign = await postgres.createDatabase();
+  {
+    await using store = await openStore(foreign);
+    await store.db.insertInto("projects").values({ id: "p-other", name: "default", createdAt: 0 }).execute();
+  }
+  expect(await withUrl(home, foreign, "server")).toMatch(/^1: .*holds the state of another home/);
+  vi.stubEnv("BERTH_DATABASE_URL", `${postgres.url}&application_name=same`);
+  await refuseAnothersDatabase(home).finally(() => vi.unstubAllEnvs());
 
   await serve(home);
   expect((await dev.timeline.list().toArray()).slice(0, story.length)).toEqual(story);
@@ -85,8 +95,13 @@ test("a home moves to PostgreSQL under a running command, outlives its crash, an
   expect(await sh(await (await serve(other)).machines.get(dev.id), "cat kept")).toBe("marmalade");
 
   await stopServerAlone(other);
+  await rm(other.databaseUrl);
+  await removeDatabase(other.database);
+  expect(await withUrl(other, postgres.url, "server")).toMatch(/^1: .*holds the state of another home/);
+  await writeFile(other.databaseUrl, empty);
   await using fleet = await openStore(empty);
   const host = { name: "a", address: "127.0.0.1:1", healthy: 0, draining: 0, epoch: 0, leaseUntil: 0 } as const;
   await fleet.db.insertInto("hosts").values(host).execute();
   expect((await cli(other, "backup", join(directory, "of-a-fleet"))).stderr).toContain("pg_dump");
+  expect(await withUrl(other, empty, "server")).toMatch(/^1: .*is a fleet's/);
 }, 600_000);

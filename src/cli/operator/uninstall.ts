@@ -40,7 +40,8 @@ export async function uninstall(options: { yes?: boolean }): Promise<void> {
   if (directory && !pool) warning(`there is no pool in ${directory}; if its disk is not mounted, what is on it stays`);
   const root = await realpath(home.root);
   const doomed = pool ? [pool, root] : [root];
-  if (!options.yes) await requireConsent(`delete every machine, snapshot and key in ${doomed.join(" and ")}, for good`);
+  if (!options.yes)
+    await requireConsent(`delete every machine, snapshot, volume and key in ${doomed.join(" and ")}, for good`);
 
   await using _lock = await lockHome(home);
   await down(home);

@@ -5,6 +5,8 @@ export interface RetryOptions {
   firstContact?: number;
   /** Seconds to keep trying a server that went away or is busy. 60 by default. */
   outage?: number;
+  /** Told of each failure that is about to be tried again. */
+  onRetry?(error: BerthError): void;
 }
 
 const FIRST_DELAY_MS = 25;
@@ -32,6 +34,7 @@ export function backoff(options: RetryOptions & { reached(): boolean; signal?: A
       const leftMs = (options.reached() ? outage : firstContact) * 1000 - spentMs;
       const askedMs = (error.retryAfter ?? 0) * 1000;
       if (leftMs <= askedMs) throw error;
+      options.onRetry?.(error);
       const ceiling = Math.min(LONGEST_DELAY_MS, FIRST_DELAY_MS * 2 ** failures++);
       const delayMs = Math.min(leftMs, askedMs + ceiling * (0.5 + Math.random() / 2));
       spentMs += delayMs;
