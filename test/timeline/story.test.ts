@@ -35,6 +35,7 @@ test("a machine's story outlives its rollback and its deletion, and is its task'
   await fork!.delete();
 
   // A follower is told everything, and then that there is no more.
+  await followed;
   const events = await berth.timeline.list({ machine: "story" }).toArray();
   expect((await followed).map(({ hash }) => hash)).toEqual(
     events.slice(0, (await followed).length).map(({ hash }) => hash),
@@ -174,10 +175,14 @@ test("programs and changed files are told with their commands, and bursts are fo
   const changesBy = async (target: typeof machine, script: string) => {
     const { id, exitCode, stderr } = await target.exec(script);
     expect(exitCode, stderr).toBe(0);
-    return target.timeline.list({ command: id, kind: "file.changed" }).toArray();
+    // A reader waits for the survey only so long, which a busy host can exceed.
+    const read = () => target.timeline.list({ command: id, kind: "file.changed" }).toArray();
+    await expect.poll(read, PATIENCE).not.toEqual([]);
+    return read();
   };
   // A whole boot changes nothing that is worth telling.
-  expect(await changesBy(machine, "systemctl is-system-running --wait")).toEqual([]);
+  const booted = await changesBy(machine, "systemctl is-system-running --wait; : > booted; sleep 0.05");
+  expect(changesIn(booted)).toEqual(["added /root/booted"]);
 
   const made = await changesBy(
     machine,
