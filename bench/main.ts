@@ -5,9 +5,11 @@ import { formatSize } from "../src/contract/units.ts";
 import { BASE_IMAGE, openImages } from "../src/host/images/store.ts";
 import { run } from "../src/lib/programs.ts";
 import { startServer, type TestServer } from "../test/harness/server.ts";
+import { density } from "./density.ts";
 import { type Docker, startDocker } from "./docker.ts";
 import { environments } from "./environments.ts";
 import { evals } from "./eval.ts";
+import { files } from "./files.ts";
 import { gateway } from "./gateway.ts";
 import { type Measure, TABLE_HEAD, tableRow } from "./samples.ts";
 import { snapshots } from "./snapshots.ts";
@@ -26,6 +28,8 @@ const SUITES: Record<string, Suite> = {
   starts: async (server, docker) => starts(server, await docker()),
   environments: async (server) => environments(server),
   snapshots: async (server, docker) => snapshots(server, await docker()),
+  files: async (server, docker) => files(server, await docker()),
+  density: async (server) => density(server),
   tiers: async () => tiers(),
   timeline: async () => timelineReads(),
   recording: async () => timelineRecording(),

@@ -1,7 +1,7 @@
 /** One row of the report. Samples are in `unit`. */
 export interface Measure {
   name: string;
-  unit: "ms" | "MB" | "MB/s";
+  unit: "ms" | "MB" | "MB/s" | "%";
   berth: number[];
   /** What Berth is compared with, measured in the same run. */
   peer?: { name: string; samples: number[] };
