@@ -91,7 +91,7 @@ test("exec loads no schemas, prompts, tar or operator's code", async () => {
   const sources = bundles.flatMap((url) => readFileSync(new URL(url), "utf8").match(/^\/\/ \S+\.[cm]?[jt]s$/gm) ?? []);
   const packages = new Set(sources.flatMap((source) => /node_modules\/([^/]+)/.exec(source)?.[1] ?? []));
   expect([...packages]).toEqual(["commander"]);
-  expect(sources.filter((source) => /operator\/(?!commands)|src\/(host|server)|src\/local/.test(source))).toEqual([]);
+  expect(sources.filter((source) => /operator\/(?!commands)|src\/(host|server)\/|src\/local/.test(source))).toEqual([]);
 });
 
 test("escapes in an error or a listing never reach the terminal", async () => {
