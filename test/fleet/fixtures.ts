@@ -90,8 +90,10 @@ export async function trueHosts(
 ): Promise<Record<string, "running" | "frozen">> {
   const found: Record<string, "running" | "frozen"> = {};
   for (const host of hosts) {
-    const events = await cgroupFile(host, `berth-${host.home.tag}/${id}/cgroup.events`);
-    if (events.includes("populated 1")) found[host.name] = events.includes("frozen 1") ? "frozen" : "running";
+    const read = (file: string) => cgroupFile(host, `berth-${host.home.tag}/${id}/${file}`);
+    // Not `frozen` in its events, which turns 0 while killed processes leave the kernel.
+    const frozen = (await read("cgroup.freeze")).trim() === "1";
+    if ((await read("cgroup.events")).includes("populated 1")) found[host.name] = frozen ? "frozen" : "running";
   }
   return found;
 }

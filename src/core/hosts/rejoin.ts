@@ -69,7 +69,8 @@ export async function rejoin(core: FleetCore, host: string, link: Host): Promise
       const [applied] = await Promise.allSettled([bootSpec(core, machine).then((spec) => link.machines.apply(spec))]);
       if (applied.status === "fulfilled") return void carryingOn.add(machineId);
     }
-    await link.machines.stop(boot, { manner: "abrupt", reason: `its host "${host}" was lost` });
+    // Not thawed, even to be told: the machine may be running elsewhere.
+    await link.machines.stop(boot, { manner: "discard", reason: `its host "${host}" was lost` });
   });
 
   const resting = core.db.updateTable("machines").where((where) => where.and({ host, state: "archived" }));

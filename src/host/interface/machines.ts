@@ -49,7 +49,7 @@ export interface BootSpec extends BootRef, DiskRef {
 
 /**
  * `clean` shuts the guest down. `abrupt` ends its commands, stores their last output, and cuts the power.
- * `discard` is for a disk that is about to be deleted.
+ * `discard` kills it as it stands, so one that is frozen never runs again. What only the guest still held is lost.
  */
 export type StopManner = "clean" | "abrupt" | "discard";
 
