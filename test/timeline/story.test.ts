@@ -1,7 +1,8 @@
 // What the timeline holds, from every door.
 import { globSync } from "node:fs";
 import { Berth, type TimelineEvent } from "@berth/sdk";
-import { expect } from "vitest";
+import { expect, onTestFinished } from "vitest";
+import { run } from "../../src/lib/programs.ts";
 import { cliWith } from "../clients/cli.ts";
 import { PATIENCE, sh } from "../harness/index.ts";
 import { createOutside, curl, SECRET } from "../network/outside.ts";
@@ -217,6 +218,26 @@ test("programs and changed files are told with their commands, and bursts are fo
   expect(new Set(kindsOf(last))).toEqual(new Set(["file.changed"]));
   expect(last.reduce((sum, { data }) => sum + Number(data.added), 0)).toBe(10_000);
   expect((await machine.timeline.page({ search: "many" })).items).toEqual([]);
+});
+
+test("a change names the snapshot before it, even one taken while a survey was waiting", async ({
+  server,
+  machine,
+}) => {
+  const files = () => machine.timeline.list({ kind: "file.changed" }).toArray();
+  await sh(machine, ": > first");
+  await expect.poll(files, PATIENCE).not.toEqual([]);
+  const surveyor = Number(await run("pgrep", ["-P", String(server.pid()), "-f", '"job":"survey"']));
+  process.kill(surveyor, "SIGSTOP");
+  onTestFinished(() => void process.kill(surveyor, "SIGCONT"));
+  await sh(machine, "true");
+  // This asks for a survey, and gives up waiting for it.
+  await files();
+  const snapshot = await machine.snapshot();
+  await sh(machine, ": > second");
+  process.kill(surveyor, "SIGCONT");
+  await expect.poll(async () => changesIn(await files()), PATIENCE).toContain("added /root/second");
+  expect((await files()).at(-1)?.data.snapshotId).toBe(snapshot.id);
 });
 
 test("a machine that floods the host with programs is told so, and hides none of another's", async ({

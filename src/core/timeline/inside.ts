@@ -1,5 +1,5 @@
 // Turns what the host saw inside a machine into events, each with the commands that were running.
-import { type ChangedPath, type Period, type ProgramReport, TICK_MS } from "../../host/interface/observer.ts";
+import type { ChangedPath, Period, ProgramReport } from "../../host/interface/observer.ts";
 import type { Database } from "../../store/store.ts";
 import type { CommandRow } from "../commands/rows.ts";
 import { timeOf } from "../pages.ts";
@@ -63,12 +63,6 @@ async function snapshotBefore(db: Database, latest: string | null, time: number)
   return null;
 }
 
-/** A stamp can be older than the command that made the change, and than a snapshot taken just before that command. */
-export function startOf(period: Period, commands: Pick<CommandRow, "createdAt">[]): number {
-  const first = commands[0]?.createdAt ?? period.from;
-  return first > period.from && first <= period.from + TICK_MS ? first : period.from;
-}
-
 export async function fileEvents(
   db: Database,
   { machineId, snapshotId }: { machineId: string; snapshotId: string | null },
@@ -88,15 +82,14 @@ export async function fileEvents(
   const events: NewEvent[] = [];
   for (const group of groups) {
     const total = (how: NonNullable<ChangedPath["change"]>): number => group.reduce((sum, each) => sum + each[how], 0);
-    const span = spanOf(group);
     const data = {
       added: total("added"),
       changed: total("changed"),
       deleted: total("deleted"),
       files: group.flatMap(({ path, change }) => (change ? { path, change } : [])),
       directories: group.flatMap(({ change, from: _from, to: _to, ...counts }) => (change ? [] : counts)),
-      snapshotId: await snapshotBefore(db, snapshotId, startOf(span, during(commands, span))),
-      ...(await contextOf(db, commands, span)),
+      snapshotId: await snapshotBefore(db, snapshotId, spanOf(group).from),
+      ...(await contextOf(db, commands, spanOf(group))),
     };
     events.push({ kind: "file.changed", machineId, data });
   }

@@ -1,6 +1,7 @@
 // Asks the host what has happened inside a machine, and records it. No command waits for this.
 import { TIERS } from "../../contract/tiers.ts";
 import { within } from "../../lib/waiting.ts";
+import type { Database } from "../../store/store.ts";
 import type { Row } from "../../store/tables.ts";
 import { system } from "../access/caller.ts";
 import type { Core } from "../core.ts";
@@ -25,22 +26,30 @@ async function recordPrograms(core: Core, machineId: string): Promise<void> {
   });
 }
 
+/** The machine, if that disk is still its own. */
+const holderOf = (db: Database, { machineId, diskId }: Row<"surveys">): Promise<MachineRow | undefined> =>
+  db.selectFrom("machines").selectAll().where("id", "=", machineId).where("diskId", "=", diskId).executeTakeFirst();
+
 /** The events and the mark are committed together, so that after a crash each change is recorded once. */
 async function recordFiles(core: Core, row: Row<"surveys">): Promise<number> {
   const { diskId, machineId, imageDigest, snapshotId, mark, generation } = row;
-  const found = await core.db.selectFrom("machines").selectAll().where("id", "=", machineId).executeTakeFirst();
-  const machine = found?.diskId === diskId ? found : undefined;
+  const machine = await holderOf(core.db, row);
   const isStill = !machine || (machine.state !== "starting" && !(await core.host.machines.status(machineId)));
   const surveyedAt = Date.now();
   const survey = await core.host.observer.survey({ diskId, imageDigest, snapshotId, mark, since: row.surveyedAt });
 
   await core.db.transaction().execute(async (db) => {
     const own = db.updateTable("surveys").where("diskId", "=", diskId);
-    const { numUpdatedRows } = await own.set({ mark: survey?.mark ?? mark, surveyedAt }).executeTakeFirst();
+    const now = await own
+      .set({ mark: survey?.mark ?? mark, surveyedAt })
+      .returning("lastSnapshotId")
+      .executeTakeFirst();
     // Its project was deleted meanwhile.
-    if (numUpdatedRows === 0n) return;
+    if (!now) return;
     if (isStill || !survey) await own.set({ open: 0 }).where("generation", "=", generation).execute();
-    const place = { machineId, snapshotId: machine ? machine.snapshotId : (row.lastSnapshotId ?? snapshotId) };
+    // Read again: the survey may have seen changes that follow a snapshot taken since it was asked for.
+    const holder = await holderOf(db, row);
+    const place = { machineId, snapshotId: holder ? holder.snapshotId : (now.lastSnapshotId ?? snapshotId) };
     const events = await fileEvents(db, place, survey?.changes ?? []);
     const reason = survey ? survey.missed : "the disk was removed before its last changes were read";
     if (reason) events.push({ kind: "file.missed", machineId, data: { reason } });

@@ -1,9 +1,6 @@
 // What a host sees happen inside a machine, with no help from the guest. Times are milliseconds since the epoch.
 import type { Change } from "../../contract/api/diff.ts";
 
-/** The kernel stamps files with the time of its last tick, so a change can be this much later than its stamp. */
-export const TICK_MS = 10;
-
 /** It happened no earlier than `from`, and no later than `to`. */
 export interface Period {
   from: number;

@@ -1,8 +1,10 @@
 // What differs between two lists of a disk's files, folded to a size that a person can read.
 import { isBootDirectory } from "../diff/noise.ts";
-import { type ChangedPath, type Period, TICK_MS } from "../interface/observer.ts";
+import type { ChangedPath, Period } from "../interface/observer.ts";
 import { DIRECTORY, type FileList, WHITEOUT } from "./file-list.ts";
 
+/** The kernel stamps files with the time of its last tick. */
+const TICK_MS = 10;
 const LINES = 100;
 
 type How = NonNullable<ChangedPath["change"]>;
