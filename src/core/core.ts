@@ -8,6 +8,7 @@ import { createRunningEvals, type RunningEvals } from "./eval/running.ts";
 import type { Fleet } from "./hosts/fleet.ts";
 import { type Activity, createActivity } from "./machines/activity.ts";
 import { createOperations, type Operations } from "./machines/operations.ts";
+import type { ReadyMachines } from "./machines/ready.ts";
 import type { ObjectSettings } from "./objects/rows.ts";
 import { createOpenPasses, type OpenPasses } from "./ports/open-passes.ts";
 import type { PreviewSettings } from "./previews/addresses.ts";
@@ -43,6 +44,8 @@ export interface Core {
   /** In a fleet, a router over its hosts. */
   host: Host;
   fleet?: Fleet;
+  /** A fleet keeps none. */
+  ready?: ReadyMachines;
   log: Logger;
   settings: CoreSettings;
   vault: Vault;

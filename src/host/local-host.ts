@@ -16,6 +16,7 @@ import { findBun, installGuestTools, SFTP_SERVER } from "./guest/tools.ts";
 import { hostImages } from "./images/index.ts";
 import { BASE_IMAGE, openImages } from "./images/store.ts";
 import type { Host } from "./interface/host.ts";
+import type { UnclaimedDisks } from "./interface/storage.ts";
 import { cgroupAt, findCgroupLayout } from "./linux/cgroups.ts";
 import { bootsDirectory, homeCgroup } from "./machines/boot-record.ts";
 import { openBoots } from "./machines/boots.ts";
@@ -30,6 +31,7 @@ import { removeUnusedVmFiles } from "./runtimes/microvm/shared-files.ts";
 import { createUnfolder } from "./runtimes/microvm/unfold.ts";
 import { openDisks } from "./storage/disks.ts";
 import { openPool, type PoolSettings } from "./storage/pool.ts";
+import { unclaimedDisks } from "./storage/unclaimed.ts";
 import { openVolumes } from "./volumes/index.ts";
 
 /** Machines inherit this process's hard limit, and cannot raise it. This one is systemd's default. */
@@ -54,7 +56,7 @@ export async function openLocalHost(options: {
   /** The directory of the built guest.js and gateway.js. */
   programs: string;
   leaseUntil?: number;
-}): Promise<Host & { network: Pick<Network, "openUntil"> }> {
+}): Promise<Host & { network: Pick<Network, "openUntil">; unclaimed: UnclaimedDisks }> {
   const { home, log, programs } = options;
 
   await raiseFileLimit(log);
@@ -120,6 +122,7 @@ export async function openLocalHost(options: {
     }),
     images: hostImages({ home, pool, images, walker, programs, hostsOwn: base.digest }),
     storage,
+    unclaimed: unclaimedDisks(pool),
     volumes,
     machines: boots,
     sftpServer: SFTP_SERVER,

@@ -66,6 +66,7 @@ const Config = z.strictObject({
   allowPrivate: z.array(Range).default([]),
   logLevel: z.enum(["debug", "info", "warn", "error"]).default("info"),
   overcommit: z.number().min(0.01).default(20),
+  readyMachines: z.int().min(0).max(100).default(2),
   snapshotRetention: duration(1).default(30 * DAY),
   commandRetention: duration(1).default(30 * DAY),
   timelineRetention: duration(1).default(90 * DAY),

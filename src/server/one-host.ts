@@ -1,5 +1,6 @@
 // A server that runs its machines itself.
 import { type Core, createCore } from "../core/core.ts";
+import { openReadyMachines } from "../core/machines/ready.ts";
 import { shutDownMachines } from "../core/machines/recover.ts";
 import { startUpkeep } from "../core/upkeep.ts";
 import { vaultAt } from "../core/vault/key.ts";
@@ -35,13 +36,17 @@ export async function openOneHost(home: Home, config: Config): Promise<Opened> {
   });
   const core = createCore({ store, host: guard.protect(host), log, settings: config, vault: vaultAt(home.vaultKey) });
   await ensureFirstKey(core, home.adminKey);
+  const ready = await openReadyMachines(core, { size: config.readyMachines, marks: host.unclaimed });
+  core.ready = ready;
   const upkeep = await startUpkeep(core);
+  ready.fill();
   const watching = guard.watch(core);
   return {
     core,
     async stop({ down }) {
       upkeep[Symbol.dispose]();
       watching[Symbol.dispose]();
+      await ready[Symbol.asyncDispose]();
       if (down) await shutDownMachines(core);
     },
   };

@@ -71,6 +71,8 @@ interface MachineTable
     Bootable,
     PackagesColumn {
   accelerator: Accelerator | null;
+  /** A machine that was kept ready has an id of its own. This is the one that its request stood for, which a retry looks for. */
+  requestedId: string | null;
   projectId: string;
   name: string;
   /** What was last seen. `stopping` also asks that the present boot end, whatever is desired. */

@@ -67,7 +67,9 @@ export async function makeHome({ config, poolSize, images = [], runtimes }: Home
   );
   const home = homeAt(await scratchDirectory("test"));
   const directory = poolSize ? undefined : join(cache, "homes", basename(home.root));
-  const settings = (await updateConfig(home, { ...config, pool: { directory, maxSize: poolSize, reserve: 0 } })).pool;
+  // Most tests count disks and boots, so none is kept ready unless they ask.
+  const own = { readyMachines: 0, ...config, pool: { directory, maxSize: poolSize, reserve: 0 } };
+  const settings = (await updateConfig(home, own)).pool;
   const { root: pool } = await openPool({ home, settings });
 
   if (runtimes) await symlink(join(CACHE.root, "runtimes"), join(home.root, "runtimes"));

@@ -19,6 +19,7 @@ import { bootSpec } from "./boot-spec.ts";
 import { halt } from "./halt.ts";
 import { bootOf, change, type MachineRow } from "./rows.ts";
 import { archiveClock } from "./settings.ts";
+import { SPARE_GENERATION } from "./spares.ts";
 
 export interface Errand {
   by: Caller;
@@ -83,6 +84,12 @@ export async function converge(core: Core, machine: MachineRow, errand: Errand):
   // Memory does not outlast the host, so a machine that was asleep comes back running.
   if (!boot) return arrive(core, await start(core, row, errand), errand, "running");
 
+  // It was kept ready, and may not have been told yet whose it is.
+  if (row.state === "starting" && row.requestedId && row.generation === SPARE_GENERATION) {
+    await observeBoot(core, row);
+    await core.host.machines.apply(await bootSpec(core, row));
+    core.activity.touch(row.id);
+  }
   // An earlier server died in the middle of a live snapshot, or of a start from one.
   if (boot.paused) await core.host.machines.carryOn(bootOf(row));
   row = await noteResumed(core, errand.by, row, boot);

@@ -74,7 +74,8 @@ export async function createMachine(
   // Of several racing for one name, the first makes the machine and the others find it ready.
   return core.turns.take(`name:${caller.projectId}/${name}`, async () => {
     const existing = request.ifMissing ? await lookUpMachine(core.db, caller.projectId, name) : undefined;
-    if (existing && existing.id !== id) return { ...presentMachine(existing), created: false };
+    if (existing && existing.id !== id && existing.requestedId !== id)
+      return { ...presentMachine(existing), created: false };
 
     const capacity = await core.host.capacity();
     await using origin = await originOf(core, caller, request, capacity);
@@ -101,12 +102,13 @@ export async function createMachine(
       expiresAt: expiryOf(input.ttl ?? null),
       ephemeral: input.ephemeral,
       taskId: input.task,
+      anyId: true,
       async furnish(db, made) {
         await origin.furnish(db, made);
         await also?.(db, made);
         if (input.task) await joinTask(db, caller, made);
         await defineServices(db, made, input.services);
-        await saveNetwork(db, caller, id, network);
+        await saveNetwork(db, caller, made.id, network);
       },
     });
     return { ...presentMachine(row), created: true };

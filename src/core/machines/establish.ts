@@ -8,7 +8,7 @@ import { type Database, isUniqueViolation } from "../../store/store.ts";
 import type { StoredMount } from "../../store/tables/volumes.ts";
 import type { Caller } from "../access/caller.ts";
 import { copyKeys } from "../commands/keys.ts";
-import { type Core, holdUnrecorded } from "../core.ts";
+import { type Core, holdUnrecorded, inBackground } from "../core.ts";
 import { inheritEffects } from "../effects/speculation.ts";
 import { holdImage } from "../exports/images.ts";
 import { placeNew } from "../hosts/place.ts";
@@ -24,11 +24,15 @@ import { saveMounts } from "../volumes/mounts.ts";
 import { admit } from "./admission.ts";
 import { converge } from "./converge.ts";
 import { destroy } from "./delete.ts";
-import { lookUpMachine, type MachineRow, operate } from "./rows.ts";
+import type { Offer } from "./ready.ts";
+import { liveMachines, lookUpMachine, type MachineRow, operate } from "./rows.ts";
 import { archiveClock } from "./settings.ts";
+import { SPARE_GENERATION, type Spare, type SpareKind } from "./spares.ts";
 
 export interface Blueprint {
   id: string;
+  /** It may be a machine that was kept ready, which has an id of its own. */
+  anyId?: boolean;
   name: string;
   image: string;
   imageDigest: string;
@@ -63,7 +67,7 @@ function insert(
   core: Core,
   caller: Caller,
   plan: Blueprint,
-  disk: { diskId: string; host?: string | undefined },
+  place: { diskId: string; host?: string | undefined; generation?: number; requestedId?: string },
 ): Promise<MachineRow> {
   const { id, name, image, imageDigest, isolation, expiresAt, snapshotId = null, forkedFrom = null } = plan;
   return core.db.transaction().execute(async (db) => {
@@ -76,7 +80,7 @@ function insert(
         state: plan.archived ? "archived" : "starting",
         desired: plan.archived ? "archived" : "running",
         generation: 0,
-        ...disk,
+        ...place,
         image,
         imageDigest,
         isolation,
@@ -130,10 +134,45 @@ async function makeDiskAndRow(core: Core, caller: Caller, plan: Blueprint): Prom
   }
 }
 
+/** The disk and the boot are there already, and stay for the next request if this one is refused. */
+async function claimSpare(
+  core: Core,
+  caller: Caller,
+  plan: Blueprint,
+  offer: Offer,
+  spare: Spare,
+): Promise<MachineRow> {
+  const { machineId: id, diskId } = spare;
+  const place = { diskId, generation: SPARE_GENERATION, requestedId: plan.id };
+  try {
+    const row = await admit(core, { id, wanted: plan.settings.memory }, () =>
+      insert(core, caller, { ...plan, id }, place),
+    );
+    offer.use();
+    inBackground(core, "release a ready machine", spare.release());
+    return row;
+  } catch (error) {
+    // It keeps its mark, so the next start removes it if it turns out to have no row.
+    if (error instanceof CommitInDoubt) offer.use();
+    throw isUniqueViolation(error) ? nameTaken(plan.name) : error;
+  }
+}
+
+function spareKindFor(plan: Blueprint): SpareKind | undefined {
+  const isPlain = plan.isolation === "container" && !plan.snapshotId && !plan.mounts?.length;
+  return plan.anyId && isPlain ? { imageDigest: plan.imageDigest, memory: plan.settings.memory } : undefined;
+}
+
 /** Either the machine is ready, or nothing is left of it. If `plan.id` exists, an earlier try made it. */
 export async function establish(core: Core, caller: Caller, plan: Blueprint): Promise<MachineRow> {
-  const earlier = await lookUpMachine(core.db, caller.projectId, plan.id);
-  const made = earlier ?? (await makeDiskAndRow(core, caller, plan));
+  const earlier = await liveMachines(core.db)
+    .where((where) => where.or([where("id", "=", plan.id), where("requestedId", "=", plan.id)]))
+    .executeTakeFirst();
+  const kind = earlier ? undefined : spareKindFor(plan);
+  using offer = kind && core.ready?.offer(kind);
+  const spare = offer?.spare;
+  const made =
+    earlier ?? (await (spare ? claimSpare(core, caller, plan, offer, spare) : makeDiskAndRow(core, caller, plan)));
   try {
     if (plan.archived) await readMeter(core, made.id).then(() => core.store.flush());
     return await operate(core, made, (row, signal) => converge(core, row, { by: caller, signal }));

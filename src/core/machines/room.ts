@@ -2,7 +2,7 @@
 import { formatSize, MiB } from "../../contract/units.ts";
 import type { HostCapacity } from "../../host/interface/host.ts";
 
-const MEMORY_TO_START = 256 * MiB;
+export const MEMORY_TO_START = 256 * MiB;
 export const DISK_TO_CREATE = 128 * MiB;
 
 /** Why a machine of `wanted` bytes of memory cannot start, if it cannot. */

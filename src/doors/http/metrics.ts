@@ -26,6 +26,7 @@ export function createMetrics(core: Core): Metrics {
   const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
     new Gauge({ name, help, labelNames, registers });
   const machines = gauge("berth_machines", "Machines, by state.", "state");
+  const ready = gauge("berth_ready_machines", "Machines that are booted ahead, and wait for a create.");
   const commands = gauge("berth_commands_running", "Commands that have not ended.");
   const memory = gauge("berth_host_memory_available_bytes", "Memory that the host has available.");
   const disk = gauge("berth_pool_room_bytes", "What machines can still write.");
@@ -43,6 +44,7 @@ export function createMetrics(core: Core): Metrics {
       const [counts, capacity] = await Promise.all([countMachines(core), room]);
       for (const state of MachineState.options)
         machines.set({ state }, counts.find((row) => row.state === state)?.count ?? 0);
+      ready.set(core.ready?.count() ?? 0);
       commands.set(core.commands.count());
       memory.set(capacity.memoryAvailable);
       disk.set(capacity.diskRoom);

@@ -9,6 +9,7 @@ import { outputOf } from "../tools.ts";
 import { patience } from "../vm/kernel.ts";
 import { runGeneratorsAhead } from "./generators.ts";
 import { applyIdentity } from "./identity.ts";
+import { watchForRush } from "./rush.ts";
 import { type StandIn, standIn } from "./stand-ins.ts";
 import { UNIT_DIRECTORY, writeSystemdSettings } from "./systemd-settings.ts";
 
@@ -55,6 +56,7 @@ export function createBoot(): Boot {
   let isCancelled = false;
   let booting: Promise<void> | undefined;
   let control: StandIn | undefined;
+  let looksForLull = false;
   let bootAt = Infinity;
   let timer: Timer | undefined;
 
@@ -104,6 +106,18 @@ export function createBoot(): Boot {
     timer = setTimeout(() => void bootIfThereIsRoom(), delayMs);
   }
 
+  /** Other machines' first commands go first too. The timer from `release` bounds the wait. */
+  function bootAfterRush(): void {
+    if (phase !== "deferred" || looksForLull) return;
+    looksForLull = true;
+    const wasRush = watchForRush();
+    setTimeout(() => {
+      looksForLull = false;
+      if (wasRush()) bootAfterRush();
+      else bootIn(0);
+    }, AFTER_FIRST_COMMAND_MS * patience());
+  }
+
   async function bootIfThereIsRoom(): Promise<void> {
     if (phase !== "deferred") return;
     if (await hasRoomForProcesses()) return await boot();
@@ -133,6 +147,7 @@ export function createBoot(): Boot {
   return {
     configure(settings) {
       applyIdentity(settings);
+      if (settings.unclaimed) return;
       if (phase === "unconfigured") release(settings);
       configured.resolve();
     },
@@ -142,7 +157,7 @@ export function createBoot(): Boot {
       if (holdCommands || NEEDS_SYSTEMD.test(shell ?? argv?.join(" ") ?? ""))
         await Promise.race([boot(), cancelled.promise]);
     },
-    commandEnded: () => bootIn(AFTER_FIRST_COMMAND_MS),
+    commandEnded: bootAfterRush,
     cancel,
     powerOff() {
       cancel();

@@ -45,6 +45,8 @@ export interface BootSpec extends BootRef, DiskRef {
   policy: Policy;
   services: ServiceSpec[];
   mounts?: MountSpec[];
+  /** It is kept ready. It starts nothing, not even systemd, until a spec without this gives it its name. */
+  unclaimed?: boolean;
 }
 
 /**

@@ -37,3 +37,13 @@ export interface HostStorage {
   /** Resolves once the space of what was removed is back with the host. It also happens by itself, later. */
   reclaim(): Promise<void>;
 }
+
+/**
+ * The disks of machines that are kept ready. The marks are in the pool, because an old copy of the database would
+ * name disks that have been claimed since, and hold somebody's work.
+ */
+export interface UnclaimedDisks {
+  list(): Promise<DiskRef[]>;
+  mark(disk: DiskRef): Promise<void>;
+  unmark(disk: DiskRef): Promise<void>;
+}

@@ -50,6 +50,8 @@ export async function holdBoot(options: {
   record: BootRecord;
   spec: BootSpec;
   asleep: boolean;
+  /** An earlier server started it, with limits that may have changed since. */
+  adopted: boolean;
   onLost(reason: string): void;
 }): Promise<Boot> {
   const { site, record } = options;
@@ -68,6 +70,7 @@ export async function holdBoot(options: {
   const image = site.images.rootOf(spec.imageDigest);
   let network = await site.network.guestSetup(spec.policy, image);
   let frozen = options.asleep;
+  let limitsInForce = options.adopted ? undefined : spec.limits;
 
   async function greet(connection: GuestConnection): Promise<void> {
     const machineId = createHash("sha256").update(record.machineId).digest("hex").slice(0, 32);
@@ -77,6 +80,7 @@ export async function holdBoot(options: {
         machineId,
         files: network.files,
         waitForBoot: record.waitForBoot,
+        unclaimed: spec.unclaimed,
         commandIds: record.resuming?.commandIds,
         ...instance.settings?.(spec.limits),
       }),
@@ -123,10 +127,14 @@ export async function holdBoot(options: {
     greet: async () => greet(await boot.agent.connection()),
 
     async change(next, cores) {
-      if (TIERS[record.isolation].resize) await resize(next.limits, cores);
-      await site.pool.quotas.limit(accountOf(site.pool, spec), allowanceOf(next).disk);
+      if (!isDeepStrictEqual(limitsInForce, next.limits)) {
+        limitsInForce = undefined;
+        if (TIERS[record.isolation].resize) await resize(next.limits, cores);
+        await site.pool.quotas.limit(accountOf(site.pool, spec), allowanceOf(next).disk);
+        limitsInForce = next.limits;
+      }
       const resized = !isDeepStrictEqual(spec.limits, next.limits);
-      const known = () => [network, spec.services, instance.settings?.(spec.limits)];
+      const known = () => [network, spec.unclaimed, spec.services, instance.settings?.(spec.limits)];
       const before = known();
       await site.network.setPolicy(record.machineId, next.policy);
       spec = next;

@@ -79,9 +79,11 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
 
   async function hold(spec: BootSpec, found: { record: BootRecord; asleep: boolean }): Promise<Boot> {
     const ref = { machineId: spec.machineId, generation: spec.generation };
+    const adopted = unadopted.has(spec.machineId);
     const boot = await holdBoot({
       site,
       spec,
+      adopted,
       ...found,
       onLost(reason) {
         if (boot.stopping.signal.aborted) return;
@@ -92,7 +94,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
         );
       },
     });
-    await site.programs.watch(spec, { adopted: unadopted.has(spec.machineId) });
+    await site.programs.watch(spec, { adopted });
     boots.set(spec.machineId, boot);
     unadopted.delete(spec.machineId);
     return boot;

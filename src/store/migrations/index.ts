@@ -12,6 +12,7 @@ import { microvm } from "./microvm.ts";
 import { network } from "./network.ts";
 import { objects } from "./objects.ts";
 import { readers } from "./readers.ts";
+import { ready } from "./ready.ts";
 import { rebuild } from "./rebuild.ts";
 import { sandboxes } from "./sandboxes.ts";
 import { servers } from "./servers.ts";
@@ -45,4 +46,5 @@ export const MIGRATIONS: Record<string, (schema: SchemaModule, db: Kysely<Tables
   "020-objects": objects,
   "021-servers": servers,
   "022-hosts": hosts,
+  "023-ready": ready,
 };
