@@ -1,8 +1,10 @@
 // How soon a machine answers: new, running, asleep and archived.
 import { strictEqual } from "node:assert";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Machine } from "@berth/sdk";
 import { run } from "../src/lib/programs.ts";
+import { updateConfig } from "../src/server/config.ts";
 import { ROOT, type TestServer } from "../test/harness/server.ts";
 import type { Docker } from "./docker.ts";
 import { type Measure, sample, timed } from "./samples.ts";
@@ -27,23 +29,49 @@ export async function timedOnce<T>(make: () => Promise<T>, remove: (made: T) => 
   return took;
 }
 
-export async function* starts({ berth, home }: TestServer, docker: Docker): AsyncGenerator<Measure> {
-  for (const [count, runs] of [
-    [1, 20],
-    [20, 3],
-  ] as const) {
-    const several = <T>(make: () => Promise<T>, remove: (made: T) => Promise<unknown>): Promise<number[]> =>
-      sample(runs, () =>
-        timedOnce(
-          () => Promise.all(Array.from({ length: count }, make)),
-          (made) => Promise.all(made.map(remove)),
-        ),
+const READY_BY_DEFAULT = 2;
+const SETTLE_MS = 100;
+
+/** Starts the server again, with that many machines kept ready. The result waits until they are. */
+async function keepReady(server: TestServer, count: number): Promise<() => Promise<void>> {
+  await server.stop("SIGTERM");
+  await updateConfig(server.home, { readyMachines: count });
+  await server.start();
+  const isFull = async (): Promise<boolean> =>
+    (await (await server.fetch("/metrics")).text()).includes(`\nberth_ready_machines ${count}\n`);
+  return async () => {
+    do await sleep(SETTLE_MS);
+    while (!(await isFull()));
+    await sleep(SETTLE_MS);
+  };
+}
+
+async function* creates(server: TestServer, docker: Docker): AsyncGenerator<Measure> {
+  for (const { name, ready, count, runs, warmUp } of [
+    {
+      name: "Create from the pool of ready machines, to first output",
+      ready: READY_BY_DEFAULT,
+      count: 1,
+      runs: 30,
+      warmUp: 10,
+    },
+    { name: "20 creates at once, to the last first output", ready: READY_BY_DEFAULT, count: 20, runs: 3, warmUp: 1 },
+    { name: "Create with the pool off, to first output", ready: 0, count: 1, runs: 20, warmUp: 3 },
+  ]) {
+    const settle = await keepReady(server, ready);
+    const several = <T>(make: () => Promise<T>, remove: (made: T) => Promise<unknown>): Promise<number[]> => {
+      const makeAll = (): Promise<T[]> => Promise.all(Array.from({ length: count }, make));
+      return sample(
+        runs,
+        () => settle().then(() => timedOnce(makeAll, (made) => Promise.all(made.map(remove)))),
+        warmUp,
       );
+    };
     yield {
-      name: count === 1 ? "Create, to first output" : `${count} creates at once, to the last first output`,
+      name,
       unit: "ms",
       berth: await several(
-        () => berth.machines.create().then(firstOutput),
+        () => server.berth.machines.create().then(firstOutput),
         (machine) => machine.delete(),
       ),
       peer: {
@@ -55,6 +83,11 @@ export async function* starts({ berth, home }: TestServer, docker: Docker): Asyn
       },
     };
   }
+}
+
+export async function* starts(server: TestServer, docker: Docker): AsyncGenerator<Measure> {
+  const { berth, home } = server;
+  yield* creates(server, docker);
 
   const [machine, container] = [await berth.machines.create(), await docker.start()];
   await machine.exec("systemctl is-system-running --wait");
