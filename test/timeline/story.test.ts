@@ -258,7 +258,10 @@ while True:
   await expect.poll(gaps, { ...PATIENCE, interval: 500 }).not.toEqual([]);
   await other.exec(["uptime"]);
   await flooding.kill();
-  expect(await other.timeline.list({ kind: "program", search: "uptime" }).toArray()).toHaveLength(1);
+  // The search also finds what systemd started while that command ran.
+  const found = await other.timeline.list({ kind: "program", search: "uptime" }).toArray();
+  const programs = found.flatMap(({ data }) => data.programs as { path: string; count: number }[]);
+  expect(programs.filter(({ path }) => path === "/usr/bin/uptime")).toEqual([{ path: "/usr/bin/uptime", count: 1 }]);
   expect(await other.timeline.list({ kind: "program.missed" }).toArray()).toEqual([]);
 });
 
