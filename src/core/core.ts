@@ -105,7 +105,7 @@ export function inBackground(core: Core, what: string, work: Promise<unknown>): 
  */
 export async function holdUnrecorded(core: Core, id: string): Promise<Disposable> {
   core.unrecorded.add(id);
-  // A full disk must not stop a deletion. Without its mark, the leftover waits for `berth prune`.
+  // A full disk must not stop a deletion. Without its mark, the leftover waits for `berth prune --leftovers`.
   const mark = core.db
     .insertInto("inTransit")
     .values({ id })

@@ -46,8 +46,10 @@ const FleetHosts = z
 
 export const FleetSettings = z.strictObject({ hosts: FleetHosts.optional(), lease: duration(2, 3600).default(60) });
 
+const retention = duration(1, 36_500 * DAY);
+
 /** docs/configuration.md describes each setting. */
-const Config = z.strictObject({
+export const Config = z.strictObject({
   version: z.literal(1, "is newer than this Berth understands").default(1),
   listen: Address.prefault("127.0.0.1:7420"),
   sshListen: Address.prefault("127.0.0.1:7422"),
@@ -67,9 +69,9 @@ const Config = z.strictObject({
   logLevel: z.enum(["debug", "info", "warn", "error"]).default("info"),
   overcommit: z.number().min(0.01).default(20),
   readyMachines: z.int().min(0).max(100).default(2),
-  snapshotRetention: duration(1).default(30 * DAY),
-  commandRetention: duration(1).default(30 * DAY),
-  timelineRetention: duration(1).default(90 * DAY),
+  snapshotRetention: retention.default(30 * DAY),
+  commandRetention: retention.default(30 * DAY),
+  timelineRetention: retention.default(90 * DAY),
   timelineWatch: z.array(z.enum(["programs", "files"])).default(["programs", "files"]),
   commandLogSpace: size(MiB).default(4 * GiB),
   buildGrace: duration(2, DAY).default(30),
