@@ -31,7 +31,7 @@ test("a machine from the pool is what was asked for, and cannot be told from one
     disk: "64M",
     env: { COLOUR: "teal" },
     secrets: ["TOKEN=token"],
-    services: { tick: { run: "touch /root/ticked; exec sleep infinity" } },
+    services: { tick: { shell: "touch /root/ticked; exec sleep infinity" } },
   };
   const waiting = await ready(server);
   expect(await berth.machines.list().toArray()).toEqual([]);
