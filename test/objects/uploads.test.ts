@@ -7,9 +7,9 @@ import { MiB } from "../../src/contract/units.ts";
 import { openImages } from "../../src/host/images/store.ts";
 import { run } from "../../src/lib/programs.ts";
 import { rememberedUrl } from "../../src/server/database.ts";
-import { openStore } from "../../src/store/store.ts";
+import { type Database, openStore } from "../../src/store/store.ts";
 import { cliWith } from "../clients/cli.ts";
-import { PATIENCE, sh, testWith } from "../harness/index.ts";
+import { PATIENCE, sh, type TestServer, testWith } from "../harness/index.ts";
 import { startS3, type TestS3 } from "../harness/s3.ts";
 import { describeDisk, diskIn, inPool, objectsUnder, smallMachine, spoil, startWire } from "./fixtures.ts";
 
@@ -40,6 +40,17 @@ const folderOf = async (berth: Berth) => {
   const project = (await berth.projects.list().toArray()).find((each) => each.name === name)!;
   return (await objectsUnder(s3, "home/")).filter(({ key }) => key.includes(`/${project.id}/`));
 };
+
+/** Makes the database as it was before the wire was cut. The snapshots that it loses are those that wait for an upload. */
+async function putBack(server: TestServer, edit: (db: Database) => Promise<unknown>) {
+  await server.stop("SIGTERM");
+  {
+    await using store = await openStore(rememberedUrl(server.home) ?? server.home.database);
+    await edit(store.db);
+    await store.db.deleteFrom("snapshots").where("uploadId", "is", null).execute();
+  }
+  await server.start();
+}
 
 test("a machine comes back whole from object storage alone, and each upload sends only what changed", async ({
   server,
@@ -163,22 +174,46 @@ test("an outage and a crash in the middle of an upload lose nothing, and hold no
   await waiting.says("berth: still trying: cannot fetch the disk");
   wire.mend();
   expect(await waiting.ended).toMatchObject({ code: 0 });
-  expect(await sh(machine, "sha256sum big; echo newer >note")).toBe(sum);
+  expect(await sh(machine, "sha256sum big")).toBe(sum);
   expect(await inPool(server, "scratch")).toEqual([]);
+});
 
-  // A database that is put back to before the fetch knows nothing of the disk's newer work.
+test("a database that is put back to an earlier time costs no newer work", async ({ server, berth }) => {
+  const machine = await smallMachine(server);
+  await sh(machine, "echo older >note");
+  await machine.archive();
+  await expect.poll(() => uploadOf(berth, machine), PATIENCE).toMatchObject({ state: "uploaded" });
+
+  // It takes the disk for uploaded, although the machine has run since.
+  await sh(machine, "echo newer >note");
   wire.cutAfter(0);
   await machine.archive();
-  await server.stop("SIGTERM");
-  {
-    await using store = await openStore(rememberedUrl(server.home) ?? server.home.database);
-    await store.db
+  await putBack(server, (db) =>
+    db
       .updateTable("machines")
-      .set((set) => ({ droppedDiskId: set.ref("diskId") }))
-      .execute();
-  }
-  await server.start();
-  expect(await sh(impatient.machines.ref(machine.id), "cat note")).toBe("newer");
+      .set((set) => ({ generation: set("generation", "-", 1), uploadError: null }))
+      .execute(),
+  );
+  wire.mend();
+  expect(await berth.storage.offload({ machine: machine.id })).toEqual({ disks: 1, snapshots: 0 });
+  expect(await sh(machine, "cat note; echo newest >note")).toBe("newer");
+
+  // It takes the disk for dropped, and has never heard of the snapshot.
+  wire.cutAfter(0);
+  const { id: unknown } = await machine.snapshot();
+  await machine.archive();
+  await putBack(server, (db) =>
+    db
+      .updateTable("machines")
+      .set((set) => ({ droppedDiskId: set.ref("diskId"), snapshotId: null }))
+      .execute(),
+  );
+  const cli = cliWith({ BERTH_URL: server.url, BERTH_API_KEY: server.adminKey });
+  expect(await cli.ok("prune")).toMatch(new RegExp(`does not know .*${unknown}`));
+  expect(await inPool(server, "snapshots")).toContain(unknown);
+  await cli.ok("prune", "--leftovers");
+  expect(await inPool(server, "snapshots")).toEqual([]);
+  expect(await sh(machine, "cat note")).toBe("newest");
   wire.mend();
 });
 

@@ -9,8 +9,9 @@ import { MiB } from "../../src/contract/units.ts";
 import { BASE_IMAGE } from "../../src/host/images/store.ts";
 import { detach, mount } from "../../src/host/linux/mounts.ts";
 import { openPool } from "../../src/host/storage/pool.ts";
+import { bucketCacheOf } from "../../src/host/volumes/bucket-cache.ts";
 import { type Home, homeAt } from "../../src/lib/home.ts";
-import { updateConfig } from "../../src/server/config.ts";
+import { readConfig, updateConfig } from "../../src/server/config.ts";
 import { berth } from "./launcher.ts";
 import { addImage, scratchDirectory, scratchPool } from "./scratch-pool.ts";
 
@@ -99,6 +100,24 @@ test("uninstall does not reach into something that is mounted in the home", asyn
     stderr: expect.stringContaining("still mounted"),
   });
   expect(await readdir(target)).toEqual(["kept"]);
+});
+
+test("uninstall gives up writes that have not reached their bucket only when told to", async () => {
+  const home = await seededHome();
+  const owner = { machineId: "m-1", index: 0, projectId: "p-1" };
+  const bucket = { source: "s3://photos/2026", location: "photos/2026", secret: "PHOTOS", limit: 64 * MiB };
+  const pool = await openPool({ home, settings: (await readConfig(home)).pool });
+  const cache = bucketCacheOf(pool, { version: 1, id: "b-1-0", ...owner, ...bucket });
+  await cache.ensure(0);
+  await writeFile(join(cache.notes, "cat.jpg"), JSON.stringify({ Size: 7, Dirty: true }));
+
+  expect(await berth(home, "uninstall", "--yes")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("writes to s3://photos/2026 have not been sent"),
+  });
+  expect(existsSync(home.poolFile)).toBe(true);
+  expect(await berth(home, "uninstall", "--yes", "--discard-unsent")).toMatchObject({ code: 0 });
+  expect(existsSync(home.root)).toBe(false);
 });
 
 test("down does not signal a process that has the number in a stale pid file", async () => {

@@ -7,8 +7,8 @@ import type { Api } from "./wire/api.ts";
 export interface Storage {
   /** Where the space is, and what can be freed. */
   report(options?: CallOptions): Promise<StorageReport>;
-  /** Frees what has expired or is unused. */
-  prune(options?: { dryRun?: boolean } & CallOptions): Promise<PruneResult>;
+  /** Frees what has expired or is unused. With `leftovers`, also data that the database does not know. */
+  prune(options?: { dryRun?: boolean; leftovers?: boolean } & CallOptions): Promise<PruneResult>;
   /** Keeps an archived machine with its snapshots, or one snapshot, in object storage alone until it is next needed. */
   offload(what: ({ machine: string } | { snapshot: string }) & CallOptions): Promise<OffloadResult>;
 }

@@ -18,6 +18,7 @@ export function registerStorage(program: Command): void {
     .command("prune")
     .description("free expired snapshots, unused images and old logs")
     .option("--dry-run", "only list what would go")
+    .option("--leftovers", "also delete disks, snapshots and volumes that the database does not know")
     .option(...JSON_FLAG)
     .action(prune);
 
@@ -38,10 +39,21 @@ const MEANINGS = {
 
 const totalOf = (garbage: Garbage[]) => formatSize(garbage.reduce((sum, item) => sum + item.bytes, 0));
 
+const isLeftover = ({ kind }: Garbage): boolean => kind === "leftover";
+
+function describeLeftovers(leftovers: Garbage[]): string[] {
+  if (leftovers.length === 0) return [];
+  return [
+    `The database does not know ${leftovers.map(({ name }) => name).join(", ")}.`,
+    "If it was put back to an earlier time, that is newer work. If not, `berth prune --leftovers` deletes it.",
+  ];
+}
+
 async function showSpace({ json }: JsonFlag) {
   const report = await connect().storage.report();
   if (json) return printJson(report);
-  const { pool, areas, machines, objects, freeable } = report;
+  const { pool, areas, machines, objects } = report;
+  const freeable = report.freeable.filter((item) => !isLeftover(item));
   const byMachine = table(machines, {
     MACHINE: (machine) => machine.name,
     PROJECT: (machine) => machine.project,
@@ -61,13 +73,14 @@ async function showSpace({ json }: JsonFlag) {
     ...(objects ? ["", ...describeObjects(objects)] : []),
     "",
     freeable.length > 0 ? `\`berth prune\` can free about ${totalOf(freeable)}.` : "There is nothing to prune.",
+    ...describeLeftovers(report.freeable.filter(isLeftover)),
   ]);
 }
 
-async function prune({ dryRun, json }: JsonFlag & { dryRun?: boolean }) {
-  const result = await connect().storage.prune({ dryRun });
+async function prune({ json, dryRun, leftovers }: JsonFlag & { dryRun?: boolean; leftovers?: boolean }) {
+  const result = await connect().storage.prune({ dryRun, leftovers });
   if (json) return printJson(result);
-  const { removed, freed } = result;
+  const { removed, kept, freed } = result;
   const rows = table(removed, {
     KIND: (item) => item.kind,
     NAME: (item) => item.name,
@@ -78,5 +91,6 @@ async function prune({ dryRun, json }: JsonFlag & { dryRun?: boolean }) {
     dryRun
       ? `This would free about ${totalOf(removed)}, and hand back at once what was deleted in the last minute.`
       : `Gave ${formatSize(freed)} back to the host.`,
+    ...describeLeftovers(kept),
   ]);
 }

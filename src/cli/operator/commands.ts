@@ -3,6 +3,7 @@ import { registerFleet } from "./commands-fleet.ts";
 import { registerSafekeeping } from "./commands-safekeeping.ts";
 import type { QuickstartOptions } from "./quickstart.ts";
 import type { SetupOptions } from "./setup.ts";
+import type { UninstallOptions } from "./uninstall.ts";
 
 const withPoolOptions = (command: Command) =>
   command
@@ -63,5 +64,6 @@ export function registerOperatorCommands(program: Command): void {
     .command("uninstall")
     .description("stop everything, and delete this home with all its machines, snapshots and keys")
     .option("-y, --yes", "delete without asking")
-    .action(async (options: { yes?: boolean }) => (await import("./uninstall.ts")).uninstall(options));
+    .option("--discard-unsent", "also give up writes that have not reached a mounted bucket")
+    .action(async (options: UninstallOptions) => (await import("./uninstall.ts")).uninstall(options));
 }

@@ -14,6 +14,7 @@ import { classifyHome, entriesOf, lockHome, MARKER, notAHome } from "./home-dire
 import { COMMAND_LINK, inClone, unlinkCommand } from "./installation.ts";
 import { requireRoot } from "./privilege.ts";
 import { removeUnits } from "./systemd.ts";
+import { refuseUnsentWrites } from "./unsent-writes.ts";
 
 /** All that Berth puts at the top of a pool. `format` goes last, so that an interrupted uninstall can be repeated. */
 const POOL_ENTRIES = [
@@ -28,7 +29,12 @@ const POOL_ENTRIES = [
 ];
 const SUBVOLUME_INODE = 256;
 
-export async function uninstall(options: { yes?: boolean }): Promise<void> {
+export interface UninstallOptions {
+  yes?: boolean;
+  discardUnsent?: boolean;
+}
+
+export async function uninstall(options: UninstallOptions): Promise<void> {
   requireRoot("uninstall");
   const home = homeAt();
   const kind = await classifyHome(home);
@@ -46,6 +52,7 @@ export async function uninstall(options: { yes?: boolean }): Promise<void> {
   await using _lock = await lockHome(home);
   await down(home);
   await requireNoMounts(doomed);
+  if (!options.discardUnsent) await refuseUnsentWrites(home, pool);
   if (await removeUnits(home)) step("Removed the systemd units");
   if (await unlinkCommand(home)) step(`Removed ${COMMAND_LINK}`);
   if (pool) await deleteEntries(pool, POOL_ENTRIES, deleteFromPool);

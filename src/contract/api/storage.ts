@@ -40,15 +40,28 @@ export const StorageReport = z
       z.object({ id: z.string(), name: z.string(), project: z.string(), bytes: z.int(), limit: z.int() }),
     ),
     objects: ObjectReport.nullable().describe("Null if there is no object storage."),
-    freeable: z.array(Garbage).describe("What `prune` would remove."),
+    freeable: z.array(Garbage).describe("What `prune` would remove, with `leftovers`."),
   })
   .meta({ id: "StorageReport", description: "All sizes are bytes." });
 export type StorageReport = z.output<typeof StorageReport>;
 
 export const PruneResult = z
-  .object({ removed: z.array(Garbage), freed: z.int().describe("Bytes given back to the host.") })
+  .object({
+    removed: z.array(Garbage),
+    kept: z.array(Garbage).describe("Leftovers, unless they were asked for."),
+    freed: z.int().describe("Bytes given back to the host."),
+  })
   .meta({ id: "PruneResult" });
 export type PruneResult = z.output<typeof PruneResult>;
+
+const Prune = z.strictObject({
+  dryRun: z.boolean().default(false),
+  leftovers: z
+    .boolean()
+    .default(false)
+    .describe("Also the disks, snapshots and volumes that the database does not know. They may be newer than it is."),
+});
+export type Prune = z.output<typeof Prune>;
 
 export const storageRoutes = {
   listImages: { method: "GET", path: "/v1/images", summary: "List images", query: PageQuery, response: page(Image) },
@@ -62,7 +75,7 @@ export const storageRoutes = {
     method: "POST",
     path: "/v1/storage/prune",
     summary: "Free what has expired or is unused. For the operator",
-    body: z.strictObject({ dryRun: z.boolean().default(false) }),
+    body: Prune,
     response: PruneResult,
   },
 } as const satisfies Routes;

@@ -4,7 +4,7 @@ import type { Host } from "../../host/interface/host.ts";
 import type { Database } from "../../store/store.ts";
 import type { Caller } from "../access/caller.ts";
 import { type Core, holdUnrecorded } from "../core.ts";
-import { change, type MachineRow, operate } from "../machines/rows.ts";
+import { change, diskOf, type MachineRow, operate } from "../machines/rows.ts";
 import { measured, type SnapshotRow } from "../snapshots/rows.ts";
 import { record } from "../timeline/record.ts";
 import { readMeterSoon } from "../usage/meter.ts";
@@ -35,10 +35,10 @@ async function distrust(db: Database, uploadId: string): Promise<void> {
 
 async function verify(core: Core, by: Caller, host: Host, it: { uploadId: string; machineId: string; what: string }) {
   const upload = await uploadById(core.db, it.uploadId);
-  if (!upload) return false;
+  if (!upload) return undefined;
   try {
     await host.objects.verify(upload, core.operations.closed);
-    return true;
+    return upload;
   } catch (cause) {
     if (!hasCode(cause, "invalid_archive")) throw cause;
     await core.db.transaction().execute(async (db) => {
@@ -56,10 +56,17 @@ async function verify(core: Core, by: Caller, host: Host, it: { uploadId: string
 export async function dropDisk(core: Core, by: Caller, machine: MachineRow, host: Host = core.host): Promise<boolean> {
   const { id: machineId, uploadId, diskId } = machine;
   if (!uploadId || isDropped(machine) || !isUploaded(machine)) return false;
-  if (!(await verify(core, by, host, { uploadId, machineId, what: `the disk of machine "${machine.name}"` })))
-    return false;
+  const upload = await verify(core, by, host, { uploadId, machineId, what: `the disk of machine "${machine.name}"` });
+  if (!upload) return false;
+  // The rows cannot tell: a database that was put back to an earlier time knows nothing of the boots since.
+  const outgrown = await host.objects.differs({ upload, disk: diskOf(machine) }, core.operations.closed);
   return operate(core, machine, async (row) => {
     if (row.uploadId !== uploadId || isDropped(row) || !isUploaded(row)) return false;
+    if (outgrown) {
+      // It now counts as an earlier back-up of this disk, so another is due.
+      await change(core.db, row, { uploadOf: diskId });
+      return false;
+    }
     using _unrecorded = await holdUnrecorded(core, diskId);
     await core.db.transaction().execute(async (db) => {
       const dropped = await change(db, row, { droppedDiskId: diskId, uploadError: null });

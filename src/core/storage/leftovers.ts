@@ -51,5 +51,5 @@ export async function clearUpAfterCrash(core: Core): Promise<void> {
     await core.db.deleteFrom("inTransit").where("id", "=", id).execute();
   const unknown = Object.values(await findLeftovers(core)).flat();
   if (unknown.length > 0)
-    core.log.warn({ unknown }, "the pool holds data that the database does not know; `berth prune` deletes it");
+    core.log.warn({ unknown }, "the pool holds data that the database does not know: see docs/storage.md");
 }

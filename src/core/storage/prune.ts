@@ -1,4 +1,4 @@
-import type { Garbage, PruneResult } from "../../contract/api/storage.ts";
+import type { Garbage, Prune, PruneResult } from "../../contract/api/storage.ts";
 import { unless } from "../../lib/system-errors.ts";
 import { type Caller, requireOperator } from "../access/caller.ts";
 import { expiredLogs } from "../commands/retention.ts";
@@ -11,6 +11,13 @@ import { removeImageIfUnused, unusedImages } from "./images.ts";
 import { findLeftovers, removeLeftovers } from "./leftovers.ts";
 
 type Removable = Garbage & { remove(): Promise<void> };
+
+/** On one host, a disk that is said to be dropped and is there all the same is the one that its machine resumes from. */
+async function disksToResumeFrom(core: Core): Promise<Set<string>> {
+  if (core.fleet) return new Set();
+  const dropped = core.db.selectFrom("machines").select("diskId").whereRef("droppedDiskId", "=", "diskId");
+  return new Set((await dropped.execute()).map((row) => row.diskId));
+}
 
 /** All that nobody can ask for any more. What is named, or in use, is never here. */
 export async function findGarbage(core: Core): Promise<Removable[]> {
@@ -39,7 +46,8 @@ export async function findGarbage(core: Core): Promise<Removable[]> {
     });
   }
   const { disks, snapshots } = await findLeftovers(core);
-  for (const name of [...disks, ...snapshots]) {
+  const awaited = await disksToResumeFrom(core);
+  for (const name of [...disks.filter((id) => !awaited.has(id)), ...snapshots]) {
     const bytes = snapshots.includes(name) ? await unless("ENOENT", storage.measureSnapshot(name, null)) : 0;
     found.push({ kind: "leftover", name, bytes: bytes ?? 0, remove: () => removeLeftovers(core, (id) => id === name) });
   }
@@ -50,14 +58,17 @@ export function presentGarbage({ kind, name, bytes }: Garbage): Garbage {
   return { kind, name, bytes };
 }
 
-export async function prune(core: Core, caller: Caller, { dryRun }: { dryRun: boolean }): Promise<PruneResult> {
+export async function prune(core: Core, caller: Caller, { dryRun, leftovers }: Prune): Promise<PruneResult> {
   requireOperator(caller, dryRun ? "read" : "operate");
-  const garbage = await findGarbage(core);
-  const removed = garbage.map(presentGarbage);
-  if (dryRun) return { removed, freed: 0 };
+  const found = await findGarbage(core);
+  // If the database was put back to an earlier time, a leftover is somebody's newer work.
+  const isKept = ({ kind }: Garbage): boolean => kind === "leftover" && !leftovers;
+  const garbage = found.filter((item) => !isKept(item));
+  const [removed, kept] = [garbage.map(presentGarbage), found.filter(isKept).map(presentGarbage)];
+  if (dryRun) return { removed, kept, freed: 0 };
   const before = await core.host.storage.space();
   for (const item of garbage) await item.remove();
   await core.host.storage.reclaim();
   const fromPool = Math.max(0, before.onHost - (await core.host.storage.space()).onHost);
-  return { removed, freed: fromPool + (garbage.find((item) => item.kind === "logs")?.bytes ?? 0) };
+  return { removed, kept, freed: fromPool + (garbage.find((item) => item.kind === "logs")?.bytes ?? 0) };
 }

@@ -45,6 +45,8 @@ export interface HostObjects {
   fetch(job: { upload: UploadRef; into: FetchTarget }, signal?: AbortSignal): Promise<void>;
   /** Reads all of it against its checksums. */
   verify(upload: UploadRef, signal?: AbortSignal): Promise<void>;
+  /** Whether the host has the disk, and it holds anything other than the upload does. It reads all of the disk. */
+  differs(job: { upload: UploadRef; disk: DiskRef }, signal?: AbortSignal): Promise<boolean>;
   /** Deletes the objects that these uploads wrote, but for the packs in `keep`. */
   remove(uploads: (UploadPlace & { keep: string[] })[], signal?: AbortSignal): Promise<void>;
 }

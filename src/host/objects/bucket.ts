@@ -13,6 +13,8 @@ import { messageOf } from "../../lib/system-errors.ts";
 import { type S3Settings, splitAddress } from "./settings.ts";
 
 const REQUEST_MS = 120_000;
+/** A request on which no byte has moved for this long is given up. */
+const SILENCE_MS = 20_000;
 /** An outage is waited out for about as long as the work has taken so far, so that a short one does not undo a long job. */
 const PATIENCE_MS = { least: 1500, most: 600_000 };
 const SETTINGS_HINT = "check `s3` in the host's config.yaml, or its BERTH_S3_ variables: see docs/object-storage.md";
@@ -40,14 +42,15 @@ function explain(address: string, cause: unknown): BerthError {
     const hint = cause.name === "NoSuchBucket" ? "create the bucket, or correct the address" : SETTINGS_HINT;
     return new BerthError("permission_denied", `the object store refuses ${address}: ${cause.name}`, { hint, cause });
   }
-  const why = (cause as NodeJS.ErrnoException).code ?? messageOf(cause);
+  const { name, code } = cause as NodeJS.ErrnoException;
+  const why = code ?? (name === "TimeoutError" || name === "AbortError" ? "timed out" : messageOf(cause));
   return new BerthError("unavailable", `the object store at ${address} does not answer: ${why}`, {
     hint: `nothing is lost; try again when it is back, or ${SETTINGS_HINT}`,
     cause,
   });
 }
 
-export function openBucket(settings: S3Settings, address: string): Bucket {
+export function openBucket(settings: S3Settings, address: string, silenceMs = SILENCE_MS): Bucket {
   const { endpoint, region, accessKeyId, secretAccessKey } = settings;
   // Left to itself, the SDK would look for credentials at the cloud's metadata address.
   if (!accessKeyId || !secretAccessKey)
@@ -62,7 +65,7 @@ export function openBucket(settings: S3Settings, address: string): Bucket {
     requestChecksumCalculation: "WHEN_REQUIRED",
     responseChecksumValidation: "WHEN_REQUIRED",
     maxAttempts: 1,
-    requestHandler: { connectionTimeout: 10_000 },
+    requestHandler: { connectionTimeout: 10_000, socketTimeout: silenceMs },
   });
   const [openedAt, closed] = [performance.now(), new AbortController()];
 

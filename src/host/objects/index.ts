@@ -15,6 +15,7 @@ import { DISK_LAYOUT, OFF_OVERLAY } from "../storage/disk-layout.ts";
 import { diskPath, removeSubvolume, snapshotPath } from "../storage/disks.ts";
 import type { Pool } from "../storage/pool.ts";
 import { markArrival } from "./origin.ts";
+import { rememberOutages } from "./outage.ts";
 import type { PorterJob } from "./porter/jobs.ts";
 import { S3Settings } from "./settings.ts";
 
@@ -28,18 +29,26 @@ export function openObjects(site: {
 }): HostObjects {
   const { pool, images, s3 = S3Settings.parse({}) } = site;
   const turns = createTurns();
+  const unlessSilent = rememberOutages();
   const { NODE_EXTRA_CA_CERTS, SSL_CERT_FILE } = process.env;
 
   function porter(job: PorterJob, signal: AbortSignal | undefined): Promise<unknown> {
     const input = Readable.from([Buffer.from(JSON.stringify({ s3, job }))]);
     const options = { input, signal, explain: explainRefusal, env: { NODE_EXTRA_CA_CERTS, SSL_CERT_FILE } };
-    return json(streamThrough(process.execPath, ["--use-system-ca", site.porter], options));
+    return unlessSilent(() => json(streamThrough(process.execPath, ["--use-system-ca", site.porter], options)));
   }
 
   /** A place that is cleared with `held`, or else at the next start. */
   function scratch(held: AsyncDisposableStack): string {
     const path = join(pool.root, "scratch", `fetch-${randomBytes(8).toString("hex")}`);
     return held.adopt(path, () => removeSubvolume(pool, path));
+  }
+
+  /** A disk as it is now, since its guest may write to it. Nothing is at the path if the host lacks the disk. */
+  async function stillOf(diskId: string, held: AsyncDisposableStack): Promise<string> {
+    const still = scratch(held);
+    await unless("ENOENT", snapshotSubvolume(diskPath(pool, diskId), still, { readOnly: true }));
+    return still;
   }
 
   async function fetchImage(upload: UploadRef, { name, digest }: Target<"image">, signal?: AbortSignal): Promise<void> {
@@ -62,12 +71,7 @@ export function openObjects(site: {
     if (into.kind === "snapshot" && existsSync(place)) return;
     await using held = new AsyncDisposableStack();
     const like = into.like.snapshotIds.map((id) => snapshotPath(pool, id));
-    for (const diskId of into.like.diskIds) {
-      // Its guest may be writing to it.
-      const still = scratch(held);
-      await unless("ENOENT", snapshotSubvolume(diskPath(pool, diskId), still, { readOnly: true }));
-      like.push(still);
-    }
+    for (const diskId of into.like.diskIds) like.push(await stillOf(diskId, held));
     const directory = scratch(held);
     await createSubvolume(directory);
     for (const name of [...Object.values(DISK_LAYOUT), ...OFF_OVERLAY.map((entry) => entry.directory)])
@@ -111,6 +115,11 @@ export function openObjects(site: {
     },
     async verify(upload, signal) {
       await porter({ job: "verify", upload }, signal);
+    },
+    async differs({ upload, disk }, signal) {
+      await using held = new AsyncDisposableStack();
+      const tree = { kind: "disk", directory: await stillOf(disk.diskId, held), whole: true } as const;
+      return existsSync(tree.directory) && (await porter({ job: "compare", upload, tree }, signal)) !== "same";
     },
     async remove(uploads, signal) {
       await porter({ job: "remove", uploads }, signal);

@@ -67,6 +67,7 @@ export const METHODS: Table<Required<Host>> = {
     ),
     fetch: change(),
     verify: change(),
+    differs: change(z.boolean()),
     remove: change(),
   },
   volumes: {

@@ -27,9 +27,9 @@ const CacheRecord = z.object({
 });
 export type CacheRecord = z.output<typeof CacheRecord>;
 
-const areaOf = (pool: Pool): string => join(pool.root, VOLUME_AREAS.buckets);
+const areaOf = (pool: Pick<Pool, "root">): string => join(pool.root, VOLUME_AREAS.buckets);
 
-export async function readCacheRecords(pool: Pool): Promise<CacheRecord[]> {
+export async function readCacheRecords(pool: Pick<Pool, "root">): Promise<CacheRecord[]> {
   const records: CacheRecord[] = [];
   for (const id of await namesIn(areaOf(pool))) {
     const text = await unless("ENOENT", readFile(join(areaOf(pool), id, "cache.json"), "utf8"));
@@ -51,28 +51,30 @@ async function stateOf(note: string): Promise<"sent" | "unsent" | "torn"> {
   return dirty === "true" ? "unsent" : "sent";
 }
 
+async function hasNote(place: string, wanted: ("unsent" | "torn")[]): Promise<boolean> {
+  for (const entry of (await unless("ENOENT", readdir(place, { withFileTypes: true }))) ?? []) {
+    const path = join(place, entry.name);
+    const state = entry.isFile() ? await stateOf(path) : undefined;
+    if (wanted.some((each) => each === state) || (entry.isDirectory() && (await hasNote(path, wanted)))) return true;
+  }
+  return false;
+}
+
+const notesOf = (pool: Pick<Pool, "root">, { id }: CacheRecord): string => join(areaOf(pool), id, "notes");
+
+export const hasUnsent = (pool: Pick<Pool, "root">, record: CacheRecord): Promise<boolean> =>
+  hasNote(notesOf(pool, record), ["unsent", "torn"]);
+
 export function bucketCacheOf(pool: Pool, record: CacheRecord) {
   const directory = join(areaOf(pool), record.id);
-  const [data, notes] = [limitedAt(pool, record.id, join(directory, "data")), join(directory, "notes")];
-
-  async function some(...wanted: ("unsent" | "torn")[]): Promise<boolean> {
-    const search = async (place: string): Promise<boolean> => {
-      for (const entry of (await unless("ENOENT", readdir(place, { withFileTypes: true }))) ?? []) {
-        const path = join(place, entry.name);
-        const state = entry.isFile() ? await stateOf(path) : undefined;
-        if (wanted.some((each) => each === state) || (entry.isDirectory() && (await search(path)))) return true;
-      }
-      return false;
-    };
-    return search(notes);
-  }
+  const [data, notes] = [limitedAt(pool, record.id, join(directory, "data")), notesOf(pool, record)];
 
   return {
     data: data.path,
     notes,
     used: data.used,
-    hasUnsent: (): Promise<boolean> => some("unsent", "torn"),
-    hasTornNote: (): Promise<boolean> => some("torn"),
+    hasUnsent: (): Promise<boolean> => hasUnsent(pool, record),
+    hasTornNote: (): Promise<boolean> => hasNote(notes, ["torn"]),
     async ensure(user: number): Promise<void> {
       await mkdir(notes, { recursive: true });
       await writeAtomically(join(directory, "cache.json"), JSON.stringify(record));

@@ -30,12 +30,14 @@ export interface StorageReport {
   machines: { id: string; name: string; project: string; bytes: number; limit: number }[];
   /** Null if there is no object storage. */
   objects: ObjectReport | null;
-  /** What `prune` would remove. */
+  /** What `prune` would remove, with `leftovers`. */
   freeable: Garbage[];
 }
 
 export interface PruneResult {
   removed: Garbage[];
+  /** Leftovers, unless they were asked for. */
+  kept: Garbage[];
   /** Bytes given back to the host. */
   freed: number;
 }

@@ -18,6 +18,7 @@ export function routeObjects(core: FleetCore): HostObjects {
       return host.objects.fetch(job, signal);
     },
     verify: async (upload, signal) => anyHost(core, "memoryAvailable").link.objects.verify(upload, signal),
+    differs: async (job, signal) => (await hostOf(core, job.disk)).objects.differs(job, signal),
     remove: async (uploads, signal) => anyHost(core, "memoryAvailable").link.objects.remove(uploads, signal),
   };
 }

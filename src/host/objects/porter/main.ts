@@ -8,7 +8,7 @@ import { createWalker, refuse } from "../../diff/walker/run.ts";
 import { openBucket } from "../bucket.ts";
 import type { S3Settings } from "../settings.ts";
 import type { PorterJob } from "./jobs.ts";
-import { readUpload } from "./read.ts";
+import { hasContent, readUpload } from "./read.ts";
 import { writeUpload } from "./write.ts";
 
 const walker = createWalker(join(import.meta.dirname, "walker.js"));
@@ -24,6 +24,8 @@ async function perform(s3: S3Settings, job: PorterJob): Promise<unknown> {
   }
   using bucket = openBucket(s3, job.job === "upload" ? job.folder : job.upload.folder);
   if (job.job === "upload") return await writeUpload(bucket, job, walker({ job: "pack", ...job.tree }));
+  if (job.job === "compare")
+    return (await hasContent(bucket, job.upload, walker({ job: "pack", ...job.tree }))) ? "same" : "different";
   const input = readUpload(bucket, job.upload);
   if (job.job === "verify") for await (const _chunk of input);
   else

@@ -7,7 +7,7 @@ import { KiB, MiB } from "../../../contract/units.ts";
 import { ahead } from "../../../lib/ahead.ts";
 import type { UploadRef } from "../../interface/objects.ts";
 import type { Bucket } from "../bucket.ts";
-import { CHUNK } from "./cut.ts";
+import { CHUNK, cut } from "./cut.ts";
 
 export const FORMAT = 1;
 /** Chunks that lie this close in a pack are read by one request. */
@@ -101,6 +101,14 @@ export async function readIndex(store: Store, upload: UploadRef): Promise<{ inde
   }
   const index = chunksIn(lines);
   return { index, content: chunksIn(Buffer.concat(await Array.fromAsync(readChunks(store, index))).toString()) };
+}
+
+/** Whether the upload is of exactly these bytes. Only its index is read. */
+export async function hasContent(store: Store, upload: UploadRef, stream: AsyncIterable<Buffer>): Promise<boolean> {
+  const { content } = await readIndex(store, upload);
+  let count = 0;
+  for await (const chunk of cut(stream)) if (hash("sha256", chunk) !== content[count++]?.checksum) return false;
+  return count === content.length;
 }
 
 export async function* readUpload(store: Store, upload: UploadRef): AsyncGenerator<Buffer> {

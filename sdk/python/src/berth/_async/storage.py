@@ -10,9 +10,9 @@ class AsyncStorage(AsyncPart):
         """Where the space is, and what can be freed."""
         return StorageReport(await self._call(routes.getStorage))
 
-    async def prune(self, *, dry_run: bool | None = None) -> PruneResult:
-        """Frees what has expired or is unused."""
-        return PruneResult(await self._call(routes.pruneStorage, body={"dry_run": dry_run}))
+    async def prune(self, *, dry_run: bool | None = None, leftovers: bool | None = None) -> PruneResult:
+        """Frees what has expired or is unused. With `leftovers`, also data that the database does not know."""
+        return PruneResult(await self._call(routes.pruneStorage, body={"dry_run": dry_run, "leftovers": leftovers}))
 
     async def offload(self, *, machine: str | None = None, snapshot: str | None = None) -> OffloadResult:
         """Keeps an archived machine with its snapshots, or one snapshot, in object storage alone until it is needed."""
