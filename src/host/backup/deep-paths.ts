@@ -1,9 +1,11 @@
 // A guest can nest directories without end, but btrfs neither sends nor receives a path of more than 4,096 bytes. So a copy
 // is sent in which deep directories have been moved up, and its stream ends by moving them back, deepest first.
+
 import { randomBytes } from "node:crypto";
 import { lstat, mkdir, readdir, rename } from "node:fs/promises";
 import { basename } from "node:path";
 import { messageOf } from "../../lib/system-errors.ts";
+import { timespecOf } from "../linux/timespec.ts";
 import { setReadOnly, snapshotSubvolume } from "../storage/btrfs.ts";
 import { ATTRIBUTE, attributesOf, COMMAND, makeCommand, typeOf } from "./send-commands.ts";
 
@@ -13,7 +15,6 @@ const LONGEST_PATH = 3072;
 const FOLD_BEYOND = 2048;
 /** As btrfs says it. */
 const TOO_LONG = "File name too long";
-const BILLION = 1_000_000_000n;
 
 export const isTooDeep = (error: unknown): boolean => messageOf(error).includes(TOO_LONG);
 
@@ -32,9 +33,9 @@ const bytes = (path: string): Buffer => Buffer.from(path, "latin1");
 const at = (path: string) => ({ type: ATTRIBUTE.path, value: bytes(path) });
 
 function time(type: number, nanoseconds: bigint) {
-  const fraction = ((nanoseconds % BILLION) + BILLION) % BILLION;
+  const [seconds, fraction] = timespecOf(nanoseconds);
   const value = Buffer.alloc(12);
-  value.writeBigInt64LE((nanoseconds - fraction) / BILLION);
+  value.writeBigInt64LE(seconds);
   value.writeUInt32LE(Number(fraction), 8);
   return { type, value };
 }

@@ -1,10 +1,12 @@
 // Writes a read-only image or snapshot as records. It follows no link, and opens only regular files and directories.
+
 import { type BigIntStats, readlinkSync } from "node:fs";
 import { BerthError } from "../../contract/errors.ts";
 import * as files from "../diff/walker/files.ts";
 import type { Packable } from "../diff/walker/jobs.ts";
 import type { Output } from "../diff/walker/pipes.ts";
 import { RANGE_SIZE } from "../linux/id-ranges.ts";
+import { timespecOf } from "../linux/timespec.ts";
 import {
   costOfRecord,
   costOfRun,
@@ -16,8 +18,6 @@ import {
   rootsOf,
   TreeRecord,
 } from "./records.ts";
-
-const BILLION = 1_000_000_000n;
 
 interface Sink {
   record(json: Buffer): void;
@@ -44,9 +44,8 @@ function* runsOf(fd: number, size: number): Generator<{ start: number; end: numb
 const ownId = (id: bigint): number => (id === BigInt(RANGE_SIZE) ? 0 : Number(id));
 
 function timeOf({ mtimeNs }: BigIntStats): [number, number] {
-  const nanoseconds = ((mtimeNs % BILLION) + BILLION) % BILLION;
-  const seconds = Number((mtimeNs - nanoseconds) / BILLION);
-  return [Math.max(Number.MIN_SAFE_INTEGER, Math.min(Number.MAX_SAFE_INTEGER, seconds)), Number(nanoseconds)];
+  const [seconds, nanoseconds] = timespecOf(mtimeNs);
+  return [Math.max(Number.MIN_SAFE_INTEGER, Math.min(Number.MAX_SAFE_INTEGER, Number(seconds))), Number(nanoseconds)];
 }
 
 function walk(source: Packable, sink: Sink): void {

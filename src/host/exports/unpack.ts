@@ -1,9 +1,11 @@
 // Builds trees from records that may be hostile. Every entry is made new, by one name, in a directory that was itself
 // just made and is held open. Nothing that exists is opened or replaced, so no link in the archive is ever followed.
+
 import * as fs from "node:fs";
 import { BerthError } from "../../contract/errors.ts";
 import { formatSize } from "../../contract/units.ts";
 import { isErrno } from "../../lib/system-errors.ts";
+import { makeSpecialFile, setAttribute, setTimespecs } from "../diff/walker/alter.ts";
 import { fromUnicode, hold, holdDirectory, MAX_DEPTH, quoted, raw, terminated } from "../diff/walker/files.ts";
 import type { UnpackJob } from "../diff/walker/jobs.ts";
 import type { Input } from "../diff/walker/pipes.ts";
@@ -26,12 +28,6 @@ import {
   TreeRecord,
 } from "./records.ts";
 
-const lsetxattr = bindSync(
-  "int lsetxattr(const uint8_t *path, const uint8_t *name, const uint8_t *value, size_t size, int flags)",
-);
-const mknod = bindSync("int mknod(const uint8_t *path, uint mode, uint64_t device)");
-const utimensat = bindSync("int utimensat(int directory, const uint8_t *path, const uint8_t *times, int flags)");
-const [AT_FDCWD, AT_SYMLINK_NOFOLLOW] = [-100, 0x100];
 const { O_RDWR, O_CREAT, O_EXCL, S_IFIFO, S_IFSOCK, S_IFCHR } = fs.constants;
 const NODE_TYPES = { fifo: S_IFIFO, socket: S_IFSOCK, whiteout: S_IFCHR, device: S_IFCHR };
 /** How the kernel refuses what a record asks for. */
@@ -60,10 +56,9 @@ function applyMetadata(at: string, record: InodeRecord, layer: Root["layer"]): v
         `${quoted(record.name)} has the attribute ${quoted(name)}, which is not allowed with that value`,
       );
     }
-    lsetxattr("setting an attribute", terminated(at), terminated(name), value, value.length, 0);
+    setAttribute(at, name, value);
   }
-  const times = new Uint8Array(BigInt64Array.from([...record.mtime, ...record.mtime], BigInt).buffer);
-  utimensat("setting a time", AT_FDCWD, terminated(at), times, AT_SYMLINK_NOFOLLOW);
+  setTimespecs(at, record.mtime, record.mtime);
 }
 
 export function unpackTrees(job: UnpackJob, input: Input): void {
@@ -158,7 +153,7 @@ export function unpackTrees(job: UnpackJob, input: Input): void {
         if (device === undefined || (record.type === "whiteout" && layer === "image")) {
           throw invalidArchive(`its ${job.kind} holds the ${record.type} ${quoted(record.name)}`);
         }
-        mknod("making a special file", terminated(at), NODE_TYPES[record.type] | 0o600, device);
+        makeSpecialFile(at, NODE_TYPES[record.type] | 0o600, device);
       }
       applyMetadata(at, record, layer);
       if (record.linked) {

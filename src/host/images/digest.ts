@@ -1,33 +1,16 @@
 import { createHash } from "node:crypto";
 import type { Stats } from "node:fs";
 import { lstat, open, readdir, readlink } from "node:fs/promises";
+import { attributesOf, terminated } from "../diff/walker/files.ts";
 import { bindSync } from "../linux/libc.ts";
 
-const llistxattr = bindSync("long llistxattr(const uint8_t *path, uint8_t *list, size_t size)");
-const lgetxattr = bindSync("long lgetxattr(const uint8_t *path, const uint8_t *name, uint8_t *value, size_t size)");
-
-const NUL = Buffer.from([0]);
 const SLASH = Buffer.from("/");
-/** The kernel's bound on one attribute's value, and on the list of names. */
-const scratch = Buffer.alloc(65_536);
-/** These describe the host that holds the tree. */
-const HOST_ATTRIBUTE = /^(security\.selinux$|btrfs\.)/;
 const READ_BYTES = 1 << 20;
 const FILES_AT_ONCE = 16;
 
 /** Each extended attribute's name and value, in order of name. */
 function attributes(path: Buffer): Buffer[] {
-  const terminated = Buffer.concat([path, NUL]);
-  const what = `reading the attributes of ${path.toString()}`;
-  const names = scratch.toString("latin1", 0, llistxattr(what, terminated, scratch, scratch.length));
-  const value = (name: Buffer) =>
-    Buffer.from(scratch.subarray(0, lgetxattr(what, terminated, name, scratch, scratch.length)));
-  return names
-    .split("\0")
-    .filter((name) => name !== "" && !HOST_ATTRIBUTE.test(name))
-    .sort()
-    .map((name) => Buffer.from(`${name}\0`, "latin1"))
-    .flatMap((name) => [name, value(name)]);
+  return attributesOf(path.toString("latin1")).flatMap(([name, value]) => [terminated(name), value]);
 }
 
 /** Each part goes in behind its length, so that no two lists hash alike. */

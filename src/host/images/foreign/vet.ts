@@ -1,16 +1,16 @@
 // Runs in the walker, on a tree that umoci has finished with. It follows no link.
+
 import * as fs from "node:fs";
 import { IMAGE_FILE, TOOLS_DIRECTORY } from "../../../contract/guest/layout.ts";
 import { KiB } from "../../../contract/units.ts";
 import { shellWord } from "../../../lib/shell-word.ts";
+import { removeAttribute } from "../../diff/walker/alter.ts";
 import * as files from "../../diff/walker/files.ts";
 import { mayCarry } from "../../exports/records.ts";
 import { RANGE_SIZE } from "../../linux/id-ranges.ts";
 import { bindSync } from "../../linux/libc.ts";
 import { imageFile } from "../image-file.ts";
 import { badImage, wrongPlatform } from "./errors.ts";
-
-const lremovexattr = bindSync("int lremovexattr(const uint8_t *path, const uint8_t *name)");
 
 /** With a machine's own and a command's, they must fit in what the kernel lets a program start with. */
 const VARIABLE_BYTES = 128 * KiB;
@@ -41,7 +41,7 @@ function clean(root: string): number {
     }
     for (const [name, value] of files.attributesOf(at)) {
       if (mayCarry(name, value, { layer: "image", directory: stats.isDirectory() })) continue;
-      lremovexattr("removing an attribute", files.terminated(at), files.terminated(name));
+      removeAttribute(at, name);
     }
     if (stats.isFile() && !counted.has(stats.ino)) {
       if (stats.nlink > 1n) counted.add(stats.ino);
