@@ -3,9 +3,8 @@ import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
 import type { GatewaySettings } from "../contract/network/control.ts";
+import { ALGORITHM, DAY_MS, newCertificateKey } from "../lib/certificate-key.ts";
 
-const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
-const DAY_MS = 86_400_000;
 const CACHED = 1000;
 
 interface Identity {
@@ -21,8 +20,7 @@ export interface Certificates {
 export async function createCertificates(authority: GatewaySettings["authority"]): Promise<Certificates> {
   const issuer = new x509.X509Certificate(authority.certificate);
   const signingKey = createPrivateKey(authority.key).toCryptoKey(ALGORITHM, false, ["sign"]);
-  const keys = await webcrypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
-  const key = KeyObject.from(keys.privateKey).export({ type: "pkcs8", format: "pem" });
+  const { keys, key } = await newCertificateKey();
   // Strict verifiers, such as Python's since 3.13, want all of these.
   const extensions = [
     new x509.BasicConstraintsExtension(false, undefined, true),

@@ -2,8 +2,7 @@ import { KeyObject, randomBytes, webcrypto } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readFile, rename, writeFile } from "node:fs/promises";
 import type { GatewaySettings } from "../../contract/network/control.ts";
-
-const DAY_MS = 86_400_000;
+import { ALGORITHM, DAY_MS, newCertificateKey } from "../../lib/certificate-key.ts";
 
 /** The authority that this home's machines trust. It is made once: snapshots and running programs remember it. */
 export async function loadAuthority(path: string): Promise<GatewaySettings["authority"]> {
@@ -26,13 +25,12 @@ export async function createAuthority(name: string): Promise<string> {
   // Needed once in a home's life, so not loaded at every start.
   await import("reflect-metadata");
   const x509 = await import("@peculiar/x509");
-  const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
-  const keys = await webcrypto.subtle.generateKey(algorithm, true, ["sign", "verify"]);
+  const { keys, key } = await newCertificateKey();
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
     name: `O=Berth, CN=${name} ${randomBytes(4).toString("hex")}`,
     notBefore: new Date(Date.now() - 30 * DAY_MS),
     notAfter: new Date(Date.now() + 20 * 365 * DAY_MS),
-    signingAlgorithm: algorithm,
+    signingAlgorithm: ALGORITHM,
     keys,
     extensions: [
       new x509.BasicConstraintsExtension(true, 0, true),
@@ -40,6 +38,5 @@ export async function createAuthority(name: string): Promise<string> {
       await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
     ],
   });
-  const key = KeyObject.from(keys.privateKey).export({ type: "pkcs8", format: "pem" });
-  return `${certificate.toString("pem")}\n${key.toString()}`;
+  return `${certificate.toString("pem")}\n${key}`;
 }

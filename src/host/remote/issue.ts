@@ -1,6 +1,8 @@
 // A fleet's authority, and the certificates that it signs.
+
 import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
 import { BerthError } from "../../contract/errors.ts";
+import { ALGORITHM, DAY_MS, newCertificateKey } from "../../lib/certificate-key.ts";
 import { createAuthority as createNamedAuthority, pemBlocks } from "../network/authority.ts";
 import { MEMBER_NAME, type Member, uriOf } from "./credentials.ts";
 
@@ -8,8 +10,6 @@ import { MEMBER_NAME, type Member, uriOf } from "./credentials.ts";
 await import("reflect-metadata");
 const x509 = await import("@peculiar/x509");
 
-const DAY_MS = 86_400_000;
-const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 export const DEFAULT_DAYS = 730;
 
 /** Its certificate and its key, as PEM. */
@@ -36,7 +36,7 @@ export async function issueCertificate(authority: string, member: Member & { day
     });
   }
   const { issuer, signingKey } = await openAuthority(authority);
-  const keys = await webcrypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
+  const { keys, key } = await newCertificateKey();
   // Only hosts listen and only servers dial, so TLS itself refuses a certificate in the other role.
   const usage = member.role === "host" ? x509.ExtendedKeyUsage.serverAuth : x509.ExtendedKeyUsage.clientAuth;
   const certificate = await x509.X509CertificateGenerator.create({
@@ -55,6 +55,5 @@ export async function issueCertificate(authority: string, member: Member & { day
       new x509.SubjectAlternativeNameExtension([{ type: "url", value: uriOf(member) }]),
     ],
   });
-  const key = KeyObject.from(keys.privateKey).export({ type: "pkcs8", format: "pem" });
-  return `${key.toString()}${certificate.toString("pem")}\n${issuer.toString("pem")}\n`;
+  return `${key}${certificate.toString("pem")}\n${issuer.toString("pem")}\n`;
 }
