@@ -1,21 +1,20 @@
 // What is to be backed up, uploaded or dropped is read from the rows each time, so no crash can lose an entry.
 import { type SqlBool, sql } from "kysely";
-import { BerthError, hasCode } from "../../contract/errors.ts";
+import { hasCode } from "../../contract/errors.ts";
 import { createTurns } from "../../lib/turns.ts";
 import { fromJson } from "../../store/json.ts";
 import { system } from "../access/caller.ts";
 import { type Core, inBackground } from "../core.ts";
 import { liveMachines, type MachineRow, operate } from "../machines/rows.ts";
-import type { SnapshotRow } from "../snapshots/rows.ts";
-import { record } from "../timeline/record.ts";
+import type { Every } from "../servers/schedule.ts";
 import { backupsOf, removeOlderBackups, takeBackup } from "./backups.ts";
 import { dropDisk, dropSnapshot } from "./drop.ts";
+import { attempt, type Subject } from "./failures.ts";
 import { HAS_LOCAL_DISK, isAtRest, isDropped, isUploaded, RESTING_MARK } from "./rows.ts";
 import { sweepObjects } from "./sweep.ts";
 import { uploadSnapshot } from "./upload.ts";
 
 const SECOND = 1000;
-const RETRY_MS = { least: SECOND, most: 300 * SECOND, unsendable: 3600 * SECOND };
 const LOOK_AHEAD = 200;
 
 /** A child that went first would send all that it shares with its parent a second time. */
@@ -26,40 +25,6 @@ const BACKUP_IS_WAITING = sql<SqlBool>`exists (select 1 from snapshots
 /** Dropping it would free little, and the next diff would fetch it. */
 const IS_UNDER_A_DISK = sql<SqlBool>`exists (select 1 from machines
   where (machines."snapshotId" = snapshots.id or machines."originId" = snapshots.id) and ${HAS_LOCAL_DISK})`;
-
-type Subject = { snapshot: SnapshotRow } | { machine: MachineRow };
-
-/** The wait grows with the age of what is waiting. The timeline gets a failure once, however often it is met. */
-async function noteFailure(core: Core, subject: Subject, error: unknown): Promise<void> {
-  const row = "snapshot" in subject ? subject.snapshot : subject.machine;
-  const machineId = "snapshot" in subject ? subject.snapshot.machineId : row.id;
-  if (!(error instanceof BerthError)) core.log.error({ err: error, id: row.id }, "cannot use object storage");
-  const reason = error instanceof BerthError ? error.message : "Berth failed; the server's log says why";
-  const backOff = Math.min(Math.max((Date.now() - row.createdAt) / 10, RETRY_MS.least), RETRY_MS.most);
-  const uploadRetryAt = Date.now() + Math.round(hasCode(error, "unsupported") ? RETRY_MS.unsendable : backOff);
-  await core.db.transaction().execute(async (db) => {
-    const failure = { uploadError: reason, uploadRetryAt };
-    const table = "snapshot" in subject ? "snapshots" : "machines";
-    await db.updateTable(table).set(failure).where("id", "=", row.id).execute();
-    if ("snapshot" in subject && subject.snapshot.ofDisk !== null)
-      await db.updateTable("machines").set({ uploadError: reason }).where("id", "=", machineId).execute();
-    if (row.uploadError !== null) return;
-    const data = { reason, ...("snapshot" in subject && { snapshotId: row.id }) };
-    await record(db, system(row.projectId), { kind: "upload.failed", machineId, data });
-  });
-}
-
-async function attempt(core: Core, subject: Subject, work: () => Promise<unknown>): Promise<void> {
-  try {
-    await work();
-  } catch (error) {
-    if (core.operations.closed.aborted) return;
-    // If it was deleted, there is nothing to note.
-    const { id } = "snapshot" in subject ? subject.snapshot : subject.machine;
-    const table = core.db.selectFrom("snapshot" in subject ? "snapshots" : "machines").select("id");
-    if (await table.where("id", "=", id).executeTakeFirst()) await noteFailure(core, subject, error);
-  }
-}
 
 async function backupIsDue(core: Core, row: MachineRow): Promise<boolean> {
   if (isAtRest(row)) return !isUploaded(row);
@@ -150,8 +115,6 @@ async function dueDrops(core: Core): Promise<Job[]> {
     })),
   ];
 }
-
-type Every = (intervalMs: number, what: string, work: (core: Core) => Promise<void>) => void;
 
 export function tendObjects(core: Core, every: Every): void {
   const { url, keepRemoved, uploadsAtOnce } = core.settings.objects;

@@ -1,6 +1,5 @@
 // A guest can nest directories without end, but btrfs neither sends nor receives a path of more than 4,096 bytes. So a copy
 // is sent in which deep directories have been moved up, and its stream ends by moving them back, deepest first.
-
 import { randomBytes } from "node:crypto";
 import { lstat, mkdir, readdir, rename } from "node:fs/promises";
 import { basename } from "node:path";

@@ -4,7 +4,7 @@ import type { Change } from "../../contract/api/diff.ts";
 import { BerthError } from "../../contract/errors.ts";
 import { unless } from "../../lib/system-errors.ts";
 import type { HostDiff, Tree } from "../interface/diff.ts";
-import { shareHistory } from "../objects/origin.ts";
+import { shareHistory } from "../objects/arrival.ts";
 import { describeSubvolume } from "../storage/btrfs.ts";
 import { snapshotPath } from "../storage/disks.ts";
 import { openLayers, type Readers } from "./layers.ts";

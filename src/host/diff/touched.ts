@@ -1,7 +1,5 @@
 // Asks btrfs which inodes were written after a transaction.
-
 import { bindSync } from "../linux/libc.ts";
-import { struct } from "../storage/btrfs.ts";
 import { askFor, FIRST_KEY, itemsIn, type Key, keyAfter, LAST_KEY, searchBuffer } from "../storage/tree-search.ts";
 import { fromUnicode, holdDirectory } from "./walker/files.ts";
 

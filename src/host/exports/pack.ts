@@ -1,5 +1,4 @@
 // Writes a read-only image or snapshot as records. It follows no link, and opens only regular files and directories.
-
 import { type BigIntStats, readlinkSync } from "node:fs";
 import { BerthError } from "../../contract/errors.ts";
 import * as files from "../diff/walker/files.ts";

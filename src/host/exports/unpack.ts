@@ -1,15 +1,13 @@
 // Builds trees from records that may be hostile. Every entry is made new, by one name, in a directory that was itself
 // just made and is held open. Nothing that exists is opened or replaced, so no link in the archive is ever followed.
-
 import * as fs from "node:fs";
 import { BerthError } from "../../contract/errors.ts";
 import { formatSize } from "../../contract/units.ts";
 import { isErrno } from "../../lib/system-errors.ts";
 import { makeSpecialFile, setAttribute, setTimespecs } from "../diff/walker/alter.ts";
-import { fromUnicode, hold, holdDirectory, MAX_DEPTH, quoted, raw, terminated } from "../diff/walker/files.ts";
+import { fromUnicode, hold, holdDirectory, MAX_DEPTH, quoted, raw } from "../diff/walker/files.ts";
 import type { UnpackJob } from "../diff/walker/jobs.ts";
 import type { Input } from "../diff/walker/pipes.ts";
-import { bindSync } from "../linux/libc.ts";
 import { VM_DISK } from "../storage/disk-layout.ts";
 import { markInPlaceSync } from "../storage/in-place.ts";
 import { cloneRelative, holdRelatives, punchHole, writeAt, writeDifferences } from "./likeness.ts";

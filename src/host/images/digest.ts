@@ -2,7 +2,6 @@ import { createHash } from "node:crypto";
 import type { Stats } from "node:fs";
 import { lstat, open, readdir, readlink } from "node:fs/promises";
 import { attributesOf, terminated } from "../diff/walker/files.ts";
-import { bindSync } from "../linux/libc.ts";
 
 const SLASH = Buffer.from("/");
 const READ_BYTES = 1 << 20;

@@ -1,4 +1,4 @@
-import { KeyObject, randomBytes, webcrypto } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readFile, rename, writeFile } from "node:fs/promises";
 import type { GatewaySettings } from "../../contract/network/control.ts";

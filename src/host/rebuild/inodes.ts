@@ -1,10 +1,8 @@
 // Makes and alters single entries of a disk on which nothing runs. No call here follows a link at its path.
-
 import * as fs from "node:fs";
 import type { Entry } from "../diff/view.ts";
 import { makeSpecialFile, removeAttribute, setAttribute, setTimespecs } from "../diff/walker/alter.ts";
-import { attributesOf, raw, terminated } from "../diff/walker/files.ts";
-import { bindSync } from "../linux/libc.ts";
+import { attributesOf, raw } from "../diff/walker/files.ts";
 import { timespecOf } from "../linux/timespec.ts";
 
 export function setTimes(at: string, { atimeNs, mtimeNs }: fs.BigIntStats): void {

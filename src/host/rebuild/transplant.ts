@@ -1,6 +1,5 @@
 // An upper directory is valid only on its own image. This makes a part of one stand by itself, where it lies: what
 // showed through from the old image is copied in, and the overlay's references to that image are taken out.
-
 import { linkSync, renameSync, unlinkSync } from "node:fs";
 import { type Entry, OPAQUE, REDIRECT, type View } from "../diff/view.ts";
 import { removeAttribute, setAttribute } from "../diff/walker/alter.ts";

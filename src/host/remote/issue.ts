@@ -1,6 +1,5 @@
 // A fleet's authority, and the certificates that it signs.
-
-import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
+import { createPrivateKey, webcrypto } from "node:crypto";
 import { BerthError } from "../../contract/errors.ts";
 import { ALGORITHM, DAY_MS, newCertificateKey } from "../../lib/certificate-key.ts";
 import { createAuthority as createNamedAuthority, pemBlocks } from "../network/authority.ts";

@@ -1,5 +1,4 @@
 // Runs in the walker, on a tree that umoci has finished with. It follows no link.
-
 import * as fs from "node:fs";
 import { IMAGE_FILE, TOOLS_DIRECTORY } from "../../../contract/guest/layout.ts";
 import { KiB } from "../../../contract/units.ts";
@@ -8,7 +7,6 @@ import { removeAttribute } from "../../diff/walker/alter.ts";
 import * as files from "../../diff/walker/files.ts";
 import { mayCarry } from "../../exports/records.ts";
 import { RANGE_SIZE } from "../../linux/id-ranges.ts";
-import { bindSync } from "../../linux/libc.ts";
 import { imageFile } from "../image-file.ts";
 import { badImage, wrongPlatform } from "./errors.ts";
 
