@@ -5,16 +5,10 @@ import { once } from "node:events";
 import { chown, mkdir, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import type { DesktopMode } from "../contract/api/desktop.ts";
-import { DESKTOP_DIRECTORY, socketPath, X_SERVER } from "../contract/guest/desktop.ts";
+import { DESKTOP_DIRECTORY, type Screen, socketPath, X_SERVER } from "../contract/guest/desktop.ts";
 import { eventually } from "../lib/waiting.ts";
 import { DISPLAY, runTool, SCRATCH, startAsUser, USER, XAUTHORITY } from "./programs.ts";
 import { BACKGROUND, settingsFiles, TERMINAL } from "./settings.ts";
-
-export interface Screen {
-  mode: DesktopMode;
-  width: number;
-  height: number;
-}
 
 /** One entry for any host and display. Without it, every account in the machine could type into a terminal that has sudo. */
 function authority(): Buffer {

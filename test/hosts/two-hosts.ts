@@ -7,8 +7,6 @@ import { makeFleetCertificates, startHost } from "../harness/remote.ts";
 import { startS3 } from "../harness/s3.ts";
 import { startServer } from "../harness/server.ts";
 
-export type TwoHosts = Awaited<ReturnType<typeof startTwoHosts>>;
-
 export async function startTwoHosts({ reachable }: { reachable: string }) {
   await using made = new AsyncDisposableStack();
   const keep = async <T extends AsyncDisposable>(starting: Promise<T>) => made.use(await starting);

@@ -3,7 +3,7 @@ import { lstat, readdir, realpath, rm, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import { BerthError } from "../../contract/errors.ts";
 import { listMounts } from "../../host/linux/mounts.ts";
-import { deleteSubvolume } from "../../host/storage/btrfs.ts";
+import { deleteSubvolume, SUBVOLUME_INODE } from "../../host/storage/btrfs.ts";
 import { VOLUME_AREAS } from "../../host/volumes/limited.ts";
 import { homeAt } from "../../lib/home.ts";
 import { unless } from "../../lib/system-errors.ts";
@@ -27,7 +27,6 @@ const POOL_ENTRIES = [
   "images",
   "format",
 ];
-const SUBVOLUME_INODE = 256;
 
 export interface UninstallOptions {
   yes?: boolean;

@@ -1,4 +1,5 @@
 // How the server and the desktop's program in a machine speak. The sockets are Unix ones, so no port leads to them.
+import type { DesktopMode } from "../api/desktop.ts";
 import { TOOLS_DIRECTORY } from "./layout.ts";
 
 /** Debian's packages that a desktop needs. The `desktop` image has them, and any other image may install them. */
@@ -12,7 +13,13 @@ export const X_SERVER = "/usr/bin/Xtigervnc";
 /** Not Debian's wrapper, which adds flags and API keys. */
 export const CHROMIUM = "/usr/lib/chromium/chromium";
 
-/** Takes a mode, a width and a height. */
+export interface Screen {
+  mode: DesktopMode;
+  width: number;
+  height: number;
+}
+
+/** Takes a screen's mode, width and height. */
 export const DESKTOP_SCRIPT = `${TOOLS_DIRECTORY}/desktop`;
 export const DESKTOP_DIRECTORY = "/run/berth-desktop";
 

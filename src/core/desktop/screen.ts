@@ -1,18 +1,11 @@
 // A desktop is a service, so its definition is all that says whether it is started, and how.
-import type { DesktopMode } from "../../contract/api/desktop.ts";
 import { BerthError } from "../../contract/errors.ts";
-import { DESKTOP_SCRIPT } from "../../contract/guest/desktop.ts";
+import { DESKTOP_SCRIPT, type Screen } from "../../contract/guest/desktop.ts";
 import { BUSYBOX } from "../../contract/guest/layout.ts";
 import type { Database } from "../../store/store.ts";
 import type { MachineRow } from "../machines/rows.ts";
 import { definitionsOf } from "../services/definitions.ts";
 import { SERVICE } from "./calls.ts";
-
-export interface Screen {
-  mode: DesktopMode;
-  width: number;
-  height: number;
-}
 
 export const argvFor = ({ mode, width, height }: Screen): string[] =>
   [BUSYBOX, "sh", DESKTOP_SCRIPT, mode, width, height].map(String);

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import type { Desktop, DesktopMode, StartDesktop } from "../../contract/api/desktop.ts";
 import { BerthError, hasCode } from "../../contract/errors.ts";
-import { CHROMIUM, DESKTOP_SCRIPT, X_SERVER } from "../../contract/guest/desktop.ts";
+import { CHROMIUM, DESKTOP_SCRIPT, type Screen, X_SERVER } from "../../contract/guest/desktop.ts";
 import { ConnectionRefusedError } from "../../host/interface/guest.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
@@ -13,7 +13,7 @@ import { addService, removeService } from "../services/change.ts";
 import { logTail } from "../services/logs.ts";
 import { callDesktop, SERVICE, settleDesktop } from "./calls.ts";
 import { requireControl } from "./lock.ts";
-import { argvFor, requireStarted, type Screen, screenOf } from "./screen.ts";
+import { argvFor, requireStarted, screenOf } from "./screen.ts";
 import { presentDesktop } from "./status.ts";
 
 const DEFAULT_SCREEN: Screen = { mode: "full", width: 1280, height: 800 };

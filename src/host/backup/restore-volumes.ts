@@ -2,14 +2,12 @@ import { randomBytes } from "node:crypto";
 import { mkdir, readdir, rm, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { unless } from "../../lib/system-errors.ts";
-import { deleteSubvolume, flush, snapshotSubvolume } from "../storage/btrfs.ts";
+import { deleteSubvolume, flush, SUBVOLUME_INODE, snapshotSubvolume } from "../storage/btrfs.ts";
 import { removeSubvolume } from "../storage/disks.ts";
 import type { Pool } from "../storage/pool.ts";
 import type { Chunks } from "./chunks.ts";
 import type { VolumeEntry } from "./manifest.ts";
 import { receive } from "./send-stream.ts";
-
-const SUBVOLUME_INODE = 256;
 
 /** Brings images, snapshots and disks into an empty pool, sharing data and counting against limits as they did. */
 export async function restoreVolumes(options: {

@@ -6,6 +6,7 @@ import type { Walker } from "../diff/walker/run.ts";
 import type { Images } from "../images/store.ts";
 import type { Arrival, HostExports } from "../interface/exports.ts";
 import type { ByteStream } from "../interface/guest.ts";
+import { NOBODY } from "../linux/id-ranges.ts";
 import { streamThrough } from "../linux/stream-through.ts";
 import { flush } from "../storage/btrfs.ts";
 import { diskPath, snapshotPath } from "../storage/disks.ts";
@@ -15,7 +16,7 @@ import { cutShort, notAnExport, readSections, writeSections } from "./sections.t
 
 const MAX_MANIFEST = 4 * MiB;
 /** The decompressor reads hostile bytes, and needs no rights. */
-const NOBODY = 65_534;
+const DECOMPRESSOR_USER = NOBODY;
 const ZSTD_MAGIC = [0x28, 0xb5, 0x2f, 0xfd];
 
 /** Tells a file of another kind from a damaged one. */
@@ -32,7 +33,7 @@ async function* onlyZstd(file: ByteStream): ByteStream {
 function decompress(file: ByteStream, signal: AbortSignal): AsyncGenerator<Buffer> {
   return streamThrough("zstd", ["-d", "-c", "-q", "--memory=128MB"], {
     input: onlyZstd(file),
-    user: NOBODY,
+    user: DECOMPRESSOR_USER,
     signal,
     explain({ code, said }) {
       if (code === null) return new Error(`zstd was killed: ${said}`);

@@ -6,6 +6,7 @@ import { unless } from "../../lib/system-errors.ts";
 
 /** Images hold ids above 65,535. */
 export const RANGE_SIZE = 2 ** 20;
+export const NOBODY = 65_534;
 const FIRST = 16;
 /** Many programs mishandle ids from 2^31 up, and systemd reserves the last range below that. */
 const LAST = 2046;

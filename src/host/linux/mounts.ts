@@ -18,6 +18,7 @@ const AT_EMPTY_PATH = 0x1000;
 const CLONE_CLOEXEC = 0x1 | 0x80000;
 const FROM_EMPTY_PATH = 0x4;
 const MS_PRIVATE = 1 << 18;
+const MS_SHARED = 1 << 20;
 const MNT_DETACH = 2;
 const [READ_ONLY, NO_SETUID, NO_DEVICES, NO_PROGRAMS, ID_MAPPED] = [0x1, 0x2, 0x4, 0x8, 0x100000];
 
@@ -29,6 +30,11 @@ export async function mount(options: { type: string; source?: string; target: st
 /** What is mounted below `target` from now on appears in no other mount namespace. */
 export async function makePrivate(target: string): Promise<void> {
   await mountCall(`making ${target} private`, null, target, null, MS_PRIVATE, null);
+}
+
+/** What is mounted over `target` from now on appears in its copies too. */
+export async function makeShared(target: string): Promise<void> {
+  await mountCall(`sharing ${target}`, null, target, null, MS_SHARED, null);
 }
 
 /** A private bind mount. With `idMap`, a user namespace's descriptor, owners appear shifted by its mapping. */

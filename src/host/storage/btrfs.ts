@@ -4,6 +4,8 @@ import { basename, dirname, join } from "node:path";
 import { unless } from "../../lib/system-errors.ts";
 import { addressOf, bindAsync } from "../linux/libc.ts";
 
+/** The inode of every subvolume's top directory. */
+export const SUBVOLUME_INODE = 256;
 const SYSFS = "/sys/fs/btrfs";
 const ioctl = bindAsync("int ioctl(int fd, ulong request, void *argument)");
 const syncfs = bindAsync("int syncfs(int fd)");

@@ -5,12 +5,8 @@ import { lstat, mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Home } from "../../lib/home.ts";
 import { unless } from "../../lib/system-errors.ts";
-import { bindAsync } from "../linux/libc.ts";
-import { bindMount, detach, makePrivate, mount } from "../linux/mounts.ts";
+import { bindMount, detach, makePrivate, makeShared, mount } from "../linux/mounts.ts";
 import { bootPaths } from "../machines/boot-record.ts";
-
-const mountCall = bindAsync("int mount(str source, str target, str type, ulong flags, str data)");
-const MS_SHARED = 1 << 20;
 
 const slotsOf = (home: Home, machineId: string): string => join(bootPaths(home, machineId).directory, "mounts");
 
@@ -23,8 +19,6 @@ export async function openSlots(home: Home, machineId: string, idBase: number): 
 
 /** This must come before the boot's directory is removed, which would otherwise empty its volumes. */
 export const closeSlots = (home: Home, machineId: string): Promise<void> => detach(slotsOf(home, machineId));
-
-export type Slot = ReturnType<typeof slotAt>;
 
 export function slotAt(home: Home, machineId: string, index: number) {
   const path = join(slotsOf(home, machineId), String(index));
@@ -39,7 +33,7 @@ export function slotAt(home: Home, machineId: string, index: number) {
     async fill(what: { source: string; readOnly: boolean; idMap?: number }): Promise<void> {
       if (!existsSync(filled)) await mkdir(path);
       await bindMount({ ...what, target: path });
-      await mountCall(`sharing ${path}`, null, path, null, MS_SHARED, null);
+      await makeShared(path);
       await writeFile(filled, "");
       if (!what.readOnly) await writeFile(writable, "");
     },

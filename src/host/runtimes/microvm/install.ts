@@ -12,6 +12,7 @@ import { messageOf } from "../../../lib/system-errors.ts";
 import { within } from "../../../lib/waiting.ts";
 import { BASE_IMAGE, openImages } from "../../images/store.ts";
 import { cgroupAt, findCgroupLayout } from "../../linux/cgroups.ts";
+import { NOBODY } from "../../linux/id-ranges.ts";
 import { homeCgroup } from "../../machines/boot-record.ts";
 import { trialInitramfs } from "./initramfs.ts";
 import { type Installation, installationPaths, KVM, QEMU } from "./installation.ts";
@@ -25,7 +26,6 @@ import { openAsDisk } from "./shared-files.ts";
 const TRIAL_CPU_SECONDS: Record<Accelerator, number> = { kvm: 3, emulation: 60 };
 const TRIAL_DEADLINE_MS: Record<Accelerator, number> = { kvm: 30_000, emulation: 300_000 };
 const BOOTED = "berth-trial-booted";
-const NOBODY = 65_534;
 
 /** Why a kernel does not boot this way, or null if it does. /dev/kvm can open, and still run nothing. */
 async function trialBoot(home: Home, accelerator: Accelerator, board: string, busybox: string): Promise<string | null> {

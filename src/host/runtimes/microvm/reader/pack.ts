@@ -6,13 +6,12 @@ import { checkDepth } from "../../../diff/walker/files.ts";
 import type { Output } from "../../../diff/walker/pipes.ts";
 import { announceRun, writeRecord } from "../../../exports/pack.ts";
 import { mayCarry, type Root, rootsOf, type TreeRecord } from "../../../exports/records.ts";
-import { RANGE_SIZE } from "../../../linux/id-ranges.ts";
+import { NOBODY, RANGE_SIZE } from "../../../linux/id-ranges.ts";
 import { BLOCK } from "../format.ts";
 import { attributesOf } from "./attributes.ts";
 import { type Ext4, type Inode, openExt4 } from "./ext4.ts";
 
 const { S_IFMT, S_IFDIR, S_IFREG, S_IFLNK, S_IFIFO, S_IFSOCK, S_IFCHR } = constants;
-const NOBODY = 65_534;
 
 const ownId = (id: number): number => (id < RANGE_SIZE ? id : NOBODY);
 
