@@ -1,3 +1,4 @@
+// What a job in the background leaves when it fails: the reason, and when to try again.
 import { BerthError, hasCode } from "../../contract/errors.ts";
 import { system } from "../access/caller.ts";
 import type { Core } from "../core.ts";
