@@ -5,7 +5,7 @@ import { BerthError } from "../../contract/errors.ts";
 import { isUniqueViolation } from "../../store/store.ts";
 import type { Row } from "../../store/tables.ts";
 import type { Core } from "../core.ts";
-import { cursorOf, mapPage, timeOf, toPage } from "../pages.ts";
+import { mapPage, readPage, timeOf } from "../pages.ts";
 import { record } from "../timeline/record.ts";
 import { type Caller, idFor, requireOperator, requireScope } from "./caller.ts";
 import { findProject } from "./projects.ts";
@@ -68,15 +68,8 @@ export async function createKey(
 export async function listKeys(core: Core, caller: Caller, query: PageQuery): Promise<Page<ApiKey>> {
   requireScope(caller, "admin");
   const project = await findProject(core, caller, caller.projectId);
-  const rows = await core.db
-    .selectFrom("apiKeys")
-    .selectAll()
-    .where("projectId", "=", project.id)
-    .where("seq", ">", cursorOf(query) ?? 0)
-    .orderBy("seq")
-    .limit(query.limit + 1)
-    .execute();
-  return mapPage(toPage(rows, query), (row) => present(row, project.name));
+  const rows = core.db.selectFrom("apiKeys").selectAll().where("projectId", "=", project.id);
+  return mapPage(await readPage(rows, query), (row) => present(row, project.name));
 }
 
 export async function deleteKey(core: Core, caller: Caller, reference: string): Promise<void> {

@@ -5,7 +5,7 @@ import type { Row } from "../../store/tables.ts";
 import type { Core } from "../core.ts";
 import { dropSpareSteps } from "../environments/cache.ts";
 import { newId } from "../ids.ts";
-import { cursorOf, mapPage, timeOf, toPage } from "../pages.ts";
+import { mapPage, readPage, timeOf } from "../pages.ts";
 import { record } from "../timeline/record.ts";
 import { refuseWhileUnsent } from "../volumes/buckets.ts";
 import { forgetRepositoriesOf } from "../volumes/space.ts";
@@ -59,12 +59,8 @@ export async function createProject(core: Core, caller: Caller, name: string): P
 }
 
 export async function listProjects(core: Core, caller: Caller, query: PageQuery): Promise<Page<Project>> {
-  const rows = await visibleTo(core, caller)
-    .where("seq", ">", cursorOf(query) ?? 0)
-    .orderBy("seq")
-    .limit(query.limit + 1)
-    .execute();
-  return mapPage(toPage(rows, query), present);
+  const rows = visibleTo(core, caller);
+  return mapPage(await readPage(rows, query), present);
 }
 
 export async function deleteProject(core: Core, caller: Caller, reference: string): Promise<void> {

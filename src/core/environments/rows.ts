@@ -7,7 +7,7 @@ import type { Row } from "../../store/tables.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { liveMachines } from "../machines/rows.ts";
-import { cursorOf, mapPage, timeOf, toPage } from "../pages.ts";
+import { mapPage, readPage, timeOf } from "../pages.ts";
 
 export type EnvironmentRow = Row<"environments"> & Pick<Row<"snapshots">, "image" | "imageDigest" | "isolation">;
 
@@ -76,11 +76,9 @@ export async function getEnvironment(core: Core, caller: Caller, reference: stri
 }
 
 export async function listEnvironments(core: Core, caller: Caller, query: PageQuery): Promise<Page<Environment>> {
-  const rows = await environmentsOf(core.db, caller.projectId)
-    .where("environments.seq", ">", cursorOf(query) ?? 0)
-    .orderBy("environments.seq")
-    .limit(query.limit + 1)
-    .execute();
-  const { items, nextCursor } = mapPage(toPage(rows, query), (row) => presentEnvironment(core.db, row));
+  const rows = environmentsOf(core.db, caller.projectId);
+  const { items, nextCursor } = mapPage(await readPage(rows, query, { by: "environments.seq" }), (row) =>
+    presentEnvironment(core.db, row),
+  );
   return { items: await Promise.all(items), nextCursor };
 }

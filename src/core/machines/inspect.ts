@@ -4,7 +4,7 @@ import { hasLabel } from "../../store/store.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { isDropped } from "../objects/rows.ts";
-import { cursorOf, mapPage, toPage } from "../pages.ts";
+import { mapPage, readPage } from "../pages.ts";
 import { diskOf, findMachine, liveMachines, operate, presentMachine } from "./rows.ts";
 
 export async function getMachine(core: Core, caller: Caller, reference: string): Promise<Machine> {
@@ -12,15 +12,11 @@ export async function getMachine(core: Core, caller: Caller, reference: string):
 }
 
 export async function listMachines(core: Core, caller: Caller, query: MachineQuery): Promise<Page<Machine>> {
-  const rows = await liveMachines(core.db)
+  const rows = liveMachines(core.db)
     .where((where) => where.and({ projectId: caller.projectId, ...(query.state && { state: query.state }) }))
     .where((where) => where.and((query.label ?? []).map(hasLabel)))
-    .where("stepKey", "is", null)
-    .where("seq", ">", cursorOf(query) ?? 0)
-    .orderBy("seq")
-    .limit(query.limit + 1)
-    .execute();
-  return mapPage(toPage(rows, query), presentMachine);
+    .where("stepKey", "is", null);
+  return mapPage(await readPage(rows, query), presentMachine);
 }
 
 export async function getMachineUsage(core: Core, caller: Caller, reference: string): Promise<MachineUsage> {

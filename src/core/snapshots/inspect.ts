@@ -4,7 +4,7 @@ import { hasLabel } from "../../store/store.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { findMachine, liveMachines, lookUpMachine, noSuchMachine } from "../machines/rows.ts";
-import { cursorOf, toPage } from "../pages.ts";
+import { readPage } from "../pages.ts";
 import { findSnapshot, measured, presentSnapshot, presentSnapshots, snapshotsOf } from "./rows.ts";
 
 export async function getSnapshot(core: Core, caller: Caller, reference: string): Promise<Snapshot> {
@@ -24,13 +24,8 @@ export async function listSnapshots(core: Core, caller: Caller, query: SnapshotQ
       : matching.where((where) => where.or([where("machineName", "=", reference), where("machineId", "=", reference)]));
     if (!machine && !(await matching.limit(1).executeTakeFirst())) throw noSuchMachine(reference);
   }
-  const rows = await matching
-    .where((where) => where.and((query.label ?? []).map(hasLabel)))
-    .where("seq", ">", cursorOf(query) ?? 0)
-    .orderBy("seq")
-    .limit(query.limit + 1)
-    .execute();
-  const { items, nextCursor } = toPage(rows, query);
+  const rows = matching.where((where) => where.and((query.label ?? []).map(hasLabel)));
+  const { items, nextCursor } = await readPage(rows, query);
   return { items: await presentSnapshots(core, await measured(core, items)), nextCursor };
 }
 

@@ -4,7 +4,7 @@ import { BerthError } from "../../contract/errors.ts";
 import type { Row } from "../../store/tables.ts";
 import { type Caller, idFor, requireScope } from "../access/caller.ts";
 import type { Core } from "../core.ts";
-import { cursorOf, mapPage, timeOf, toPage } from "../pages.ts";
+import { mapPage, readPage, timeOf } from "../pages.ts";
 import { record } from "../timeline/record.ts";
 import { parsePublicKey } from "./public-key.ts";
 
@@ -51,12 +51,8 @@ export async function addSshKey(core: Core, caller: Caller, input: AddSshKey): P
 
 export async function listSshKeys(core: Core, caller: Caller, query: PageQuery): Promise<Page<SshKey>> {
   requireScope(caller, "read");
-  const rows = await keysOf(core, caller)
-    .where("seq", ">", cursorOf(query) ?? 0)
-    .orderBy("seq")
-    .limit(query.limit + 1)
-    .execute();
-  return mapPage(toPage(rows, query), present);
+  const rows = keysOf(core, caller);
+  return mapPage(await readPage(rows, query), present);
 }
 
 export async function deleteSshKey(core: Core, caller: Caller, reference: string): Promise<void> {

@@ -5,7 +5,7 @@ import type { Database } from "../../store/store.ts";
 import type { Row } from "../../store/tables.ts";
 import { type Caller, idFor } from "../access/caller.ts";
 import type { Core } from "../core.ts";
-import { cursorOf, mapPage, toPage } from "../pages.ts";
+import { mapPage, readPage } from "../pages.ts";
 import { redacted } from "./redact.ts";
 import { authorOf, countOf, findTask, presentAuthor, recordInTask, shortPage, taskIsFull } from "./rows.ts";
 
@@ -50,10 +50,6 @@ export async function listDecisions(
 ): Promise<Page<Decision>> {
   const { task } = await findTask(core, caller, reference, "read");
   const page = shortPage(query);
-  const rows = await decisionsOf(core.db, task.id)
-    .where("seq", ">", cursorOf(query) ?? 0)
-    .orderBy("seq")
-    .limit(page.limit + 1)
-    .execute();
-  return mapPage(toPage(rows, page), presentDecision);
+  const rows = decisionsOf(core.db, task.id);
+  return mapPage(await readPage(rows, page), presentDecision);
 }

@@ -6,7 +6,7 @@ import type { Database } from "../../store/store.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { newId } from "../ids.ts";
-import { cursorOf, mapPage, toPage } from "../pages.ts";
+import { mapPage, readPage } from "../pages.ts";
 import { insertRun, lookUpRun, type OnceRow, presentRun, runsOf, standingOf, usedForOtherWork } from "./once-rows.ts";
 import { redacted } from "./redact.ts";
 import { authorOf, findTask, recordInTask, shortPage } from "./rows.ts";
@@ -130,10 +130,6 @@ export async function listOnceRuns(
 ): Promise<Page<OnceRun>> {
   const { task } = await findTask(core, caller, reference, "read");
   const page = shortPage(query);
-  const rows = await runsOf(core.db, task.id)
-    .where("onceRuns.seq", ">", cursorOf(query) ?? 0)
-    .orderBy("onceRuns.seq")
-    .limit(page.limit + 1)
-    .execute();
-  return mapPage(toPage(rows, page), presentRun);
+  const rows = runsOf(core.db, task.id);
+  return mapPage(await readPage(rows, page, { by: "onceRuns.seq" }), presentRun);
 }

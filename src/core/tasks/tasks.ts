@@ -5,7 +5,7 @@ import type { Database } from "../../store/store.ts";
 import { type Caller, idFor } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { change, findMachine, liveMachines, operate } from "../machines/rows.ts";
-import { cursorOf, timeOf, toPage } from "../pages.ts";
+import { readPage, timeOf } from "../pages.ts";
 import { readMeter } from "../usage/meter.ts";
 import { redacted } from "./redact.ts";
 import { findTask, insertTask, recordInTask, type TaskRow, type TaskView, tasksOf } from "./rows.ts";
@@ -97,15 +97,11 @@ export async function listTasks(core: Core, caller: Caller, query: TaskQuery): P
   if (query.state) matching = matching.where("endedAt", query.state === "open" ? "is" : "is not", null);
   if (query.machine)
     matching = matching.where("id", "=", (await findMachine(core, caller, query.machine, "read")).taskId);
-  const rows = await matching
+  const rows = matching
     .clearSelect()
     .select(["seq", "id", "outcome", "createdAt", "endedAt"])
-    .select((row) => row.fn<string | null>("substr", ["prompt", row.lit(1), row.lit(LISTED_PROMPT)]).as("prompt"))
-    .where("seq", "<", cursorOf(query) ?? Number.MAX_SAFE_INTEGER)
-    .orderBy("seq", "desc")
-    .limit(query.limit + 1)
-    .execute();
-  const { items, nextCursor } = toPage(rows, query);
+    .select((row) => row.fn<string | null>("substr", ["prompt", row.lit(1), row.lit(LISTED_PROMPT)]).as("prompt"));
+  const { items, nextCursor } = await readPage(rows, query, { newestFirst: true });
   return { items: await Promise.all(items.map((row) => present(core.db, row))), nextCursor };
 }
 

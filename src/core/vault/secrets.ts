@@ -13,7 +13,7 @@ import { newId } from "../ids.ts";
 import { liveMachines, type MachineRow } from "../machines/rows.ts";
 import { enforceOnAll } from "../network/enforce.ts";
 import { checkPresets } from "../network/policy.ts";
-import { cursorOf, timeOf, toPage } from "../pages.ts";
+import { readPage, timeOf } from "../pages.ts";
 import { record } from "../timeline/record.ts";
 import { rememberSecrets } from "../timeline/secrets.ts";
 import { syncBucketKeys } from "../volumes/buckets.ts";
@@ -109,15 +109,8 @@ export async function setSecret(core: Core, caller: Caller, name: string, input:
 }
 
 export async function listSecrets(core: Core, caller: Caller, query: PageQuery): Promise<Page<Secret>> {
-  const rows = await core.db
-    .selectFrom("secrets")
-    .selectAll()
-    .where("projectId", "=", caller.projectId)
-    .where("seq", ">", cursorOf(query) ?? 0)
-    .orderBy("seq")
-    .limit(query.limit + 1)
-    .execute();
-  const { items, nextCursor } = toPage(rows, query);
+  const rows = core.db.selectFrom("secrets").selectAll().where("projectId", "=", caller.projectId);
+  const { items, nextCursor } = await readPage(rows, query);
   return { items: await present(core, items), nextCursor };
 }
 

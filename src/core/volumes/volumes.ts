@@ -7,7 +7,7 @@ import { fromJson } from "../../store/json.ts";
 import type { Database } from "../../store/store.ts";
 import { type Caller, idFor, requireScope } from "../access/caller.ts";
 import type { Core } from "../core.ts";
-import { cursorOf, timeOf, toPage } from "../pages.ts";
+import { readPage, timeOf } from "../pages.ts";
 import { record } from "../timeline/record.ts";
 import { heldBy, quotaOf } from "../usage/quota-checks.ts";
 import { discardUnsent } from "./buckets.ts";
@@ -70,15 +70,8 @@ export async function createVolume(core: Core, caller: Caller, input: CreateVolu
 }
 
 export async function listVolumes(core: Core, caller: Caller, query: PageQuery): Promise<Page<Volume>> {
-  const rows = await core.db
-    .selectFrom("volumes")
-    .selectAll()
-    .where("projectId", "=", caller.projectId)
-    .where("seq", ">", cursorOf(query) ?? 0)
-    .orderBy("seq")
-    .limit(query.limit + 1)
-    .execute();
-  const { items, nextCursor } = toPage(rows, query);
+  const rows = core.db.selectFrom("volumes").selectAll().where("projectId", "=", caller.projectId);
+  const { items, nextCursor } = await readPage(rows, query);
   const used = new Map((await core.host.volumes.list()).volumes.map(({ id, bytes }) => [id, bytes]));
   return { items: await Promise.all(items.map((row) => present(core.db, row, used.get(row.id)))), nextCursor };
 }
