@@ -70,6 +70,7 @@ __all__ = [
     "Prices",
     "Project",
     "PruneResult",
+    "PruneResultKept",
     "PruneResultRemoved",
     "Quota",
     "QuotaLimits",
@@ -977,7 +978,7 @@ class StorageReport(Model):
     objects: StorageReportObjects | None
     """Null if there is no object storage."""
     freeable: list[StorageReportFreeable]
-    """What `prune` would remove."""
+    """What `prune` would remove, with `leftovers`."""
 
 
 class PruneResultRemoved(Model):
@@ -987,8 +988,17 @@ class PruneResultRemoved(Model):
     """An estimate: data that something else shares stays."""
 
 
+class PruneResultKept(Model):
+    kind: Literal["snapshot", "image", "repository", "logs", "leftover"]
+    name: str
+    bytes: int
+    """An estimate: data that something else shares stays."""
+
+
 class PruneResult(Model):
     removed: list[PruneResultRemoved]
+    kept: list[PruneResultKept]
+    """Leftovers, unless they were asked for."""
     freed: int
     """Bytes given back to the host."""
 

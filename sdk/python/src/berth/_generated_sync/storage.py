@@ -11,9 +11,9 @@ class Storage(Part):
         """Where the space is, and what can be freed."""
         return StorageReport(self._call(routes.getStorage))
 
-    def prune(self, *, dry_run: bool | None = None) -> PruneResult:
-        """Frees what has expired or is unused."""
-        return PruneResult(self._call(routes.pruneStorage, body={"dry_run": dry_run}))
+    def prune(self, *, dry_run: bool | None = None, leftovers: bool | None = None) -> PruneResult:
+        """Frees what has expired or is unused. With `leftovers`, also data that the database does not know."""
+        return PruneResult(self._call(routes.pruneStorage, body={"dry_run": dry_run, "leftovers": leftovers}))
 
     def offload(self, *, machine: str | None = None, snapshot: str | None = None) -> OffloadResult:
         """Keeps an archived machine with its snapshots, or one snapshot, in object storage alone until it is needed."""
