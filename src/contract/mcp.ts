@@ -10,7 +10,10 @@ export const MCP_POWERS = ["network", "secrets", "effects"] as const;
 export type McpPower = (typeof MCP_POWERS)[number];
 
 const list = <List extends z.ZodType>(schema: List) => z.preprocess((value) => [value].flat(), schema).optional();
-const { environment, image, isolation, ttl, writes, allow, secrets } = CreateMachine.shape;
+/** A query has no null, so it takes the word that the command line has for one. */
+const liftedBy = <Setting extends z.ZodType>(word: string, schema: Setting) =>
+  z.preprocess((value) => (value === word ? null : value), schema).optional();
+const { environment, image, isolation, ttl, writes, allow, deny, secrets } = CreateMachine.shape;
 
 export const McpSettings = z.strictObject({
   can: z.preprocess((value) => [value].flat().join().split(","), z.array(z.enum(MCP_POWERS))).optional(),
@@ -22,9 +25,10 @@ export const McpSettings = z.strictObject({
   env: environment,
   image,
   isolation,
-  ttl,
-  writes,
+  ttl: liftedBy("never", ttl),
+  writes: liftedBy("off", writes),
   allow: list(allow.unwrap()),
+  deny: list(deny.unwrap()),
   secret: list(secrets.unwrap()),
 });
 export type McpSettings = z.output<typeof McpSettings>;

@@ -160,7 +160,11 @@ test("it cannot widen rules, grant secrets or approve effects unless it is told 
     expect(await plain.attempt("machines", { action: "create", ...smuggled })).toMatchObject({ isError: true });
   }
 
-  const trusted = await overHttp(server, { query: "?can=network,secrets&can=effects" });
+  const trusted = await overHttp(server, {
+    query: `?can=network,secrets&can=effects&deny=${other}&ttl=never&writes=off`,
+  });
+  await trusted.call("machines", { action: "create", machine: "denied" });
+  expect(await berth.machines.ref("denied").network.show()).toMatchObject({ deny: [other], writes: null });
   await trusted.call("allow", { machine, rules: [api] });
   expect(await trusted.call("grant", { machine, secret: "TOKEN=token" })).toContain("$TOKEN");
   await trusted.call("fork", { machine, name: "try", speculative: true });
@@ -173,6 +177,11 @@ test("it cannot widen rules, grant secrets or approve effects unless it is told 
     isError: true,
     text: expect.stringContaining("scope"),
   });
+  await berth.machines.ref(machine).update({ snapshotBeforeCommand: true });
+  const snapshots = await berth.snapshots.list().toArray();
+  expect(await reader.call("search", { machine, path: "/etc/hostname", pattern: "." })).toBe("/etc/hostname:1:dev");
+  expect(await reader.call("search", { machine, path: "-delete" })).toBe("exit 2\nthere is no ./-delete");
+  expect(await berth.snapshots.list().toArray()).toHaveLength(snapshots.length);
   expect((await server.fetch("/mcp", { method: "POST", key: null, json: {} })).status).toBe(401);
   expect((await server.fetch("/mcp", { method: "POST", json: {}, headers: { origin: server.url } })).status).toBe(403);
 });

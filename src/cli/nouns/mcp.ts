@@ -13,6 +13,7 @@ export function registerMcp(program: Command): void {
     .option("--isolation <tier>", "container, gvisor or microvm")
     .option("--ttl <duration>", "delete each this long after it is made")
     .option("--allow <rule>", "let them reach this (repeatable)", addItem)
+    .option("--deny <rule>", "forbid this, whatever allows it (repeatable)", addItem)
     .option("--secret <[VAR=]NAME>", "let them use a secret (repeatable)", addItem)
     .option("--writes <mode>", "pass, once, ask or deny")
     .optionsGroup("Options:")

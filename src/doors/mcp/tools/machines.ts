@@ -55,7 +55,7 @@ export const machinesTool = tool({
       return pageOf(lines, skipped, settings.budget, "no machines; create one");
     }
     if (action === "create") {
-      const { env: environment, image, isolation, ttl, writes, allow, secret: secrets } = settings;
+      const { env: environment, image, isolation, ttl, writes, allow, deny, secret: secrets } = settings;
       const basis = wanted.image === undefined && wanted.from === undefined ? { environment, image } : {};
       const request = {
         ...basis,
@@ -64,6 +64,7 @@ export const machinesTool = tool({
         ttl,
         writes,
         allow,
+        deny,
         secrets,
         name,
         ifMissing: name !== undefined,
