@@ -56,6 +56,7 @@ test.each([
   ["env: [A=1, B=x=y]", { env: { A: "1", B: "x=y" } }],
   ["setup: true\npackages: git\nallow:", { setup: ["true"], packages: ["git"] }],
   ["secret: TOKEN\nlabel: { team: web }", { secrets: ["TOKEN"], labels: { team: "web" } }],
+  ["writes: off", { writes: null }],
   ['ttl: never\nautoResume: no\ncpus: "2"', { ttl: null, autoResume: false, cpus: 2 }],
   [
     "services: { a: &a { run: x, cwd: y }, b: { <<: *a, run: z } }",
@@ -76,6 +77,7 @@ test.each([
   ["name: a\nsetup:\n  - x\n  - rnu: y", "berth.yaml:4: setup.1.rnu is not known here; did you mean run?"],
   ["name: a\nsetup:\n  - echo note: x", 'berth.yaml:3: the ": " in this line'],
   ["name: a\nsetup:\n  - ! grep x y", "berth.yaml:3: "],
+  ["name: a\nwrites: never", "berth.yaml:2: writes must be one of pass, once, ask, deny"],
   ["name: a\nmemory: lots", "berth.yaml:2: memory must be a size"],
   ["name: a\npackages:\n  - git\n  - gem:rails", "berth.yaml:4: packages.1 must be a package"],
   ["name: a\nallow:\n  - a.test\n  - b c d", "berth.yaml:4: "],
@@ -100,7 +102,7 @@ test("an editor that follows the schema takes what the reader takes, and marks a
   const editor = z.fromJSONSchema(recipeSchema());
   const example = (name: string) => readFileSync(new URL(`../../examples/${name}/berth.yaml`, import.meta.url), "utf8");
   const loose = "name: a\nenv: { PORT: 3000 }\nsecret: TOKEN\nsetup: make\nfiles: [{ path: a, content: b, mode: 644 }]";
-  for (const text of [SHOP, example("notes"), example("counter"), loose]) {
+  for (const text of [SHOP, example("notes"), example("counter"), loose, "name: a\nwrites: off"]) {
     expect([read(text).name, editor.safeParse(parse(text)).error]).toEqual([parse(text).name, undefined]);
   }
   expect(editor.safeParse(parse(SHOP.replace("cwd", "cdw"))).success).toBe(false);

@@ -13,7 +13,8 @@ const isSchema = (value: unknown): value is Schema => typeof value === "object" 
 function loosened(schema: Schema): Schema {
   const { properties, items, additionalProperties: values, anyOf, description } = schema;
   const inner = (part: unknown): Schema => (isSchema(part) ? loosened(part) : {});
-  if (anyOf) return { ...schema, anyOf: anyOf.map(loosened) };
+  const canBeOff = anyOf?.some((form) => form.enum) && anyOf.some((form) => form.type === "null");
+  if (anyOf) return { ...schema, anyOf: [...anyOf.map(loosened), ...(canBeOff ? [{ const: "off" }] : [])] };
   if (schema.type === "string" && !schema.enum) return { ...schema, type: ["string", "number", "boolean"] } as never;
   if (schema.type === "array")
     return { description, anyOf: [{ ...schema, items: inner(items) }, inner(items), { type: "null" }] };

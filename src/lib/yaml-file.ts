@@ -176,7 +176,8 @@ function scalarFor(forms: Schema[], value: unknown, source: string): unknown {
     const fits = typeof value === "number" ? takes("number", "integer") : takes("boolean");
     return !fits && takes("string") ? source : value;
   }
-  if (takes("null") && value === "never") return null;
+  // As on the command line. Beside a mode such as `deny`, `never` would read as the opposite of what null does.
+  if (takes("null") && value === (forms.some((form) => form.enum) ? "off" : "never")) return null;
   if (takes("string")) return value;
   if (takes("number", "integer") && /^\s*\d*\.?\d+\s*$/.test(value)) return Number(value);
   if (takes("boolean") && /^(true|yes|on|false|no|off)$/i.test(value)) return /^(true|yes|on)$/i.test(value);
