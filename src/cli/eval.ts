@@ -11,9 +11,10 @@ import { UsageError } from "./failure.ts";
 import type { JsonFlag } from "./flags.ts";
 import { note, printJson, write } from "./text/print.ts";
 
-export interface EvalFlags extends JsonFlag, Omit<EvalSettings, "files" | "stdin"> {
+export interface EvalFlags extends JsonFlag, Omit<EvalSettings, "files" | "stdin" | "env"> {
   bash?: string;
   ts?: string;
+  e?: Record<string, string>;
   file?: string[];
   out?: string;
   interactive?: boolean;
@@ -70,7 +71,7 @@ export async function evaluate({ bash, ts, file = [], out, interactive, json, ..
   if (given === undefined) throw new UsageError("eval needs --bash or --ts", "berth eval --ts '1 + 1'");
   if (given === "-" && interactive) throw new UsageError("stdin cannot be both the code and its input", "leave out -i");
   const code = given === "-" ? await text(process.stdin) : given;
-  const { env, timeout, memory, allow, deny } = flags;
+  const { e: env, timeout, memory, allow, deny } = flags;
   const result = await connect().eval({
     ...(bash === undefined ? { ts: code } : { bash: code }),
     env,

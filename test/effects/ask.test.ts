@@ -13,7 +13,7 @@ import { createCounting, run } from "./counting.ts";
 const { test, shop, host, arrivals, upstream, upstreams, write, bodies, lastAuthorization } = await createCounting();
 
 async function heldBy(machine: Machine) {
-  const pending = () => machine.effects({ pending: true, own: true, newestFirst: true }).toArray();
+  const pending = () => machine.effects({ pending: true, own: true, order: "newest" }).toArray();
   await expect.poll(pending, PATIENCE).not.toEqual([]);
   return (await pending())[0]!;
 }

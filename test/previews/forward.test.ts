@@ -33,7 +33,9 @@ test("berth forward carries several ports with half-close, wakes the machine, an
   server,
 }) => {
   await machine.services.add("tcp", ["python3", "-c", HALF_CLOSING], { port: 7000 });
-  expect(await machine.ports()).toContainEqual({ address: "127.0.0.1", port: 7000 });
+  const ports = machine.ports();
+  expect(await ports).toContainEqual({ address: "127.0.0.1", port: 7000 });
+  expect([await Array.fromAsync(ports), await ports.toArray()]).toEqual([await ports, await ports]);
   const cli = cliWith({ BERTH_HOME: server.home.root });
   const [first, second] = [await freePort(), await freePort()];
   await cli

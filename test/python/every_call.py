@@ -102,7 +102,7 @@ async def a_machine(machine):
     await machine.diff("a", snapshot, path="/etc", patch=True).to_list()
     await machine.export_stream().to_list()
     await machine.keep(rm_siblings=True)
-    await machine.effects(pending=True, own=True, newest_first=False).to_list()
+    await machine.effects(pending=True, own=True, order="newest").to_list()
     await machine.network.allow("POST api.example.test/send", writes="once", identity=["to"], window=HOUR)
     await machine.network.deny("a.test")
     await machine.network.remove(["a.test"])

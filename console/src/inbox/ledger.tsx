@@ -41,7 +41,7 @@ function Row({ effect }: { effect: Effect }) {
 export function Ledger({ title, task }: { title: string; task?: string }) {
   const effects = useLive(
     ["effects", "ledger", task],
-    (call) => first(SHOWN, berth.effects.list({ task, newestFirst: true, ...call })),
+    (call) => first(SHOWN, berth.effects.list({ task, order: "newest", ...call })),
     5000,
   );
   function rows(all: Effect[]) {

@@ -20,12 +20,13 @@ import type { Identity } from "./types/access.ts";
 import type { DesktopRequest } from "./types/desktop.ts";
 import type { EvalCode, EvalResult, EvalSettings } from "./types/eval.ts";
 import type { TimelineScope } from "./types/timeline.ts";
-import type { CallOptions } from "./types/values.ts";
+import type { CallOptions, ShortList } from "./types/values.ts";
 import { type Usage, usageOf } from "./usage.ts";
 import { type Volumes, volumesOf } from "./volumes.ts";
 import { type Api, createApi } from "./wire/api.ts";
 import type { RetryOptions } from "./wire/backoff.ts";
 import { nodeTransport } from "./wire/node-transport.ts";
+import { shortList } from "./wire/short-list.ts";
 import type { Transport, TransportRequest, TransportResponse } from "./wire/transport.ts";
 
 export interface BerthOptions extends ConnectionOptions {
@@ -112,8 +113,8 @@ export class Berth {
   }
 
   /** The machines that ask for a person, oldest first. */
-  async desktopRequests({ signal }: CallOptions = {}): Promise<DesktopRequest[]> {
-    return (await this.#api.json<{ items: DesktopRequest[] }>("listDesktopRequests", { signal })).items;
+  desktopRequests({ signal }: CallOptions = {}): ShortList<DesktopRequest> {
+    return shortList(this.#api.json("listDesktopRequests", { signal }));
   }
 
   /** This key's project and scope, and the server's version. */

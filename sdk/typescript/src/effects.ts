@@ -11,7 +11,8 @@ export interface EffectFilter extends CallOptions {
   state?: EffectState;
   /** Only those that wait for a decision. */
   pending?: boolean;
-  newestFirst?: boolean;
+  /** Which come first. By default, the oldest. */
+  order?: "oldest" | "newest";
 }
 
 type EffectReference = string | { id: string };

@@ -1,7 +1,8 @@
 import type { Forward, ForwardOptions } from "./local/forward.ts";
 import type { LinkSettings, ListeningPort, Preview, PreviewLink } from "./types/previews.ts";
-import type { CallOptions, Connection } from "./types/values.ts";
+import type { CallOptions, Connection, ShortList } from "./types/values.ts";
 import type { Api } from "./wire/api.ts";
+import { shortList } from "./wire/short-list.ts";
 
 const TUNNEL_PROTOCOL = "berth-tcp/1";
 
@@ -9,7 +10,7 @@ export interface Previews {
   /** Like `url`, with when the link ends. */
   link(port: number, options?: LinkSettings & CallOptions): Promise<PreviewLink>;
   /** The ports that are public or have links. */
-  list(options?: CallOptions): Promise<Preview[]>;
+  list(options?: CallOptions): ShortList<Preview>;
   /** Ends a port's links and its public switch, with the connections that they let in. */
   revoke(port: number, options?: CallOptions): Promise<void>;
 }
@@ -26,7 +27,7 @@ export interface MachinePorts {
   url(port: number, options?: LinkSettings & CallOptions): Promise<string>;
   readonly previews: Previews;
   /** The TCP ports on which something listens. */
-  ports(options?: CallOptions): Promise<ListeningPort[]>;
+  ports(options?: CallOptions): ShortList<ListeningPort>;
   /** One TCP connection to a port, with half-close. `signal` covers only the opening. */
   connect(port: number, options?: CallOptions): Promise<Connection>;
   /** Listens on this computer's loopback, and carries each connection to a port, until it is closed. */
@@ -35,8 +36,8 @@ export interface MachinePorts {
 
 export function machinePorts(api: Api, machine: string): MachinePorts {
   const at = (port: number) => ({ machine, port: String(port) });
-  const all = async <Item>(route: "listPreviews" | "listPorts", { signal }: CallOptions = {}) =>
-    (await api.json<{ items: Item[] }>(route, { params: { machine }, signal })).items;
+  const all = <Item>(route: "listPreviews" | "listPorts", { signal }: CallOptions = {}) =>
+    shortList<Item>(api.json(route, { params: { machine }, signal }));
 
   const previews: Previews = {
     link: (port, { signal, ...json } = {}) => api.json("createPreviewLink", { params: at(port), json, signal }),

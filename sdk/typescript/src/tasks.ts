@@ -12,8 +12,9 @@ import type {
   TaskInfo,
   TaskState,
 } from "./types/tasks.ts";
-import type { CallOptions, Listing } from "./types/values.ts";
+import type { CallOptions, Listing, ShortList } from "./types/values.ts";
 import type { Api } from "./wire/api.ts";
+import { shortList } from "./wire/short-list.ts";
 
 export interface Checkpoints {
   /**
@@ -44,7 +45,7 @@ export interface TaskRef {
   /** Oldest first. */
   decisions(options?: CallOptions): Listing<Decision>;
   /** Earlier commands and how they ended, in any machine of the task. The best match comes first. */
-  tried(query?: string, options?: { failed?: boolean; limit?: number } & CallOptions): Promise<Attempt[]>;
+  tried(query?: string, options?: { failed?: boolean; limit?: number } & CallOptions): ShortList<Attempt>;
   /** Where it stands, as text for a model, within `budget` tokens (2,000 by default). */
   brief(options?: { budget?: number } & CallOptions): Promise<Brief>;
   /**
@@ -99,8 +100,8 @@ function taskRef(api: Api, task: string): TaskRef {
     delete: ({ signal } = {}) => api.json("deleteTask", { params, signal }),
     decide: (text, { signal, ...settings }) => api.json("decide", { params, json: { text, ...settings }, signal }),
     decisions: ({ signal } = {}) => api.list("listDecisions", { params, signal }),
-    tried: async (query, { signal, ...filter } = {}) =>
-      (await api.json<{ items: Attempt[] }>("searchAttempts", { params, query: { query, ...filter }, signal })).items,
+    tried: (query, { signal, ...filter } = {}) =>
+      shortList(api.json("searchAttempts", { params, query: { query, ...filter }, signal })),
     brief: ({ signal, ...query } = {}) => api.json("getBrief", { params, query, signal }),
     once: <Result>(key: string, work: () => Result | Promise<Result>, options?: OnceOptions) =>
       runOnce(api, task, key, work, options) as Promise<Result>,

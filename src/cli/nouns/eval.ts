@@ -12,7 +12,7 @@ export function registerEval(program: Command): void {
     .option("-f, --file <[NAME=]PATH>", "give it this file or directory (repeatable)", addItem)
     .option("-o, --out <directory>", "save the files that it added or changed here")
     .option("-i, --interactive", "pass stdin to it")
-    .option("-e, --env <NAME=VALUE>", "set a variable (repeatable)", addVariable)
+    .option("-e <K=V>", "set a variable (repeatable)", addVariable)
     .option("--timeout <duration>", "end it after this long (default: 10s)")
     .option("--memory <size>", "the memory that it may use (default: 128M)")
     .option("--allow <rule>", "let it reach [METHOD ]HOST[:PORT][/PATH] (repeatable)", addItem)

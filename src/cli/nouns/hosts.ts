@@ -24,7 +24,7 @@ export function registerHosts(program: Command): void {
     .command("drain")
     .description("move machines and sole copies of snapshots and images off a host, and place none on it")
     .argument("<host>")
-    .option("--detach", "do not wait until it is empty")
+    .option("-d, --detach", "do not wait until it is empty")
     .option(...JSON_FLAG)
     .addHelpText("after", PROCESSES)
     .action(drain);
@@ -32,7 +32,12 @@ export function registerHosts(program: Command): void {
     .command("undrain")
     .description("end a drain, and let the host take machines again")
     .argument("<host>")
-    .action(async (name: string) => progress(`${(await connect().hosts.undrain(name)).name} takes machines again`));
+    .option(...JSON_FLAG)
+    .action(async (name: string, { json }: JsonFlag) => {
+      const host = await connect().hosts.undrain(name);
+      if (json) await printJson(host);
+      else progress(`${host.name} takes machines again`);
+    });
   hosts
     .command("forget")
     .description("forget a host that is empty, or lost and without machines")

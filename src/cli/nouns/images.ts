@@ -35,7 +35,7 @@ export function registerImages(program: Command): void {
   image
     .command("build")
     .description("build one of Berth's own images afresh, and print its name")
-    .argument("<recipe>", "debian-13, ubuntu-24.04 or agents")
+    .argument("<recipe>", "debian-13, ubuntu-24.04, agents or desktop")
     .option("--mirror <url>", "an apt mirror, in place of the host's")
     .option(...JSON_FLAG)
     .action((recipe: string, { mirror, json }: AddFlags) =>

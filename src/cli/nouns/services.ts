@@ -48,7 +48,7 @@ export function registerServices(program: Command): void {
       .option("--ready-path <path>", "it is ready once a GET of this path answers with a status below 400")
       .option("--shell <line>", "run this line in a shell, in place of ARGV")
       .option("--cwd <dir>", "start in this directory (default: the user's home)")
-      .option("-e <name=value>", "set a variable, beside the machine's own", addVariable)
+      .option("-e <K=V>", "set a variable, beside the machine's own (repeatable)", addVariable)
       .option("-u, --user <user>", "run as this user (default: root)")
       .option("--replace", "take the place of a different service of this name"),
   )

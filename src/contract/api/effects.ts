@@ -50,7 +50,7 @@ export const EffectQuery = PageQuery.extend({
   task: Reference.optional(),
   state: EffectState.optional(),
   pending: Flag.optional().describe("Only those that wait for a decision."),
-  newestFirst: Flag.optional(),
+  order: z.enum(["oldest", "newest"]).optional().describe("Which come first. By default, the oldest."),
 });
 export type EffectQuery = z.output<typeof EffectQuery>;
 

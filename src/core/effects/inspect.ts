@@ -59,9 +59,10 @@ export async function listEffects(core: Core, caller: Caller, query: EffectQuery
     rows = rows.where("heldBytes", "is not", null).where("inFlight", "=", 0).where("hold", "!=", "overwritten");
   }
   const cursor = cursorOf(query);
-  if (cursor !== undefined) rows = rows.where("seq", query.newestFirst ? "<" : ">", cursor);
+  const newestFirst = query.order === "newest";
+  if (cursor !== undefined) rows = rows.where("seq", newestFirst ? "<" : ">", cursor);
   const found = await rows
-    .orderBy("seq", query.newestFirst ? "desc" : "asc")
+    .orderBy("seq", newestFirst ? "desc" : "asc")
     .limit(query.limit + 1)
     .execute();
   const { items, nextCursor } = toPage(found, query);

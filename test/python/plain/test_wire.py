@@ -32,7 +32,7 @@ def problem(status, code, **headers):
     return httpx.Response(status, headers=headers, json={"code": code, "detail": f"it is {code}", "hint": "a hint"})
 
 
-def answering(*answers):
+def answering(*answers, **options):
     seen = []
 
     def answer(request):
@@ -40,17 +40,19 @@ def answering(*answers):
         given = answers[len(seen) - 1]
         return given if isinstance(given, httpx.Response) else httpx.Response(200, json=given)
 
-    return Berth(URL, api_key="key", transport=httpx.MockTransport(answer)), seen
+    return Berth(URL, api_key="key", transport=httpx.MockTransport(answer), **options), seen
 
 
 def test_busy_answers_are_retried_under_one_key_and_others_are_not():
     busy = [problem(429, "rate_limited"), httpx.Response(502, text="<html>"), problem(503, "unavailable")]
-    berth, seen = answering(*busy, {"id": "m-1"}, problem(503, "no_capacity"))
+    told = []
+    berth, seen = answering(*busy, {"id": "m-1"}, problem(503, "no_capacity"), retry=Retry(on_retry=told.append))
     assert berth.machines.create().id == "m-1"
     with pytest.raises(NoCapacityError):
         berth.machines.create()
     keys = [request.headers["idempotency-key"] for request in seen]
     assert [key == keys[0] for key in keys] == [True] * 4 + [False]
+    assert [error.status for error in told] == [429, 502, 503]
 
     with pytest.raises(RateLimitedError) as refused:
         answering(problem(429, "rate_limited", **{"retry-after": "3600"}))[0].who_am_i()

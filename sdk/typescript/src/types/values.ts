@@ -29,6 +29,11 @@ export interface Listing<Item> extends AsyncIterableIterator<Item> {
   toArray(): Promise<Item[]>;
 }
 
+/** A list that comes in one answer. It is read as any other is, or awaited as an array. */
+export interface ShortList<Item> extends Promise<Item[]>, AsyncIterable<Item> {
+  toArray(): Promise<Item[]>;
+}
+
 /**
  * A two-way byte stream with half-close. It is a `Duplex` of `node:stream`, which is not named here so that the SDK's
  * types need none of Node's.

@@ -61,7 +61,7 @@ export const effectsTool = tool({
     const effects =
       action === "keep"
         ? (await keepMachine(core, caller, required(reference, "machine", action), {})).effects
-        : (await listEffects(core, caller, { machine: reference, newestFirst: true, limit: 1000 })).items;
+        : (await listEffects(core, caller, { machine: reference, order: "newest", limit: 1000 })).items;
     return pageOf(
       effects.map(effectLine),
       skipped,

@@ -404,7 +404,8 @@ class EffectFilter(TypedDict, total=False):
     state: Literal["held", "sent", "failed", "unknown", "rejected"] | None
     pending: bool | None
     """Only those that wait for a decision."""
-    newest_first: bool | None
+    order: Literal["oldest", "newest"] | None
+    """Which come first. By default, the oldest."""
 
 
 class RecipeService(TypedDict, total=False):

@@ -111,7 +111,7 @@ pullImage = Route("POST", "/v1/image-pulls", body={"reference": None, "name": No
 importImage = Route("POST", "/v1/image-imports", query=["name","maxSize"], media_type="application/octet-stream")
 deleteImage = Route("DELETE", "/v1/images/{image}")
 startAgent = Route("POST", "/v1/machines/{machine}/agents", body={"cwd": None, "env": {"*": None}, "user": None, "timeout": None, "attach": None, "agent": None, "prompt": None, "unattended": None, "args": None, "ownLogin": None, "terminal": {"cols": None, "rows": None}})
-listEffects = Route("GET", "/v1/effects", query=["cursor","limit","machine","own","task","state","pending","newestFirst"])
+listEffects = Route("GET", "/v1/effects", query=["cursor","limit","machine","own","task","state","pending","order"])
 getEffect = Route("GET", "/v1/effects/{effect}")
 approveEffect = Route("POST", "/v1/effects/{effect}/approve", body={"always": None, "rule": None})
 rejectEffect = Route("POST", "/v1/effects/{effect}/reject", body={"reason": None})

@@ -1,5 +1,6 @@
 import random
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -16,6 +17,8 @@ class Retry:
     """How long to keep trying a server that has not been reached yet."""
     outage: timedelta | float = 60
     """How long to keep trying a server that went away or is busy."""
+    on_retry: Callable[[BerthError], object] | None = None
+    """Told of each failure that is about to be tried again. It is not awaited."""
 
 
 class Backoff:
@@ -41,6 +44,8 @@ class Backoff:
         asked = error.retry_after or 0
         if left <= asked:
             raise error
+        if self._retry.on_retry:
+            self._retry.on_retry(error)
         delay = min(left, asked + self._ceiling * random.uniform(0.5, 1))
         self._ceiling = min(_LONGEST_DELAY, self._ceiling * 2)
         self._spent += delay
