@@ -74,6 +74,17 @@ test("a cut is marked on stderr, and stdout stays exact", async () => {
   });
 });
 
+test("logs fails if the end of the output cannot be read, and not for a cut in the middle", async () => {
+  const cut = line({ type: "cut", bytes: 2048, cursor: 2049 });
+  const end = line({ type: "end", command: EXITED, cursor: 0 });
+  const outputs = [outputLine("a", 1) + cut, outputLine("a", 1) + cut + outputLine("z", 2050)];
+  const { cli } = await cliAgainst(({ path, json, response }) =>
+    path.endsWith("/output") ? response.end(`${outputs.shift()}${end}`) : json(EXITED),
+  );
+  expect(await cli.run("logs", "c-1")).toEqual({ code: 1, stdout: "a", stderr: expect.stringContaining("lost host") });
+  expect(await cli.run("logs", "c-1")).toMatchObject({ code: 0, stdout: "az" });
+});
+
 test("exec loads no schemas, prompts, tar or operator's code", async () => {
   const hook = join(scratch(), "record.cjs");
   writeFileSync(

@@ -1,7 +1,7 @@
 import type { Command as GuestCommand } from "@berth/sdk";
 import type { Command } from "commander";
 import { connect } from "../client.ts";
-import { eachOf, exitingAsCommand } from "../failure.ts";
+import { EXIT, eachOf, exitingAsCommand } from "../failure.ts";
 import { JSON_FLAG, type JsonFlag, number } from "../flags.ts";
 import { copyOutput, reportEnd } from "../session/outcome.ts";
 import { runSession } from "../session/session.ts";
@@ -28,7 +28,8 @@ export function registerCommands(program: Command): void {
     .option("--cursor <n>", "skip this many bytes", number)
     .action(async (id: string, { follow = false, cursor }: { follow?: boolean; cursor?: number }) => {
       const command = await connect().commands.get(id);
-      await copyOutput(command, { follow, cursor });
+      const { lacksEnd } = await copyOutput(command, { follow, cursor });
+      if (lacksEnd) process.exitCode = EXIT.failure;
       if (command.state !== "running") reportEnd(command.info);
     });
 
