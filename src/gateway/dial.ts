@@ -19,7 +19,8 @@ function refuseAddress(machine: Machine, endpoint: Endpoint, address: string): R
   if (!kind) return undefined;
   if (kind === "metadata") return new Refusal(403, "it leads to a cloud's metadata service", "use a secret instead");
   const what = kind === "host's own" ? "an address of the server's host" : `a ${kind} address`;
-  const hint = `the operator can allow it: berth serve --allow-private ${address}/${isIP(address) === 6 ? 128 : 32}`;
+  const range = `${address}/${isIP(address) === 6 ? 128 : 32}`;
+  const hint = `the operator can allow it on this machine's host: --allow-private ${range}, or allowPrivate in config.yaml`;
   return new Refusal(403, `it leads to ${address}, ${what}`, hint);
 }
 

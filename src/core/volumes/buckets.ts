@@ -32,7 +32,7 @@ export async function checkBucket(core: Core, bucket: Bucket, key: BucketKey): P
     });
     if (result !== "unsent") throw cause;
     throw new BerthError("conflict", `cannot reach ${key.endpoint} for s3://${locationOf(bucket)}: ${reason}`, {
-      hint: "check the secret's host, and ?scheme= in the mount; a private address needs `berth serve --allow-private CIDR`",
+      hint: "check the secret's host, and ?scheme= in the mount; a private address needs --allow-private on the machine's host",
       field: "mounts",
       cause,
     });
