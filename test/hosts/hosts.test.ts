@@ -166,7 +166,7 @@ test("a host whose process is killed goes silent by itself, and its machines com
   await dev.files.write("/note", "newer");
   const mail = `wget -q -O - --post-data hello http://${shop}/mail`;
   expect(await run(dev, mail)).toEqual(["#1"]);
-  const talk = `while :; do while echo hi; do sleep 0.1; done | busybox nc ${far.replace(":", " ")}; sleep 0.1; done`;
+  const talk = `echo begun; while :; do while echo hi; do sleep 0.1; done | busybox nc ${far.replace(":", " ")}; sleep 0.1; done`;
   const talking = await dev.commands.start(talk);
   const bootOfIdle = await cat(idle, "/proc/1/stat").then((stat) => stat.split(" ")[21]);
   await expect.poll(() => lines.size, PATIENCE).toBe(1);
@@ -197,7 +197,11 @@ test("a host whose process is killed goes silent by itself, and its machines com
   await doomed.delete();
   await createSubvolume(join(a.home.pool, "disks", "d-unknown"));
   await idle.update({ labels: { changed: "meanwhile" } });
-  expect((await berth.storage.prune()).removed).toContainEqual({ kind: "leftover", name: "d-unknown", bytes: 0 });
+  expect((await berth.storage.prune({ leftovers: true })).removed).toContainEqual({
+    kind: "leftover",
+    name: "d-unknown",
+    bytes: 0,
+  });
 
   expect((await cli.run("recover", "dev")).stderr).toMatch(/dev is running on a, as it was at 20/);
   expect(
@@ -209,6 +213,7 @@ test("a host whose process is killed goes silent by itself, and its machines com
   await expect.poll(() => now(idle), PATIENCE).toMatchObject({ state: "running", host: "b" });
   await expect.poll(() => stored(b, "disks").length, PATIENCE).toBe(1);
   expect((await cat(idle, "/proc/1/stat")).split(" ")[21]).toBe(bootOfIdle);
+  expect((await talking.result()).stdout).toMatch(/^begun\n/);
   // That disk knows nothing of what the machine sent from the other host.
   expect((await cli.run("rollback", "dev", "lost-b-1")).stderr).toMatch(/cannot undo[^]*POST \S+\/later/);
   expect(await cat(dev, "/note")).toBe("newer");

@@ -71,10 +71,12 @@ async function* events(
     row = await awaitEnd(core, row, undefined, options.signal);
     if (row.state === "running") return;
   }
-  if (cursor < row.outputBytes) yield* read(false);
-  // Retention has removed the log.
+  // A host that was lost could not tell how much it had stored, and may be back by now.
+  const sizeIsUnknown = row.state === "interrupted" && row.outputBytes === 0;
+  if (cursor < row.outputBytes || sizeIsUnknown) yield* read(false);
+  // Retention has removed the log, or its host is lost.
   if (cursor < row.outputBytes) yield { type: "cut", bytes: row.outputBytes - cursor, cursor: row.outputBytes };
-  yield { type: "end", command: presentCommand(row), cursor: row.outputBytes };
+  yield { type: "end", command: presentCommand(row), cursor: sizeIsUnknown ? cursor : row.outputBytes };
 }
 
 export async function readOutput(
