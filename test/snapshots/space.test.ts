@@ -65,3 +65,21 @@ test("when the pool fills, a snapshot fails clearly, and each one that was repor
     expect(await sh(machine, "cat file-* | wc -c")).toBe(String(files * 100 * MiB));
   }
 });
+
+test("a fork that a crash cut off is finished by its retry, though the pool has filled meanwhile", async ({
+  berth,
+  server,
+}) => {
+  await berth.storage.prune();
+  const parent = await berth.machines.create();
+  const request = { json: { name: "child" }, headers: { "idempotency-key": "cut-off" } };
+  const fork = () => server.fetch(`/v1/machines/${parent.id}/fork`, request);
+  const first = Promise.allSettled([fork()]);
+  await expect.poll(() => berth.machines.get("child"), { ...PATIENCE, interval: 2 }).toBeDefined();
+  await server.crash();
+  await first;
+
+  await sh(berth.machines.ref("child"), "while fallocate -l 64M $(mktemp); do :; done");
+  await expect(parent.fork()).rejects.toMatchObject({ code: "no_capacity" });
+  expect(await (await fork()).json()).toMatchObject({ forks: [{ machine: { name: "child" } }] });
+});

@@ -16,7 +16,7 @@ import { inheritNetwork } from "../network/policy.ts";
 import { branchAtFork } from "../tasks/branches.ts";
 import { mountsOf } from "../volumes/rows.ts";
 import { deleteSnapshot } from "./delete.ts";
-import { presentSnapshot } from "./rows.ts";
+import { presentSnapshot, snapshotsOf } from "./rows.ts";
 import { takeSnapshot } from "./take.ts";
 
 const FORKS_AT_ONCE = 16;
@@ -40,7 +40,9 @@ export async function forkMachine(
 ): Promise<ForkResult> {
   const found = await findMachine(core, caller, reference, "operate");
   checkLive(found, input);
-  checkDiskRoom(await core.host.capacity());
+  // A try that was cut off may have made forks, which a refusal would leave behind unknown to the caller.
+  const begun = snapshotsOf(core.db, caller.projectId).where("id", "=", idFor(caller, "snapshot"));
+  if (!(await begun.executeTakeFirst())) checkDiskRoom(await core.host.capacity());
   const labels = merge("labels", fromJson(found.labels), input.labels);
 
   // One call at a time for each parent, so that two never make up the same names.
