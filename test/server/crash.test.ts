@@ -1,4 +1,5 @@
 import { rename, rm } from "node:fs/promises";
+import { DatabaseSync } from "node:sqlite";
 import { setTimeout as pause } from "node:timers/promises";
 import type { Machine } from "@berth/sdk";
 import { expect } from "vitest";
@@ -132,6 +133,38 @@ test("kill -9 of the guest agent interrupts its commands, and the machine carrie
   await machine.exec("kill -9 $PPID");
   expect(await victim.result()).toMatchObject({ state: "interrupted", exitCode: null, stdout: "before\n" });
   expect(await sh(machine, "systemctl is-active bystander")).toBe("active");
+});
+
+test("a retry succeeds and repeats nothing, if the first try did its work and died before its answer", async () => {
+  await using server = await startServer({ database: "sqlite" });
+  const machine = await server.berth.machines.create({ name: "dev", allow: ["old.example.test"] });
+  await machine.exec("touch from; false", { once: "job" });
+  const requests = Object.entries({
+    "machines/dev/network": { remove: ["old.example.test"] },
+    "machines/dev/files/move": { from: "from", to: "to" },
+    "tasks/dev/once/settle": { key: "job", as: "retry" },
+    "machines/dev/restart": {},
+  });
+  async function sendAll(key: string): Promise<boolean[]> {
+    const succeeded = [];
+    for (const [path, json] of requests)
+      succeeded.push((await server.fetch(`/v1/${path}`, { json, headers: { "idempotency-key": key + path } })).ok);
+    return succeeded;
+  }
+  expect(await sendAll("a")).toEqual([true, true, true, true]);
+  const bystander = await machine.commands.start("sleep 600");
+
+  await server.stop("SIGKILL");
+  {
+    using database = new DatabaseSync(server.home.database);
+    database.exec("update requests set answer = null");
+  }
+  await server.start();
+  expect(await sendAll("a")).toEqual([true, true, true, true]);
+  expect(await bystander.refresh()).toMatchObject({ state: "running" });
+  // What was refused stays so.
+  requests.pop();
+  for (const _ of [1, 2]) expect(await sendAll("b")).toEqual([false, false, false]);
 });
 
 test("a server that finds its database gone deletes no disk", async () => {

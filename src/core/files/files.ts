@@ -3,6 +3,7 @@ import { BerthError, hasCode } from "../../contract/errors.ts";
 import type { ByteStream, GuestFiles } from "../../host/interface/guest.ts";
 import { disposingAfter } from "../../lib/streams.ts";
 import type { Caller } from "../access/caller.ts";
+import { earlierTryActed, noteActed } from "../access/earlier-try.ts";
 import { type Core, inBackground } from "../core.ts";
 import { diskFullAdvice } from "../machines/disk-full.ts";
 import { reach } from "../machines/reach.ts";
@@ -43,6 +44,16 @@ export function filesOf(core: Core, caller: Caller, reference: string): GuestFil
     }
   }
 
+  /** The server or the agent may have died after an earlier try's move, and before its answer. */
+  async function moveOnce(files: GuestFiles, request: Parameters<GuestFiles["move"]>[0]): Promise<FileInfo> {
+    const describe = (path: string): Promise<FileInfo> => files.stat({ path, user: request.user, follow: false });
+    const [source] = await Promise.allSettled([describe(request.from)]);
+    if (source.status === "fulfilled") await noteActed(core.db, caller);
+    else if (hasCode(source.reason, "file_not_found") && (await earlierTryActed(core.db, caller)))
+      return describe(request.to);
+    return files.move(request);
+  }
+
   return {
     read: (at, signal) => download(at, (files) => files.read(at, signal)),
     readTree: (at, signal) => download(at, (files) => files.readTree(at, signal)),
@@ -62,7 +73,7 @@ export function filesOf(core: Core, caller: Caller, reference: string): GuestFil
     write: (at, content, signal) => alter("written", at, (files) => files.write(at, content, signal)),
     writeTree: (at, tar, signal) => alter("unpacked", at, (files) => files.writeTree(at, tar, signal)),
     makeDirectory: (at) => alter("created", at, (files) => files.makeDirectory(at)),
-    move: (request) => alter("moved", request, (files) => files.move(request)),
+    move: (request) => alter("moved", request, (files) => moveOnce(files, request)),
     remove: (at) => alter("removed", at, (files) => files.remove(at)),
   };
 }

@@ -1,6 +1,7 @@
 import type { Machine } from "../../contract/api/machines.ts";
 import { BerthError } from "../../contract/errors.ts";
 import type { Caller } from "../access/caller.ts";
+import { earlierTryActed, noteActed } from "../access/earlier-try.ts";
 import type { Core } from "../core.ts";
 import { findRoomToResume } from "../hosts/relocate.ts";
 import { refuseWhileStranded } from "../hosts/stranded.ts";
@@ -79,7 +80,9 @@ export function archiveMachine(
 export function restartMachine(core: Core, caller: Caller, reference: string): Promise<Machine> {
   return transition(core, caller, reference, async (row, errand) => {
     const started = row.state === "running" || row.state === "asleep";
-    const from = started ? await change(core.db, row, { state: "stopping", desired: "running" }) : row;
+    const stops = started && !(await earlierTryActed(core.db, caller));
+    const from = stops ? await change(core.db, row, { state: "stopping", desired: "running" }) : row;
+    await noteActed(core.db, caller);
     return moveTo(core, from, "running", { ...errand, cold: true });
   });
 }

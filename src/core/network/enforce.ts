@@ -2,6 +2,7 @@
 import { BerthError, hasCode } from "../../contract/errors.ts";
 import { mapLimited } from "../../lib/turns.ts";
 import type { Caller } from "../access/caller.ts";
+import { noteActed } from "../access/earlier-try.ts";
 import type { Core } from "../core.ts";
 import { applyToBoot } from "../machines/boot-spec.ts";
 import { type MachineRow, operate } from "../machines/rows.ts";
@@ -19,12 +20,20 @@ async function cutOff(core: Core, machine: MachineRow, cause: unknown): Promise<
   });
 }
 
+/** For a change that is saved. The caller holds the machine's turn. */
+export async function enforce(core: Core, machine: MachineRow): Promise<void> {
+  await applyToBoot(core, machine).catch((error: unknown) => cutOff(core, machine, error));
+  await core.store.flush();
+}
+
 /** The caller holds the machine's turn. */
 export async function commitNetwork(core: Core, by: Caller, machine: MachineRow, plan?: NetworkPlan): Promise<void> {
   if (!plan) return;
-  await core.db.transaction().execute((db) => saveNetwork(db, by, machine.id, plan));
-  await applyToBoot(core, machine).catch((error: unknown) => cutOff(core, machine, error));
-  await core.store.flush();
+  await core.db.transaction().execute(async (db) => {
+    await saveNetwork(db, by, machine.id, plan);
+    await noteActed(db, by);
+  });
+  await enforce(core, machine);
 }
 
 /** After a change to a secret that these machines hold. One failure does not keep it from the rest. */

@@ -1,11 +1,12 @@
 import type { ChangeNetwork, NetworkPolicy, NetworkReport } from "../../contract/api/network.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Caller } from "../access/caller.ts";
+import { earlierTryActed } from "../access/earlier-try.ts";
 import type { Core } from "../core.ts";
 import { findMachine, operate } from "../machines/rows.ts";
 import { recordDecisions } from "./decisions.ts";
 import { denialsOf } from "./denials.ts";
-import { commitNetwork } from "./enforce.ts";
+import { commitNetwork, enforce } from "./enforce.ts";
 import { planNetwork } from "./plan.ts";
 import { presentPolicy } from "./policy.ts";
 
@@ -23,8 +24,9 @@ export async function changeNetwork(
   input: ChangeNetwork,
 ): Promise<NetworkPolicy> {
   return operate(core, await findMachine(core, caller, reference, "operate"), async (row) => {
-    const plan = await planNetwork(core, caller, { ...row, env: fromJson(row.settings).env }, input);
-    await commitNetwork(core, caller, row, plan);
+    const subject = { ...row, env: fromJson(row.settings).env };
+    if (await earlierTryActed(core.db, caller)) await enforce(core, row);
+    else await commitNetwork(core, caller, row, await planNetwork(core, caller, subject, input));
     return presentPolicy(core, row.id);
   });
 }

@@ -4,6 +4,7 @@ import { BerthError } from "../../contract/errors.ts";
 import { toJson } from "../../store/json.ts";
 import type { Database } from "../../store/store.ts";
 import type { Caller } from "../access/caller.ts";
+import { earlierTryActed, noteActed } from "../access/earlier-try.ts";
 import type { Core } from "../core.ts";
 import { newId } from "../ids.ts";
 import { mapPage, readPage } from "../pages.ts";
@@ -97,6 +98,9 @@ export async function settleOnce(core: Core, caller: Caller, reference: string, 
   const result = await redacted(core, caller.projectId, input.result);
   const name = JSON.stringify(input.key);
   await core.db.transaction().execute(async (db) => {
+    // By now the key may be another run's.
+    if (await earlierTryActed(db, caller)) return;
+    await noteActed(db, caller);
     const run = await findRun(db, view.task.id, input.key);
     const { state } = standingOf(run);
     if (state === "running") {
