@@ -7,7 +7,7 @@ import { BerthError } from "../../src/contract/errors.ts";
 import { messageOf, unless } from "../../src/lib/system-errors.ts";
 import { PLACE } from "./place.ts";
 
-export const FAULTS = ["cut", "mend", "powerOff", "powerOn"] as const;
+const FAULTS = ["cut", "mend", "powerOff", "powerOn"] as const;
 const Order = z.union([z.object({ fault: z.enum(FAULTS), host: z.string() }), z.object({ stop: z.boolean() })]);
 export type Order = z.output<typeof Order>;
 

@@ -25,7 +25,7 @@ const TAKEN = ["/proc", "/sys", "/dev", "/run", "/.berth", "/var/lib/docker", "/
 const NEEDED = ["/etc", "/usr", "/tmp"];
 
 const contains = (outer: string, inner: string): boolean => `${inner}/`.startsWith(`${outer}/`);
-export const overlap = (a: string, b: string): boolean => contains(a, b) || contains(b, a);
+const overlap = (a: string, b: string): boolean => contains(a, b) || contains(b, a);
 
 /** Undefined if one of the names is not a plain one. */
 function namesIn(path: string): string[] | undefined {

@@ -3,7 +3,7 @@
 import { z } from "zod";
 import { BerthError } from "./errors.ts";
 
-export const MANAGERS = ["apt", "pip", "npm"] as const;
+const MANAGERS = ["apt", "pip", "npm"] as const;
 export type Manager = (typeof MANAGERS)[number];
 
 export const MAX_PACKAGES = 1000;

@@ -2,7 +2,7 @@ import type { z } from "zod";
 import { BerthError } from "./errors.ts";
 
 /** The closest of `known` to a misspelt word, if any is close. */
-export function suggest(word: string, known: readonly string[]): string | undefined {
+function suggest(word: string, known: readonly string[]): string | undefined {
   const fold = (text: string): string => text.toLowerCase().replace(/[-_]/g, "");
   const ranked = known.map((candidate) => ({ candidate, cost: distance(fold(word).slice(0, 64), fold(candidate)) }));
   const best = ranked.sort((a, b) => a.cost - b.cost)[0];

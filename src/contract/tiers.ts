@@ -74,7 +74,7 @@ export const TIERS: Record<Isolation, Capabilities> = {
   },
 };
 
-export function tiersWith(capability: keyof Capabilities): string[] {
+function tiersWith(capability: keyof Capabilities): string[] {
   return Object.entries(TIERS).flatMap(([tier, can]) => (can[capability] ? [tier] : []));
 }
 

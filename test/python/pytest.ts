@@ -16,7 +16,7 @@ export function python(args: string[], env: NodeJS.ProcessEnv = {}, program = jo
 }
 
 /** The blocking twin of async test code, which was written once. */
-export function twinOf(path: string): string {
+function twinOf(path: string): string {
   return syncTwin(readFileSync(path, "utf8"));
 }
 

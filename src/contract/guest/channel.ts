@@ -5,7 +5,7 @@ import { decodeJson, encodeJson, type Frame, type FrameType, MAX_PAYLOAD_BYTES, 
 /** How much a sender may have unread on one channel. */
 export const WINDOW_BYTES = 1 * MiB;
 /** Charged for each frame, so that a flood of empty ones is bounded too. */
-export const FRAME_COST = 256;
+const FRAME_COST = 256;
 
 export type Item = { type: "message"; value: unknown } | { type: "bytes" | "errorBytes"; data: Uint8Array };
 

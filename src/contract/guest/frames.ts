@@ -9,7 +9,7 @@ export const FRAME_TYPES = ["hello", "open", "message", "bytes", "errorBytes", "
 export type FrameType = (typeof FRAME_TYPES)[number];
 
 /** The type (1 byte), the channel (4) and the payload's length (4), big-endian. */
-export const HEADER_BYTES = 9;
+const HEADER_BYTES = 9;
 
 export const MAX_PAYLOAD_BYTES: Record<FrameType, number> = {
   hello: 1 * KiB,

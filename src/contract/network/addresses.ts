@@ -51,7 +51,7 @@ export function inRange(address: Address, range: Range): boolean {
   return address.kind() === range[0].kind() && address.match(range);
 }
 
-export function classifyAddress(address: Address): AddressClass {
+function classifyAddress(address: Address): AddressClass {
   if (METADATA.has(address.toString())) return "metadata";
   const found = CLASSES[address.range()] ?? "reserved";
   return found === "public" && address.kind() === "ipv6" && !inRange(address, GLOBAL_IPV6) ? "reserved" : found;

@@ -1,7 +1,7 @@
 import { BerthError } from "../errors.ts";
 import { parseAddress, parseRange, type Range } from "./addresses.ts";
 
-export const PRESETS = ["@apt", "@npm", "@pip", "@docker", "@github"] as const;
+const PRESETS = ["@apt", "@npm", "@pip", "@docker", "@github"] as const;
 export type Preset = (typeof PRESETS)[number];
 
 /** Kept for a machine's door to its own task. */

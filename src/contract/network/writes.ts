@@ -4,7 +4,7 @@ import { pathMayMatch, pathSurelyMatches, readingsOf } from "./paths.ts";
 import { WRITE_MODES, type WriteMode } from "./policy.ts";
 
 export const DEFAULT_WINDOW_SECONDS = 24 * 3600;
-export const DEFAULT_WAIT_SECONDS = 20;
+const DEFAULT_WAIT_SECONDS = 20;
 
 export interface Treatment {
   mode: WriteMode;

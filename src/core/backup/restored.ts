@@ -10,7 +10,7 @@ import { record } from "../timeline/record.ts";
 const GRACE_MS = 24 * 3600 * 1000;
 
 /** A deadline keeps the time that it had left when the back-up was taken. */
-export function resumeClock(deadline: number | null, times: { takenAt: number; now: number }): number | null {
+function resumeClock(deadline: number | null, times: { takenAt: number; now: number }): number | null {
   return deadline === null ? null : times.now + Math.max(GRACE_MS, deadline - times.takenAt);
 }
 

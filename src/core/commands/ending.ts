@@ -25,7 +25,7 @@ const isAway = (error: unknown): boolean => hasCode(error, "unavailable");
 
 type Outcome = Pick<CommandRow, "state" | "exitCode" | "signal" | "timedOut" | "reason">;
 
-export function outcomeOf(end: CommandEnd): Outcome {
+function outcomeOf(end: CommandEnd): Outcome {
   if (end.type === "interrupted")
     return { state: "interrupted", exitCode: null, signal: null, timedOut: 0, reason: end.reason };
   const signal = end.signal === null ? null : signalName(end.signal);

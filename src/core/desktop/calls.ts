@@ -13,7 +13,7 @@ import { bootOf, type MachineRow } from "../machines/rows.ts";
 import { definitionsOf } from "../services/definitions.ts";
 
 export const SERVICE = "berth-desktop";
-export const SEE_THE_LOG = `see \`berth service logs MACHINE ${SERVICE}\``;
+const SEE_THE_LOG = `see \`berth service logs MACHINE ${SERVICE}\``;
 const COURTESY_MS = 3000;
 const [ANSWER_BYTES, PICTURE_BYTES] = [4 * MiB, 48 * MiB];
 

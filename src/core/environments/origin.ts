@@ -36,7 +36,7 @@ function refuseTogether(request: CreateMachine, field: "environment" | "repo", o
 }
 
 /** Variables, labels, services, mounts and secrets are laid over one by one. The environment's rules stay a layer of their own. */
-export function overSettings(settings: EnvironmentSettings, request: CreateMachine): CreateMachine {
+function overSettings(settings: EnvironmentSettings, request: CreateMachine): CreateMachine {
   const { net: _net, allow: _allow, deny: _deny, writes: _writes, writeRules: _writeRules, ...defaults } = settings;
   const given = Object.fromEntries(Object.entries(request).filter(([, value]) => value !== undefined));
   const granted = (request.secrets ?? []).map((each) => readGrant(each).variable);

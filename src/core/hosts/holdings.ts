@@ -33,7 +33,7 @@ export const holding = (db: Database, id: string, host: string) =>
   db.updateTable("holdings").where("id", "=", id).where("host", "=", host);
 
 /** A disk keeps its id from host to host, so its arrival on one must not cross the removal of an old copy there. */
-export const holdingTurn = <T>(core: FleetCore, id: string, host: string, work: () => Promise<T>): Promise<T> =>
+const holdingTurn = <T>(core: FleetCore, id: string, host: string, work: () => Promise<T>): Promise<T> =>
   core.turns.take(`holding:${id}@${host}`, work);
 
 /** Removes it from the host, if that is still its fate. */

@@ -63,7 +63,7 @@ async function stop(core: FleetCore, machine: MachineRow, errand: Errand): Promi
 }
 
 /** Starts a machine that a move had stopped, on whichever host has it now. The caller holds its turn. */
-export async function endMove(core: FleetCore, machine: MachineRow, errand: Errand): Promise<MachineRow> {
+async function endMove(core: FleetCore, machine: MachineRow, errand: Errand): Promise<MachineRow> {
   const owed = await core.db.selectFrom("moves").selectAll().where("machineId", "=", machine.id).executeTakeFirst();
   let row = await reload(core.db, machine);
   if (!owed) return row;

@@ -9,7 +9,7 @@ export interface Counters {
 const BUSY_CORES = 0.05;
 const BUSY_BYTES_PER_SECOND = 1024;
 
-export function showsWork(before: Counters, after: Counters, seconds: number): boolean {
+function showsWork(before: Counters, after: Counters, seconds: number): boolean {
   return (
     after.generation !== before.generation ||
     after.cpuSeconds - before.cpuSeconds > BUSY_CORES * seconds ||

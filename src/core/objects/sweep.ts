@@ -27,7 +27,7 @@ export async function releasePacks(db: Database, uploadId: string): Promise<void
   await db.deleteFrom("uploadPacks").where("uploadId", "=", uploadId).execute();
 }
 
-export function retireUploads(db: Database) {
+function retireUploads(db: Database) {
   return db
     .updateTable("uploads")
     .set((set) => ({ retiredAt: Date.now(), unswept: set("unswept", "+", 1) }))

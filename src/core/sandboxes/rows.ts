@@ -40,7 +40,7 @@ export function sandboxesIn(db: Database) {
 }
 
 /** E2B's clients know a sandbox that has gone by the words "was not found". */
-export function noSuchSandbox(id: string): BerthError {
+function noSuchSandbox(id: string): BerthError {
   return new BerthError("not_found", `sandbox ${JSON.stringify(id.slice(0, 200))} was not found`, {
     hint: "it was killed or timed out, or it is not one of this project's sandboxes",
   });

@@ -30,7 +30,7 @@ export async function listSnapshots(core: Core, caller: Caller, query: SnapshotQ
 }
 
 /** The ids that can be reached from `start` along `links`, in either direction. */
-export function family(start: string, links: [string, string | null][]): Set<string> {
+function family(start: string, links: [string, string | null][]): Set<string> {
   const neighbours = new Map<string, string[]>();
   function link(from: string, to: string): void {
     if (!neighbours.has(from)) neighbours.set(from, []);

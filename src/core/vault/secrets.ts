@@ -43,7 +43,7 @@ async function present(core: Core, rows: SecretRow[]): Promise<Secret[]> {
 }
 
 /** A machine could read a secret by sending it to any host that a stranger can own. */
-export function refuseLooseBinding(text: string): void {
+function refuseLooseBinding(text: string): void {
   const rule = parseRule(text);
   if (rule.kind !== "rule") return;
   const { host } = rule;

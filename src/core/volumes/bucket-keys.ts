@@ -9,7 +9,7 @@ import { lookUpSecret, noSuchSecret } from "../vault/rows.ts";
 import { openValues, type SecretRow } from "../vault/values.ts";
 
 export const locationOf = ({ bucket, prefix }: Bucket): string => (prefix ? `${bucket}/${prefix}` : bucket);
-export const stampOf = (secret: SecretRow): string => `${secret.id} ${secret.updatedAt}`;
+const stampOf = (secret: SecretRow): string => `${secret.id} ${secret.updatedAt}`;
 
 /** `HOST[:PORT]`, by the first of a secret's rules that covers all of the mount. One with no path counts if the secret was named. */
 export function serverFor(rules: string[], bucket: Bucket): string | undefined {

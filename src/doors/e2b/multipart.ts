@@ -12,7 +12,7 @@ export interface Part {
   content: ByteStream;
 }
 
-export function malformedUpload(cause: unknown): BerthError {
+function malformedUpload(cause: unknown): BerthError {
   if (cause instanceof BerthError) return cause;
   return new BerthError("invalid_argument", `the upload is malformed or cut short: ${messageOf(cause)}`, {
     hint: "send it again",

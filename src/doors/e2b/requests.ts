@@ -123,7 +123,7 @@ export const Paging = z.object({
 });
 
 /** The clients escape each key and value, and then the pair again. A query written by hand may do it once. */
-export function readMetadataFilter(filter: string): Record<string, string> {
+function readMetadataFilter(filter: string): Record<string, string> {
   return Object.fromEntries(
     [...new URLSearchParams(filter)].map(([key, value]) => [unescapeOnce(key), unescapeOnce(value)]),
   );

@@ -61,7 +61,7 @@ export function takesData(channel: ServerChannel): boolean {
 }
 
 /** The modes in a `pty-req` message (RFC 4254, 6.2 and 8), by opcode. Undefined for any other message. */
-export function readTerminalModes(message: Buffer): Record<number, number> | undefined {
+function readTerminalModes(message: Buffer): Record<number, number> | undefined {
   const after = (at: number): number => (at + 4 <= message.length ? at + 4 + message.readUInt32BE(at) : Infinity);
   if (after(5) !== 16 || message.toString("latin1", 9, 16) !== "pty-req") return undefined;
   const modes: Record<number, number> = {};

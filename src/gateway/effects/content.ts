@@ -24,7 +24,7 @@ const DECODERS = new Map<string, (bytes: Buffer, options: { maxOutputLength: num
 ]);
 
 /** What cannot be decoded, or would be too long, stays as it is. */
-export async function decompress(headers: Fields, bytes: Buffer): Promise<Buffer> {
+async function decompress(headers: Fields, bytes: Buffer): Promise<Buffer> {
   const decode = DECODERS.get(valuesOf(headers, "content-encoding").join().trim().toLowerCase());
   return (await decode?.(bytes, { maxOutputLength: LEDGER_LIMITS.requestBytes }).catch(() => undefined)) ?? bytes;
 }

@@ -27,7 +27,7 @@ const endsWell = (body: Body) =>
     body.stream.once("end", () => resolve(body.trailers() !== undefined)).once("close", () => resolve(false));
   });
 
-export function resultOf(status: number): Outcome["result"] {
+function resultOf(status: number): Outcome["result"] {
   if (status >= 500) return "unknown";
   return status >= 400 || NOT_DONE.includes(status) ? "failed" : "sent";
 }

@@ -4,7 +4,7 @@ import type { Descriptor } from "../linux/descriptor.ts";
 import { connect, parseIp } from "../linux/sockets.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
-export const LOOPBACK = ["127.0.0.1", "::1"];
+const LOOPBACK = ["127.0.0.1", "::1"];
 
 /** Through c-ares: glibc would load the image's name service modules, which were built for another glibc. */
 export async function addressesOf(host: string): Promise<string[]> {

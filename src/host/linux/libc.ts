@@ -9,7 +9,7 @@ export const libc = koffi.load("libc.so.6");
 export type Argument = number | bigint | string | Uint8Array | null;
 
 /** An error shaped like Node's own, from the errno of the call that just failed. */
-export function lastError(what: string): NodeJS.ErrnoException {
+function lastError(what: string): NodeJS.ErrnoException {
   const errno = -koffi.errno();
   return Object.assign(new Error(`${what}: ${getSystemErrorMessage(errno)}`), {
     code: getSystemErrorName(errno),

@@ -18,7 +18,7 @@ const ask = (program: string, args: string[], env: NodeJS.ProcessEnv) =>
   run(program, args, { cwd: "/", env, signal: AbortSignal.timeout(30_000) });
 
 /** Keeps HTTP URLs, less the user, password and query, any of which may be a credential. */
-export function publicUrls(texts: string[]): URL[] {
+function publicUrls(texts: string[]): URL[] {
   return texts.flatMap((text) => {
     const url = URL.parse(text.trim());
     return url && /^https?:$/.test(url.protocol) ? [new URL(url.pathname.replace(/^\/+/, "/"), url.origin)] : [];

@@ -5,7 +5,7 @@ import { BerthError } from "../../contract/errors.ts";
 import { messageOf } from "../../lib/system-errors.ts";
 import { pemBlocks } from "../network/authority.ts";
 
-export const ROLES = ["host", "server"] as const;
+const ROLES = ["host", "server"] as const;
 export type Role = (typeof ROLES)[number];
 
 export interface Member {

@@ -19,7 +19,7 @@ function sharesMountsWithOutside(pid: number): boolean {
 }
 
 /** These tests try to get out, and replace files in /etc. Neither may touch anything real. */
-export async function requireIsolation(): Promise<void> {
+async function requireIsolation(): Promise<void> {
   const routes = (await Promise.all(["-4", "-6"].map((v) => run("ip", [v, "route", "show", "table", "all"])))).join("");
   const hasUplink = routes.split("\n").some((route) => route !== "" && !/ dev lo\b/.test(route));
   const sharesMounts =

@@ -1,6 +1,6 @@
 import { BerthError } from "../errors.ts";
 
-export const DEFAULT_API = "127.0.0.1:7420";
+const DEFAULT_API = "127.0.0.1:7420";
 
 /** `ssh://[USER@]HOST[:PORT][?api=HOST:PORT]`, taken apart. */
 export interface SshAddress {

@@ -2,7 +2,7 @@ import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { unless } from "../../../lib/system-errors.ts";
 
-export const HOST_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg";
+const HOST_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg";
 const HOST_APT_KEYS = "/etc/apt/trusted.gpg.d";
 
 /** In the clone: Debian 13's three public archive keys, from debian-archive-keyring. docs/images.md lists them. */

@@ -17,7 +17,7 @@ export interface Mirrors {
 const DEBIAN_SUITE = /^(bullseye|bookworm|trixie|forky|duke|sid|(old)*stable|testing|unstable)$/;
 
 /** Reads the `main` components out of what `apt-get indextargets` prints. */
-export function parseIndexTargets(text: string): AptSource[] {
+function parseIndexTargets(text: string): AptSource[] {
   return text.split(/\n\s*\n/).flatMap((stanza) => {
     const field = (name: string) => new RegExp(`^${name}: *(\\S.*)$`, "im").exec(stanza)?.[1]?.trim();
     const [uri, suite] = [field("Repo-URI"), field("Release")];

@@ -9,7 +9,7 @@ import type { UploadRef } from "../../interface/objects.ts";
 import type { Bucket } from "../bucket.ts";
 import { CHUNK, cut } from "./cut.ts";
 
-export const FORMAT = 1;
+const FORMAT = 1;
 /** Chunks that lie this close in a pack are read by one request. */
 const GAP = 256 * KiB;
 const MOST_PER_REQUEST = 16 * MiB;
@@ -73,7 +73,7 @@ function unpack(stored: Buffer): Buffer | undefined {
 }
 
 /** Each comes only after it has matched its checksum. */
-export async function* readChunks(store: Store, chunks: Chunk[]): AsyncGenerator<Buffer> {
+async function* readChunks(store: Store, chunks: Chunk[]): AsyncGenerator<Buffer> {
   const answers = ahead(requestsFor(chunks), async (asked) => ({ asked, bytes: await store.get(asked.pack, asked) }));
   for await (const { asked, bytes } of answers) {
     if (!bytes) throw damaged(store, asked.pack, "is missing");

@@ -17,7 +17,7 @@ export function sizeViewBinds(directory: string): Bind[] {
   ];
 }
 
-export function meminfo(limit: number, use: MemoryUse): string {
+function meminfo(limit: number, use: MemoryUse): string {
   const free = Math.max(0, limit - use.total);
   const fields = {
     MemTotal: limit,

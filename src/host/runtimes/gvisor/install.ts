@@ -11,7 +11,7 @@ import { SUITE } from "../../images/debian/recipe.ts";
 import { readImageSources } from "../../network/apt-sources.ts";
 
 /** A file for each version, since running machines go on with theirs, and a link `current`. */
-export const runscDirectory = (home: Home): string => join(home.root, "runtimes", "gvisor");
+const runscDirectory = (home: Home): string => join(home.root, "runtimes", "gvisor");
 
 export async function findRunsc(home: Home): Promise<{ version: string; program: string } | undefined> {
   const version = await unless("ENOENT", readlink(join(runscDirectory(home), "current")));

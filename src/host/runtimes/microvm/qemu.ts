@@ -15,7 +15,7 @@ export const HANDED = [
   "agent",
   "steward",
 ] as const;
-export const HANDED_TO_RESTORE = [...HANDED, "memory", "devices"] as const;
+const HANDED_TO_RESTORE = [...HANDED, "memory", "devices"] as const;
 export type Handed = (typeof HANDED_TO_RESTORE)[number];
 
 export const fdOf = (name: Handed): number => 3 + HANDED_TO_RESTORE.indexOf(name);
