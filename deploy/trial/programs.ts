@@ -1,10 +1,9 @@
 import { accessSync, constants } from "node:fs";
 import { join } from "node:path";
 import { BerthError } from "../../src/contract/errors.ts";
+import { TEST_PROGRAMS } from "../../test/harness/scratch.ts";
 
-/** Where scripts/prepare-fleet puts them. */
-const FLEET_PROGRAMS = `${process.env.BERTH_TEST_CACHE || "/var/cache/berth-test"}-programs/bin`;
-export const NOMAD = join(FLEET_PROGRAMS, "nomad");
+export const NOMAD = join(TEST_PROGRAMS, "nomad");
 
 function isProgram(path: string): boolean {
   try {
@@ -17,10 +16,10 @@ function isProgram(path: string): boolean {
 
 /** Before anything is made. */
 export function requirePrograms(): void {
-  const ofFleet = ["nomad", "weed", "postgres", "initdb"].filter((name) => !isProgram(join(FLEET_PROGRAMS, name)));
+  const ofFleet = ["nomad", "weed", "postgres", "initdb"].filter((name) => !isProgram(join(TEST_PROGRAMS, name)));
   if (ofFleet.length > 0) {
-    throw new BerthError("not_found", `${FLEET_PROGRAMS} lacks ${ofFleet.join(", ")}`, {
-      hint: `put them there, or delete ${join(FLEET_PROGRAMS, "..")} and run scripts/prepare-fleet`,
+    throw new BerthError("not_found", `${TEST_PROGRAMS} lacks ${ofFleet.join(", ")}`, {
+      hint: `put them there, or delete ${join(TEST_PROGRAMS, "..")} and run scripts/prepare-fleet`,
     });
   }
   const path = process.env.PATH?.split(":") ?? [];

@@ -5,9 +5,10 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect } from "vitest";
 import { test } from "../harness/index.ts";
+import { TEST_CACHE } from "../harness/scratch.ts";
 import { pointClientsAt } from "./clients.ts";
 
-const CLIENTS = join(process.env.BERTH_TEST_CACHE || "/var/cache/berth-test", "e2b-clients");
+const CLIENTS = join(TEST_CACHE, "e2b-clients");
 
 test.for([
   ["current", "sync_client.py"],

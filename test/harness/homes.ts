@@ -6,19 +6,18 @@ import { basename, join } from "node:path";
 import { GiB } from "../../src/contract/units.ts";
 import { BASE_IMAGE, openImages } from "../../src/host/images/store.ts";
 import { SHARED_FILES } from "../../src/host/runtimes/microvm/shared-files.ts";
-import { deleteSubvolume, snapshotSubvolume } from "../../src/host/storage/btrfs.ts";
+import { deleteSubvolume, SUBVOLUME_INODE, snapshotSubvolume } from "../../src/host/storage/btrfs.ts";
 import { deviceAt, growLoopFile } from "../../src/host/storage/loop-file.ts";
 import { openPool } from "../../src/host/storage/pool.ts";
 import { teardown } from "../../src/host/teardown.ts";
 import { type Home, homeAt } from "../../src/lib/home.ts";
 import { run } from "../../src/lib/programs.ts";
 import { type ConfigInput, updateConfig } from "../../src/server/config.ts";
-import { scratchDirectory } from "./scratch.ts";
+import { scratchDirectory, TEST_CACHE } from "./scratch.ts";
 
-const CACHE = homeAt(process.env.BERTH_TEST_CACHE || "/var/cache/berth-test");
+const CACHE = homeAt(TEST_CACHE);
 /** The file is sparse. No server watches this pool, so it cannot grow in steps. */
 const CACHE_SIZE = 40 * GiB;
-const SUBVOLUME_INODE = 256;
 
 export async function openCache(): Promise<string> {
   if (!existsSync(CACHE.poolFile)) throw new Error(`there is no image in ${CACHE.root}: run scripts/prepare-image`);

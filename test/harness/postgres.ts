@@ -6,12 +6,11 @@ import { appendFile, chown, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import pg from "pg";
+import { NOBODY } from "../../src/host/linux/id-ranges.ts";
 import { unless } from "../../src/lib/system-errors.ts";
 import { eventually } from "../../src/lib/waiting.ts";
-import { scratchDirectory } from "./scratch.ts";
+import { scratchDirectory, TEST_PROGRAMS } from "./scratch.ts";
 
-const PROGRAMS = `${process.env.BERTH_TEST_CACHE || "/var/cache/berth-test"}-programs/bin`;
-const NOBODY = 65_534;
 const AS_NOBODY = [`--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups", "--pdeathsig=QUIT"];
 export const POSTGRES_PASSWORD = "not-to-be-printed";
 
@@ -37,7 +36,8 @@ export interface TestPostgres extends AsyncDisposable {
 }
 
 export async function startPostgres({ listen, namespace, tls }: PostgresOptions = {}): Promise<TestPostgres> {
-  if (!existsSync(join(PROGRAMS, "postgres"))) throw new Error(`${PROGRAMS} lacks postgres: run scripts/prepare-fleet`);
+  if (!existsSync(join(TEST_PROGRAMS, "postgres")))
+    throw new Error(`${TEST_PROGRAMS} lacks postgres: run scripts/prepare-fleet`);
   const directory = await scratchDirectory("postgres");
   const [data, port] = [join(directory, "data"), listen?.port ?? 5432];
   let child: ChildProcess | undefined;
@@ -45,7 +45,7 @@ export async function startPostgres({ listen, namespace, tls }: PostgresOptions 
   const running = (): boolean => child?.exitCode === null && child.signalCode === null;
 
   async function start(): Promise<void> {
-    const command = ["setpriv", ...AS_NOBODY, join(PROGRAMS, "postgres"), "-D", data];
+    const command = ["setpriv", ...AS_NOBODY, join(TEST_PROGRAMS, "postgres"), "-D", data];
     const [program = "", ...args] = namespace ? ["nsenter", `--net=${namespace}`, ...command] : command;
     child = spawn(program, args, { cwd: directory, stdio: ["ignore", "ignore", "pipe"] });
     child.stderr?.on("data", (chunk) => (log = (log + String(chunk)).slice(-4000)));
@@ -83,7 +83,16 @@ export async function startPostgres({ listen, namespace, tls }: PostgresOptions 
     await chown(directory, NOBODY, NOBODY);
     // A locale in which text does not sort by its bytes, as on most real servers.
     const locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-US"];
-    const initdb = [join(PROGRAMS, "initdb"), "-D", data, "-U", "postgres", "--no-sync", "--auth=trust", ...locale];
+    const initdb = [
+      join(TEST_PROGRAMS, "initdb"),
+      "-D",
+      data,
+      "-U",
+      "postgres",
+      "--no-sync",
+      "--auth=trust",
+      ...locale,
+    ];
     await promisify(execFile)("setpriv", [...AS_NOBODY, ...initdb], { cwd: directory });
     const settings = [
       `listen_addresses = '${listen?.host ?? ""}'`,

@@ -7,9 +7,9 @@ import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CreateBucketCommand, DeleteObjectCommand, PutObjectCommand, S3Client } from "@aws-sdk/client-s3";
-import { freePort, scratchDirectory } from "./scratch.ts";
+import { freePort, scratchDirectory, TEST_PROGRAMS } from "./scratch.ts";
 
-const WEED = `${process.env.BERTH_TEST_CACHE || "/var/cache/berth-test"}-programs/bin/weed`;
+const WEED = `${TEST_PROGRAMS}/weed`;
 const DIES_WITH_US = ["setpriv", "--pdeathsig=KILL"];
 const PORT_FLAGS = ["master", "volume", "filer"].flatMap((part) => [`-${part}.port`, `-${part}.port.grpc`]);
 

@@ -15,3 +15,7 @@ export async function freePort(): Promise<number> {
 /** The trial fleet sets BERTH_TEST_SCRATCH, so that it can find them all again after a crash. */
 export const scratchDirectory = (name: string): Promise<string> =>
   mkdtemp(join(process.env.BERTH_TEST_SCRATCH || "/var/tmp", `berth-${name}-`));
+
+/** The home in which scripts/prepare-image builds, and where scripts/prepare-fleet puts its programs. */
+export const TEST_CACHE = process.env.BERTH_TEST_CACHE || "/var/cache/berth-test";
+export const TEST_PROGRAMS = `${TEST_CACHE}-programs/bin`;
