@@ -7,6 +7,15 @@ export interface RunOptions {
   signal?: AbortSignal;
 }
 
+export interface Ending {
+  code: number | null;
+  signal: string | null;
+}
+
+export function failureOf(words: string[], { code, signal }: Ending, stderr: string): Error {
+  return new Error(`${words.join(" ")} failed (${signal ?? `exit ${code}`}): ${stderr.trim().slice(-2000)}`);
+}
+
 /** Runs a program to its end and returns its stdout. A failure names the program and quotes its stderr. */
 export function run(program: string, args: readonly string[], options: RunOptions = {}): Promise<string> {
   const { input, ...rest } = options;
@@ -21,8 +30,7 @@ export function run(program: string, args: readonly string[], options: RunOption
     child.on("error", (cause) => reject(new Error(`cannot run ${program}: ${cause.message}`, { cause })));
     child.on("close", (code, signal) => {
       if (code === 0) return resolve(Buffer.concat(stdout).toString());
-      const said = Buffer.concat(stderr).toString().trim().slice(-2000);
-      reject(new Error(`${[program, ...args].join(" ")} failed (${signal ?? `exit ${code}`}): ${said}`));
+      reject(failureOf([program, ...args], { code, signal }, Buffer.concat(stderr).toString()));
     });
   });
 }

@@ -1,7 +1,8 @@
 // A threaded process cannot enter a user namespace, so each is made by a `cat` that waits in it until released.
-import { spawn } from "node:child_process";
 import { writeFile } from "node:fs/promises";
+import { text } from "node:stream/consumers";
 import { RANGE_SIZE } from "./id-ranges.ts";
+import { start } from "./spawn.ts";
 
 export interface HeldNamespaces extends Disposable {
   /** Valid until disposed. */
@@ -9,18 +10,16 @@ export interface HeldNamespaces extends Disposable {
 }
 
 async function hold(program: string, args: string[], idMap: string): Promise<HeldNamespaces> {
-  const holder = spawn(program, [...args, "cat"], { cwd: "/", env: { PATH: process.env.PATH } });
-  const release = (): void => void holder.stdin.destroy();
+  const holder = await start(program, [...args, "cat"], ["pipe", "pipe", "pipe"]);
+  const [input, output, errors] = holder.pipes;
+  const release = (): void => void input?.destroy();
   try {
     await new Promise((resolve, reject) => {
-      let said = "";
-      holder.stderr.on("data", (chunk: Buffer) => {
-        said += chunk.toString();
-      });
-      holder.on("error", reject).on("close", () => reject(new Error(`cannot make a user namespace: ${said.trim()}`)));
+      const said = errors ? text(errors) : Promise.resolve("");
+      said.then((why) => reject(new Error(`cannot make a user namespace: ${why.trim()}`)), reject);
       // The echo shows that `cat` runs, and so that the namespaces exist.
-      holder.stdout.once("data", resolve).resume();
-      holder.stdin.on("error", release).write("\n");
+      output?.once("data", resolve).resume();
+      input?.write("\n");
     });
     await Promise.all(["uid_map", "gid_map"].map((name) => writeFile(`/proc/${holder.pid}/${name}`, idMap)));
   } catch (error) {

@@ -3,7 +3,7 @@ import { rm, writeFile } from "node:fs/promises";
 import { promisify } from "node:util";
 import koffi from "koffi";
 import { GATEWAY_ADDRESS, INSIDE_DOOR, LINK_PREFIX, MACHINE_ADDRESS } from "../../contract/network/addresses.ts";
-import { run } from "../../lib/programs.ts";
+import { runQuiet } from "../linux/spawn.ts";
 import { CATCH_ALL } from "./sockets.ts";
 
 const umount2 = promisify(koffi.load("libc.so.6").func("int umount2(const char *path, int flags)").async);
@@ -52,10 +52,10 @@ export async function createNamespace(pin: string, machineNamespace: string): Pr
   if (!/^\/[\w./-]+$/.test(machineNamespace)) throw new Error(`${machineNamespace} is not a namespace's path`);
   if (existsSync(pin)) await removeLeftover(pin);
   await writeFile(pin, "");
-  await run("unshare", [`--net=${pin}`, "ip", "-batch", "-"], { input: gatewaySide(machineNamespace) });
+  await runQuiet("unshare", [`--net=${pin}`, "ip", "-batch", "-"], gatewaySide(machineNamespace));
   const steps = await Promise.allSettled([
-    run("nsenter", [`--net=${machineNamespace}`, "ip", "-batch", "-"], { input: MACHINE_SIDE }),
-    run("nsenter", [`--net=${pin}`, "nft", "-f", "-"], { input: CAPTURE }),
+    runQuiet("nsenter", [`--net=${machineNamespace}`, "ip", "-batch", "-"], MACHINE_SIDE),
+    runQuiet("nsenter", [`--net=${pin}`, "nft", "-f", "-"], CAPTURE),
   ]);
   for (const step of steps) if (step.status === "rejected") throw step.reason;
 }
@@ -63,7 +63,7 @@ export async function createNamespace(pin: string, machineNamespace: string): Pr
 /** The kernel removes a released namespace's link in its own time, too late for a new link of the same name. */
 async function removeLeftover(pin: string): Promise<void> {
   // It fails if an interrupted attempt never made the link, or if the link went with the old machine.
-  await run("nsenter", [`--net=${pin}`, "ip", "link", "delete", "m0"]).catch(() => undefined);
+  await runQuiet("nsenter", [`--net=${pin}`, "ip", "link", "delete", "m0"], "").catch(() => undefined);
   await releaseNamespace(pin);
 }
 

@@ -1,8 +1,7 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { unless } from "../../../lib/system-errors.ts";
+import { start } from "../../linux/spawn.ts";
 import { type ContainerPlan, containerSpec } from "./spec.ts";
 
 const DEADLINE_MS = 60_000;
@@ -35,22 +34,19 @@ export async function startRunc(options: {
     `--pid-file=${join(directory, "pid")}`,
   ];
   const output = onOutput ? "pipe" : "ignore";
-  const runc = spawn(
+  // The container inherits these descriptors, so it must not need this process at the other end of any.
+  const runc = await start(
     "runc",
     ["--root", join(directory, "runc"), "--log", log, "run", ...flags, "--bundle", directory, "machine"],
-    {
-      // The container inherits these, so it must not need this process at the other end of any.
-      stdio: ["ignore", output, output, ...fds],
-      // Without NOTIFY_SOCKET and LISTEN_FDS, which runc would pass on.
-      env: { PATH: process.env.PATH },
-      detached: true,
-      timeout: DEADLINE_MS,
-      killSignal: "SIGKILL",
-    },
+    ["ignore", output, output, ...fds],
   );
-  for (const stream of [runc.stdout, runc.stderr]) stream?.on("data", (piece: Buffer) => onOutput?.(piece.toString()));
-  const ended = new Promise<void>((resolve) => runc.on("close", () => resolve()));
-  const [code] = await once(runc, "exit");
+  const closed = runc.pipes.map((pipe) => {
+    pipe?.on("data", (piece: Buffer) => onOutput?.(piece.toString()));
+    return pipe && new Promise((resolve) => pipe.on("close", resolve));
+  });
+  const ended = Promise.all(closed).then(() => undefined);
+  const deadline = setTimeout(() => runc.kill(), DEADLINE_MS);
+  const { code } = await runc.ended.finally(() => clearTimeout(deadline));
   if (code === 0) return { ended };
   const said = (await unless("ENOENT", readFile(log, "utf8"))) ?? "";
   throw new Error(/level=(?:error|fatal) msg="(.*)"/.exec(said)?.[1] ?? `runc ended with ${code ?? "a timeout"}`);
