@@ -16,6 +16,8 @@ const initActions = libc.func("int posix_spawn_file_actions_init(void *actions)"
 const addOpen = libc.func("int posix_spawn_file_actions_addopen(void *actions, int fd, str path, int flags, int mode)");
 const addCopy = libc.func("int posix_spawn_file_actions_adddup2(void *actions, int from, int to)");
 const addChdir = libc.func("int posix_spawn_file_actions_addchdir_np(void *actions, str path)");
+/** Bound late, so that `doctor` still runs on a host whose glibc is older than 2.34. */
+let addCloseFrom: ReturnType<typeof libc.func> | undefined;
 const freeActions = libc.func("int posix_spawn_file_actions_destroy(void *actions)");
 const setFlags = libc.func("int posix_spawnattr_setflags(void *attributes, short flags)");
 const setDefaultSignals = libc.func("int posix_spawnattr_setsigdefault(void *attributes, void *signals)");
@@ -110,6 +112,10 @@ export async function start(
       () => pipe.destroy(),
     );
   });
+
+  // Such as those that this process inherited.
+  addCloseFrom ??= libc.func("int posix_spawn_file_actions_addclosefrom_np(void *actions, int from)");
+  addCloseFrom(actions, stdio.length);
 
   const [argv, variables] = [
     [program, ...args, null],
