@@ -35,7 +35,7 @@ export interface GuestSettings {
   files: { path: string; content: string; mode?: number; append?: boolean }[];
   /** Start systemd at once, and hold commands until the boot has finished. */
   waitForBoot: boolean;
-  /** It is nobody's yet: it starts nothing until it is configured again. */
+  /** It is nobody's yet: systemd waits until it is configured again. */
   unclaimed?: boolean;
   /** In a copy of a machine, the new id of each command that was running. One that is not there is passed over. */
   commandIds?: Record<string, string>;

@@ -3,6 +3,7 @@
 
 import { hasCode } from "../../contract/errors.ts";
 import { messageOf } from "../../lib/system-errors.ts";
+import { allEnded } from "../../lib/waiting.ts";
 import { fromJson } from "../../store/json.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
@@ -20,6 +21,9 @@ import { halt } from "./halt.ts";
 import { bootOf, change, type MachineRow } from "./rows.ts";
 import { archiveClock } from "./settings.ts";
 import { SPARE_GENERATION } from "./spares.ts";
+
+/** The command that a machine was started or woken for goes first. */
+const METER_AFTER_MS = 50;
 
 export interface Errand {
   by: Caller;
@@ -85,9 +89,11 @@ export async function converge(core: Core, machine: MachineRow, errand: Errand):
   if (!boot) return arrive(core, await start(core, row, errand), errand, "running");
 
   // It was kept ready, and may not have been told yet whose it is.
-  if (row.state === "starting" && row.requestedId && row.generation === SPARE_GENERATION) {
+  const isClaim = row.state === "starting" && row.requestedId !== null && row.generation === SPARE_GENERATION;
+  if (isClaim) {
     await observeBoot(core, row);
-    await core.host.machines.apply(await bootSpec(core, row));
+    // The row is made durable meanwhile. After a power cut it is started like any other.
+    await allEnded([core.store.flush(), bootSpec(core, row).then((spec) => core.host.machines.apply(spec))]);
     core.activity.touch(row.id);
   }
   // An earlier server died in the middle of a live snapshot, or of a start from one.
@@ -101,7 +107,7 @@ export async function converge(core: Core, machine: MachineRow, errand: Errand):
     if (hasCode(error, "deadline_exceeded")) await change(core.db, row, { desired: "running" });
     throw error;
   }
-  return arrive(core, row, errand, asleep ? "asleep" : "running");
+  return arrive(core, row, errand, asleep ? "asleep" : "running", { isDurable: isClaim });
 }
 
 async function arrive(
@@ -109,6 +115,7 @@ async function arrive(
   row: MachineRow,
   { by }: Errand,
   state: "running" | "asleep" | "archived",
+  { isDurable = false } = {},
 ): Promise<MachineRow> {
   if (row.state === state) return row;
   if (state === "running" && row.state !== "asleep") await noteMounted(core.db, row);
@@ -123,9 +130,9 @@ async function arrive(
     data: { generation: row.generation, reason: row.reason },
   });
   if (state === "running" && row.state === "starting") for (const tell of core.afterBoot) tell(arrived);
-  const metered = readMeter(core, row.id);
-  if (state !== "running") await metered;
+  if (state === "running") setTimeout(() => void readMeter(core, row.id), METER_AFTER_MS).unref();
+  else await readMeter(core, row.id);
   // Sleep does not outlast a power cut, so it need not be durable.
-  if (state !== "asleep" && row.state !== "asleep") await core.store.flush();
+  if (state !== "asleep" && row.state !== "asleep" && !isDurable) await core.store.flush();
   return arrived;
 }

@@ -13,8 +13,9 @@ import { findSnapshot } from "../snapshots/rows.ts";
 import { continuing, joinTask } from "../tasks/continuing.ts";
 import { checkMountable, planMounts } from "../volumes/mounts.ts";
 import { checkDiskRoom } from "./admission.ts";
-import { type Blueprint, establish } from "./establish.ts";
+import { type Blueprint, establish, madeEarlier } from "./establish.ts";
 import { makeUpName } from "./names.ts";
+import { DISK_TO_CREATE } from "./room.ts";
 import { lookUpMachine, presentMachine } from "./rows.ts";
 import { checkSize, checkTier, defaultSettings, expiryOf, withChanges } from "./settings.ts";
 
@@ -88,7 +89,7 @@ export async function createMachine(
     checkMountable(isolation, input.mounts);
     checkTier(isolation, capacity);
     checkSize(settings, capacity);
-    checkDiskRoom(capacity);
+    if (capacity.diskRoom < DISK_TO_CREATE && !(await madeEarlier(core, id))) checkDiskRoom(capacity);
     const network = await planNetwork(core, caller, { id, name, env: settings.env }, input);
     const mounts = await planMounts(core, caller, input.mounts);
     const row = await establish(core, caller, {

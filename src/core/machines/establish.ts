@@ -163,11 +163,16 @@ function spareKindFor(plan: Blueprint): SpareKind | undefined {
   return plan.anyId && isPlain ? { imageDigest: plan.imageDigest, memory: plan.settings.memory } : undefined;
 }
 
-/** Either the machine is ready, or nothing is left of it. If `plan.id` exists, an earlier try made it. */
-export async function establish(core: Core, caller: Caller, plan: Blueprint): Promise<MachineRow> {
-  const earlier = await liveMachines(core.db)
-    .where((where) => where.or([where("id", "=", plan.id), where("requestedId", "=", plan.id)]))
+/** The machine that an earlier try made, of the request that `id` stands for. */
+export function madeEarlier(core: Core, id: string): Promise<MachineRow | undefined> {
+  return liveMachines(core.db)
+    .where((where) => where.or([where("id", "=", id), where("requestedId", "=", id)]))
     .executeTakeFirst();
+}
+
+/** Either the machine is ready, or nothing is left of it. */
+export async function establish(core: Core, caller: Caller, plan: Blueprint): Promise<MachineRow> {
+  const earlier = await madeEarlier(core, plan.id);
   const kind = earlier ? undefined : spareKindFor(plan);
   using offer = kind && core.ready?.offer(kind);
   const spare = offer?.spare;

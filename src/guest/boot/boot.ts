@@ -52,6 +52,7 @@ export function createBoot(): Boot {
   const configured = Promise.withResolvers<void>();
   const standIns: StandIn[] = [];
   let phase: "unconfigured" | "deferred" | "booting" | "over" = "unconfigured";
+  let whileUnclaimed: GuestSettings | undefined;
   let holdCommands = false;
   let isCancelled = false;
   let booting: Promise<void> | undefined;
@@ -146,12 +147,14 @@ export function createBoot(): Boot {
 
   return {
     configure(settings) {
-      applyIdentity(settings);
-      if (settings.unclaimed) return;
+      applyIdentity(settings, whileUnclaimed);
+      whileUnclaimed = settings.unclaimed ? settings : undefined;
+      if (whileUnclaimed) return;
       if (phase === "unconfigured") release(settings);
       configured.resolve();
     },
     async admit({ argv, shell }) {
+      if (whileUnclaimed) return;
       await configured.promise;
       if (phase === "over") return;
       if (holdCommands || NEEDS_SYSTEMD.test(shell ?? argv?.join(" ") ?? ""))

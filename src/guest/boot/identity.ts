@@ -35,20 +35,29 @@ function addToFile(path: string, content: string): void {
   putFile(target, present + separator + content, lstatSync(target).mode & 0o7777);
 }
 
-/** Whatever cannot be written is left as it is: a machine with a full disk must still start, to be cleaned up. */
-export function applyIdentity({ hostname, machineId, files }: GuestSettings): void {
-  const name = Buffer.from(hostname);
-  attempt("setting the hostname", () => check(libc.sethostname(name, name.length), "sethostname"));
-  // As on any Debian: `ping` needs no privilege.
-  attempt("allowing ping", () => writeFileSync("/proc/sys/net/ipv4/ping_group_range", "0 65535"));
-  const all: GuestSettings["files"] = [
+function filesOf({ hostname, machineId, files }: GuestSettings): GuestSettings["files"] {
+  return [
     { path: "/etc/hostname", content: `${hostname}\n` },
     { path: "/etc/machine-id", content: `${machineId}\n`, mode: 0o444 },
-    { path: "/etc/hosts", content: withHostname(readSmallFile("/etc/hosts") ?? "", hostname) },
     { path: CLIENT.onPath, content: `#!${BUSYBOX} sh\n. ${CLIENT.script}\n`, mode: 0o755 },
     ...files,
   ];
-  for (const { path, content, mode, append } of all) {
+}
+
+/**
+ * Whatever cannot be written is left as it is: a machine with a full disk must still start, to be cleaned up.
+ * The files of `untouched` are taken to be there already.
+ */
+export function applyIdentity(settings: GuestSettings, untouched?: GuestSettings): void {
+  const name = Buffer.from(settings.hostname);
+  attempt("setting the hostname", () => check(libc.sethostname(name, name.length), "sethostname"));
+  // As on any Debian: `ping` needs no privilege.
+  attempt("allowing ping", () => writeFileSync("/proc/sys/net/ipv4/ping_group_range", "0 65535"));
+  const hosts = withHostname(readSmallFile("/etc/hosts") ?? "", settings.hostname);
+  attempt("writing /etc/hosts", () => putFile("/etc/hosts", hosts));
+  const present = untouched ? filesOf(untouched) : [];
+  for (const { path, content, mode, append } of filesOf(settings)) {
+    if (present.some((file) => file.path === path && file.content === content)) continue;
     attempt(`writing ${path}`, () => (append ? addToFile(path, content) : putFile(path, content, mode)));
   }
 }

@@ -14,6 +14,7 @@ import type { Boot } from "../machines/boot.ts";
 import type { Boots } from "../machines/boots.ts";
 import { readLog } from "./log-reader.ts";
 import { createLogWriter, type LogWriter, recoverLog } from "./log-writer.ts";
+import { createRecentOutput, type RecentOutput } from "./recent.ts";
 import { drawScreen } from "./screen.ts";
 import { listSegments, logsIn } from "./segments.ts";
 
@@ -39,7 +40,7 @@ async function collect(
   boot: Boot,
   id: string,
   writer: LogWriter,
-  launch?: { spec: ProcessSpec; started(pid?: number): void },
+  launch?: { spec: ProcessSpec; started(pid?: number): void; output: ReturnType<RecentOutput["gather"]> },
 ): Promise<ProcessEnd> {
   const interrupted = (reason: string): ProcessEnd => ({ type: "interrupted", reason });
   // Only the first try may start it: after a lost connection there is no telling whether it ran.
@@ -55,8 +56,11 @@ async function collect(
       for await (const event of spec ? agent.run(spec) : agent.follow(id, writer.size())) {
         spec = undefined;
         launch?.started(event.type === "started" ? event.pid : undefined);
-        if (event.type === "output") await store(boot, writer, event);
-        else if (event.type !== "started") return event;
+        if (event.type === "exit") launch?.output.exited();
+        if (event.type === "output") {
+          await store(boot, writer, event);
+          launch?.output.add(event);
+        } else if (event.type !== "started") return event;
       }
     } catch (error) {
       if (hasCode(error, "unavailable")) continue;
@@ -86,6 +90,7 @@ export function openCommands(options: { boots: Boots; logs: string; log: Logger 
   const { boots } = options;
   const logs = logsIn(options.logs);
   const tracked = new Map<string, Tracked>();
+  const recent = createRecentOutput();
   const agentOf = async (ref: BootRef): Promise<GuestConnection> => boots.get(ref).agent.connection();
 
   function track(boot: Boot, id: string, writer: Promise<LogWriter>, launch?: Parameters<typeof collect>[3]): Tracked {
@@ -120,7 +125,11 @@ export function openCommands(options: { boots: Boots; logs: string; log: Logger 
       const boot = boots.get(ref);
       const { promise: started, resolve } = Promise.withResolvers<number | undefined>();
       const writer = createLogWriter({ directory: join(logs, spec.id), attached, hurry: boot.stopping.signal });
-      const launch = { spec: { ...spec, env: { ...boot.environment(), ...spec.env } }, started: resolve };
+      const launch = {
+        spec: { ...spec, env: { ...boot.environment(), ...spec.env } },
+        started: resolve,
+        output: recent.gather(spec.id),
+      };
       try {
         const first = await Promise.race([started, track(boot, spec.id, Promise.resolve(writer), launch).end]);
         return typeof first === "number" ? { pid: first } : {};
@@ -132,6 +141,7 @@ export function openCommands(options: { boots: Boots; logs: string; log: Logger 
     async ended(ref, id, { attached }) {
       const known = tracked.get(id);
       if (known) return known.end;
+      recent.forget(id);
       const directory = join(logs, id);
       const boot = boots.find(ref.machineId);
       if (boot?.record.generation !== ref.generation) {
@@ -160,6 +170,8 @@ export function openCommands(options: { boots: Boots; logs: string; log: Logger 
     kill: async (ref, id) => (await agentOf(ref)).kill(id),
 
     async *read(id, { cursor, follow, signal }) {
+      const whole = cursor === 0 && recent.whole(id);
+      if (whole) return yield* whole;
       const writer = follow ? await tracked.get(id)?.writer : undefined;
       yield* readLog({ directory: join(logs, id), cursor, writer, signal });
     },
@@ -176,6 +188,9 @@ export function openCommands(options: { boots: Boots; logs: string; log: Logger 
         summarise,
       );
     },
-    removeLog: (id) => rm(join(logs, id), { recursive: true, force: true }),
+    removeLog(id) {
+      recent.forget(id);
+      return rm(join(logs, id), { recursive: true, force: true });
+    },
   };
 }

@@ -21,6 +21,7 @@ import { takeReadings } from "./readings.ts";
 import { savedStateOn } from "./saved-state.ts";
 import { askToStop, writeOut } from "./shut-down.ts";
 import type { Site } from "./site.ts";
+import { warmUp } from "./warm-up.ts";
 
 type StartOptions = Parameters<HostMachines["start"]>[1];
 
@@ -128,6 +129,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
       signal?.throwIfAborted();
       if (record.resuming) await finishResuming(site, boot);
       await allEnded([
+        spec.unclaimed && boot.agent.connection().then(warmUp),
         site.pool.quotas.limit(accountOf(site.pool, spec), allowanceOf(spec).disk),
         writeBootRecord(site.home, record),
       ]);
