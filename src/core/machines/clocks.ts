@@ -1,5 +1,6 @@
 // What time does to machines: ttl, idleness, deleteAfter and scheduled snapshots.
 
+import { type SqlBool, sql } from "kysely";
 import type { MachineSettings } from "../../contract/api/machines.ts";
 import { unlessGone } from "../../contract/errors.ts";
 import { formatDuration } from "../../contract/units.ts";
@@ -70,11 +71,17 @@ async function hasServedItsPurpose(core: Core, row: MachineRow): Promise<boolean
   return idleHere(core, row.id) > UNCLAIMED_SECONDS && (await idleSeconds(core, row.id)) > UNCLAIMED_SECONDS;
 }
 
-/** Looks at the machines that are not archived. It runs every second, and waits for nothing that it starts. */
+const CLOCKS = ["sleepAfter", "archiveAfter", "snapshotEvery"] satisfies (keyof MachineSettings)[];
+const HAS_A_CLOCK = sql<SqlBool>`(ephemeral = 1 or ${sql.raw(
+  CLOCKS.map((name) => `json_extract(settings, '$.${name}') is not null`).join(" or "),
+)})`;
+
+/** Looks at the machines that have a clock and are not archived. It runs every second, and waits for nothing that it starts. */
 export async function tendStartedMachines(core: Core): Promise<void> {
   const rows = await liveMachines(core.db)
     .where("desired", "in", ["running", "asleep"])
     .where(stewarded(core))
+    .where(HAS_A_CLOCK)
     .execute();
   const timed = rows.filter((row) => row.state === "running" && idleMove(row.state, fromJson(row.settings), Infinity));
   if (timed.length > 0) {

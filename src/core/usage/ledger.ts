@@ -19,13 +19,15 @@ export async function pricesOf(db: Database): Promise<Prices> {
   return row ? fromJson(row.prices) : FREE;
 }
 
-async function merge(db: Database, row: Row<"usage">): Promise<void> {
+/** No two of `rows` may be of one account and slot. */
+export async function addUsage(db: Database, rows: Row<"usage">[]): Promise<void> {
+  if (rows.length === 0) return;
   const [had, adds] = [(name: string) => sql.ref(`usage.${name}`), (name: string) => sql.ref(`excluded.${name}`)];
   const pick = (name: string, order: "<" | ">") =>
     sql<number>`case when ${had(name)} ${sql.raw(order)} ${adds(name)} then ${had(name)} else ${adds(name)} end`;
   await db
     .insertInto("usage")
-    .values(row)
+    .values(rows)
     .onConflict((conflict) =>
       conflict.columns(["accountId", "grain", "slot"]).doUpdateSet({
         ...byMeasure((measure) => sql<number>`${had(measure)} + ${adds(measure)}`),
@@ -36,11 +38,11 @@ async function merge(db: Database, row: Row<"usage">): Promise<void> {
     .execute();
 }
 
-export async function charge(db: Database, accountId: string, span: Span, amounts: Amounts): Promise<void> {
-  for (const piece of cutToSlots(span)) {
+export function chargesFor(accountId: string, span: Span, amounts: Amounts): Row<"usage">[] {
+  return cutToSlots(span).map((piece) => {
     const share = (piece.endAt - piece.startAt) / (span.endAt - span.startAt);
-    await merge(db, { accountId, ...piece, ...scale(amounts, share) });
-  }
+    return { accountId, ...piece, ...scale(amounts, share) };
+  });
 }
 
 /** Each batch is one transaction, so the totals are the same at every instant. */
@@ -59,7 +61,7 @@ export async function mergeOldUsage(database: Database, now = Date.now()): Promi
         const gone = db.deleteFrom("usage").where((where) => where.and({ accountId, grain, slot }));
         // Another server may be at the same rows.
         if ((await gone.executeTakeFirst()).numDeletedRows > 0)
-          await merge(db, { ...row, grain: into, slot: floorTo(slot, into) });
+          await addUsage(db, [{ ...row, grain: into, slot: floorTo(slot, into) }]);
       }
       return rows.length;
     };

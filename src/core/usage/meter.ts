@@ -14,7 +14,7 @@ import { unlessAway } from "../hosts/away.ts";
 import { timeOf } from "../pages.ts";
 import { record } from "../timeline/record.ts";
 import { add, advance, HOUR, NO_BOOT, NOTHING, priced, READ_EVERY_MS } from "./amounts.ts";
-import { charge, pricesOf } from "./ledger.ts";
+import { addUsage, chargesFor, pricesOf } from "./ledger.ts";
 import { addToSpent } from "./quota-checks.ts";
 
 /** The pool takes this long to count what was last written or deleted. */
@@ -56,13 +56,20 @@ function tell(db: Database, account: Account, used: Amounts, since: number, { cu
   });
 }
 
-async function store(db: Database, reading: Reading, prices: Prices, now: number, due: boolean): Promise<void> {
-  const { machineId, machine, boots, stored } = reading;
-  const meter = await db.selectFrom("meters").selectAll().where("machineId", "=", machineId).executeTakeFirst();
-  const was =
-    meter && (await db.selectFrom("usageAccounts").selectAll().where("id", "=", meter.accountId).executeTakeFirst());
+/** What a reading adds to the ledger, and the meter after it. */
+interface Outcome {
+  charges: Row<"usage">[];
+  meter?: Row<"meters">;
+}
+
+async function settle(
+  db: Database,
+  { machineId, machine, boots, stored }: Reading,
+  { meter, was }: { meter: Row<"meters"> | undefined; was: Account | undefined },
+  { prices, now, due }: { prices: Prices; now: number; due: boolean },
+): Promise<Outcome> {
   const account = machine ? await accountFor(db, machine, was) : was;
-  if (!account) return;
+  if (!account) return { charges: [] };
 
   // What accrued belongs to the task and the labels that it had until now.
   const payer = was ?? account;
@@ -75,7 +82,7 @@ async function store(db: Database, reading: Reading, prices: Prices, now: number
     { ...used, storedByteSeconds: ((meter?.stored ?? 0) * (span.endAt - startAt)) / 1000 },
     prices,
   );
-  await charge(db, payer.id, span, amounts);
+  const charges = chargesFor(payer.id, span, amounts);
   await addToSpent(db, payer.projectId, span, amounts.cost);
 
   const awake = dial.memory !== null;
@@ -93,26 +100,66 @@ async function store(db: Database, reading: Reading, prices: Prices, now: number
 
   if (stored === undefined) {
     await db.deleteFrom("meters").where("machineId", "=", machineId).execute();
-    return;
+    return { charges };
   }
   const dueAt = settled ? null : now + (awake || machine?.state === "running" ? READ_EVERY_MS : SETTLE_MS);
   const next = { accountId: account.id, readAt: span.endAt, dueAt, stored, state: toJson({ dial, untold, toldAt }) };
+  return { charges, meter: { machineId, ...next } };
+}
+
+/** In a few statements for all of them, since every running machine comes through here again and again. */
+async function store(db: Database, readings: Reading[], now: number, due: boolean): Promise<void> {
+  const prices = await pricesOf(db);
+  const own = db.selectFrom("meters").where(
+    "machineId",
+    "in",
+    readings.map(({ machineId }) => machineId),
+  );
+  const meters = await own.selectAll().execute();
+  const accounts = await db
+    .selectFrom("usageAccounts")
+    .selectAll()
+    .where("id", "in", own.select("accountId"))
+    .execute();
+  const outcomes: Outcome[] = [];
+  for (const reading of readings) {
+    const meter = meters.find(({ machineId }) => machineId === reading.machineId);
+    const was = accounts.find(({ id }) => id === meter?.accountId);
+    outcomes.push(await settle(db, reading, { meter, was }, { prices, now, due }));
+  }
+  await addUsage(
+    db,
+    outcomes.flatMap(({ charges }) => charges),
+  );
+  const next = outcomes.flatMap(({ meter }) => meter ?? []);
+  if (next.length === 0) return;
   await db
     .insertInto("meters")
-    .values({ machineId, ...next })
-    .onConflict((conflict) => conflict.column("machineId").doUpdateSet(next))
+    .values(next)
+    .onConflict((conflict) =>
+      conflict.column("machineId").doUpdateSet(({ ref }) => ({
+        accountId: ref("excluded.accountId"),
+        readAt: ref("excluded.readAt"),
+        dueAt: ref("excluded.dueAt"),
+        stored: ref("excluded.stored"),
+        state: ref("excluded.state"),
+      })),
+    )
     .execute();
 }
 
 async function storedBy(core: Core, machineId: string, machine: Reading["machine"]): Promise<number | undefined> {
   // A deleted machine goes on paying for the snapshots that outlive it.
-  const snapshot = core.db.selectFrom("snapshots").select("id").where("machineId", "=", machineId).limit(1);
-  if (!machine && !(await snapshot.executeTakeFirst())) return undefined;
+  if (!machine) {
+    const snapshots = core.db.selectFrom("snapshots").select("id").where("machineId", "=", machineId);
+    if (!(await snapshots.limit(1).executeTakeFirst())) return undefined;
+  }
   const disk = { machineId, diskId: machine?.diskId ?? machineId };
   const used = await unlessAway(unless("ENOENT", core.host.storage.diskUsage(disk)).then((bytes) => bytes ?? 0));
+  if (used !== undefined) return used;
   // What a host that is away has is still stored.
   const last = core.db.selectFrom("meters").select("stored").where("machineId", "=", machineId);
-  return used ?? (await last.executeTakeFirst())?.stored ?? 0;
+  return (await last.executeTakeFirst())?.stored ?? 0;
 }
 
 export const METER_TURN = "usage:meters";
@@ -120,7 +167,9 @@ export const METER_TURN = "usage:meters";
 /** `due` says that the time has come, and not that something happened to them. */
 export async function readMeters(core: Core, machineIds: string[], { due = false } = {}): Promise<void> {
   for (let at = 0; at < machineIds.length; at += READ_AT_ONCE) {
-    const ids = machineIds.slice(at, at + READ_AT_ONCE);
+    // Nothing below need wait for I/O, so requests would otherwise wait for all the machines.
+    if (at > 0) await new Promise(setImmediate);
+    const ids = [...new Set(machineIds.slice(at, at + READ_AT_ONCE))];
     await core.turns.take(METER_TURN, async () => {
       const rows = await core.db.selectFrom("machines").selectAll().where("id", "in", ids).execute();
       const stored = await Promise.all(
@@ -134,14 +183,13 @@ export async function readMeters(core: Core, machineIds: string[], { due = false
       );
       const boots = await core.host.machines.counters(ids, { takeEnded: true });
       const now = Date.now();
-      await core.db.transaction().execute(async (db) => {
-        const prices = await pricesOf(db);
-        for (const [index, machineId] of ids.entries()) {
-          const machine = rows.find((row) => row.id === machineId);
-          const own = boots.filter((boot) => boot.machineId === machineId);
-          await store(db, { machineId, machine, boots: own, stored: stored[index] }, prices, now, due);
-        }
-      });
+      const readings = ids.map((machineId, index) => ({
+        machineId,
+        machine: rows.find((row) => row.id === machineId),
+        boots: boots.filter((boot) => boot.machineId === machineId),
+        stored: stored[index],
+      }));
+      await core.db.transaction().execute((db) => store(db, readings, now, due));
     });
   }
 }

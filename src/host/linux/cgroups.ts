@@ -5,6 +5,7 @@
 //       guest/            delegated: systemd, Docker and the agent make their own groups here
 import { chown, mkdir, readdir, readFile, rmdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { readCounter } from "../../lib/kernel-file.ts";
 import { isErrno, unless } from "../../lib/system-errors.ts";
 import { eventually } from "../../lib/waiting.ts";
 import { listMounts } from "./mounts.ts";
@@ -150,13 +151,13 @@ export function cgroupAt(layout: CgroupLayout, path: string) {
 
     /** cpu.stat is in every v2 group, with or without the controller. */
     cpuSeconds: async (): Promise<number> =>
-      field(await readFile(join(layout.unified, path, "cpu.stat"), "utf8"), "usage_usec") / 1e6,
-    pids: async (): Promise<number> => Number(await read("pids.current")),
+      field(await readCounter(join(layout.unified, path, "cpu.stat")), "usage_usec") / 1e6,
+    pids: async (): Promise<number> => Number(await readCounter(file("pids.current"))),
     memoryTotal: async (): Promise<number> =>
-      Number(await read(isV1("memory") ? "memory.usage_in_bytes" : "memory.current")),
+      Number(await readCounter(file(isV1("memory") ? "memory.usage_in_bytes" : "memory.current"))),
 
     async memory(): Promise<MemoryUse> {
-      const [total, stat] = await Promise.all([this.memoryTotal(), read("memory.stat")]);
+      const [total, stat] = await Promise.all([this.memoryTotal(), readCounter(file("memory.stat"))]);
       const value = (name: string): number => field(stat, isV1("memory") ? `total_${name}` : name);
       return {
         total,

@@ -1,4 +1,6 @@
 // What running machines use, as their cgroups have it.
+
+import { inSlices } from "../../lib/slices.ts";
 import { unless } from "../../lib/system-errors.ts";
 import { repeat } from "../../lib/waiting.ts";
 import type { BootRef, HostMachines } from "../interface/machines.ts";
@@ -22,7 +24,7 @@ export function takeReadings(
   repeat(
     1000,
     async () => {
-      for (const boot of boots.values()) await whileItRuns(boot.refresh());
+      await inSlices([...boots.values()], (boot) => whileItRuns(boot.refresh()));
     },
     (err) => site.log.warn({ err }, "cannot refresh a machine's view of its size"),
   );
@@ -37,13 +39,13 @@ export function takeReadings(
     },
     async activity(machineIds) {
       const traffic = await site.network.traffic();
-      const read = machineIds.map(async (machineId) => {
+      const read = await inSlices(machineIds, async (machineId) => {
         const boot = boots.get(machineId);
         const cpuSeconds = boot && (await whileItRuns(workSeconds(boot)));
         if (!boot || cpuSeconds === undefined) return [];
         return { machineId, generation: boot.record.generation, cpuSeconds, trafficBytes: traffic.get(machineId) ?? 0 };
       });
-      return (await Promise.all(read)).flat();
+      return read.flat();
     },
   };
 }

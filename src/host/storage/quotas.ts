@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { readCounter } from "../../lib/kernel-file.ts";
 import { run } from "../../lib/programs.ts";
 import { isErrno, unless } from "../../lib/system-errors.ts";
 import { describeSubvolume, request, struct, sysfsOf } from "./btrfs.ts";
@@ -54,8 +55,7 @@ export async function openQuotas(root: string): Promise<Quotas> {
   const accountId = async ({ machineId, disk }: Account): Promise<bigint> =>
     simple ? groupOf(machineId) : (await describeSubvolume(disk)).id;
   const counter = async (id: bigint, name: string): Promise<number> =>
-    Number(await unless("ENOENT", readFile(join(groups, `${id >> LEVEL}_${BigInt.asUintN(48, id)}`, name), "utf8"))) ||
-    0;
+    Number(await unless("ENOENT", readCounter(join(groups, `${id >> LEVEL}_${BigInt.asUintN(48, id)}`, name)))) || 0;
   const retired = join(root, "retired-quotas");
   await mkdir(retired, { recursive: true });
   const retire = (id: bigint): Promise<void> => writeFile(join(retired, String(id)), "");
