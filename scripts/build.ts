@@ -1,11 +1,12 @@
 // Bundles each program whose source has changed into dist/. Bundles start several times faster than a tree of modules.
 import { statSync } from "node:fs";
 import { copyFile, mkdir, readFile, rename, writeFile } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import { type BuildOptions, build } from "esbuild";
 import { consoleBundle } from "../console/bundle.ts";
 import { RECIPE_DIRECTORY, RECIPE_FILES } from "../src/host/images/recipes/files.ts";
 import { unless } from "../src/lib/system-errors.ts";
+import { alwaysLoaded, precompile } from "../src/start/precompile.ts";
 
 const root = join(import.meta.dirname, "..");
 
@@ -30,8 +31,8 @@ const onNode: BuildOptions = {
 };
 
 const programs: Record<string, BuildOptions> = {
-  // Split, so that a command loads only what it uses.
-  cli: { ...onNode, splitting: true, chunkNames: "chunks/[name]-[hash]" },
+  // Split, so that a command loads only what it uses. Each .cjs is compiled ahead of time, and the launcher runs it.
+  cli: { ...onNode, banner: {}, outExtension: { ".js": ".cjs" }, splitting: true, chunkNames: "chunks/[name]-[hash]" },
   // The same commands, for the runtime in a machine.
   inside: { ...onNode, minify: true, entryPoints: { inside: "src/cli/inside.ts" } },
   // Also for the runtime in a machine.
@@ -60,12 +61,13 @@ const programs: Record<string, BuildOptions> = {
   guest: { ...shared, external: ["bun", "bun:*"] },
 };
 
+const BUILDERS = ["scripts/build.ts", "console/bundle.ts", "src/start/precompile.ts", "src/start/compiled.ts"];
 const stamps = join(root, "node_modules/.cache/berth-build");
 
-/** Changes when any of the files does, or goes. */
+/** Changes when any of the files does, or goes, and with the Node that the bytecode is for. */
 function stampOf(paths: string[]): string {
   const stats = paths.map((path) => statSync(resolve(root, path), { throwIfNoEntry: false }));
-  return stats.map((stat) => `${stat?.size} ${stat?.mtimeMs}`).join();
+  return [process.version, ...stats.map((stat) => `${stat?.size} ${stat?.mtimeMs}`)].join();
 }
 
 async function bundle(name: string, options: BuildOptions): Promise<void> {
@@ -76,24 +78,34 @@ async function bundle(name: string, options: BuildOptions): Promise<void> {
   const began = Date.now();
   const entryPoints = { [name]: `src/${name}/main.ts` };
   const { outputFiles, metafile } = await build({ entryPoints, ...options, write: false, metafile: true });
-  const isEntry = (path: string): number => Number(!/-[A-Z0-9]{8}\.m?js$/.test(path));
+  const first = alwaysLoaded(metafile, `dist/${name}.cjs`);
+  const made = await Promise.all(
+    outputFiles.map(async (file) =>
+      file.path.endsWith(".cjs")
+        ? precompile(file.path, file.text, { bytecode: first.has(relative(root, file.path)) })
+        : [file],
+    ),
+  );
+  const files = made.flat();
+  const isEntry = (path: string): number => Number(!/-[A-Z0-9]{8}\.[mc]?js/.test(basename(path)));
   // A command that starts during a build must find whole files, and its chunks before the program that names them.
-  for (const { path, contents } of outputFiles.toSorted((a, b) => isEntry(a.path) - isEntry(b.path))) {
+  for (const { path, contents } of files.toSorted((a, b) => isEntry(a.path) - isEntry(b.path))) {
     await mkdir(dirname(path), { recursive: true });
     await writeFile(`${path}.${process.pid}`, contents);
     await rename(`${path}.${process.pid}`, path);
   }
 
-  const inputs = ["scripts/build.ts", "console/bundle.ts", ...Object.keys(metafile.inputs)];
+  const inputs = [...BUILDERS, ...Object.keys(metafile.inputs)];
   const editedMeanwhile = (path: string): boolean =>
     (statSync(resolve(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0) >= began;
   if (inputs.some(editedMeanwhile)) return;
-  const paths = [...inputs, ...Object.keys(metafile.outputs)];
+  const paths = [...inputs, ...files.map(({ path }) => relative(root, path))];
   await mkdir(stamps, { recursive: true });
   await writeFile(stampFile, [stampOf(paths), ...paths].join("\n"));
 }
 
 await Promise.all(Object.entries(programs).map(([name, options]) => bundle(name, options)));
+await bundle("launcher", { ...shared, entryPoints: { cli: "src/start/launcher.ts" } });
 
 for (const file of RECIPE_FILES) {
   const path = join(root, "dist", RECIPE_DIRECTORY, file);

@@ -86,6 +86,8 @@ Root on the server's host needs neither. For more on a command: berth help COMMA
 export function buildProgram(options: {
   registerOperatorCommands?: (program: Command) => void;
   footer?: string;
+  /** The command that is about to run. If it is a client's, those after it are left out, which saves time. */
+  upTo?: string | undefined;
 }): Command {
   const program = new Command("berth")
     .description("A persistent Linux computer for each AI agent.")
@@ -97,10 +99,11 @@ export function buildProgram(options: {
     .configureHelp({ subcommandTerm: (command) => `${command.name()} ${command.usage()}`.replace(" [options]", "") })
     .addHelpText("after", options.footer ?? FOOTER);
 
-  for (const [heading, register] of CLIENT_COMMANDS) register(program.commandsGroup(heading));
+  const hasEnough = (): boolean => program.commands.some((command) => command.name() === options.upTo);
+  for (const [heading, register] of CLIENT_COMMANDS) if (!hasEnough()) register(program.commandsGroup(heading));
   for (const command of family(program)) acceptProject(command);
 
-  options.registerOperatorCommands?.(program.commandsGroup("Running a server (as root):"));
+  if (!hasEnough()) options.registerOperatorCommands?.(program.commandsGroup("Running a server (as root):"));
   program
     .commandsGroup("About:")
     .command("version")

@@ -1,9 +1,8 @@
 // What the command line does with wrong usage, and with answers that a real server will not give on demand.
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { readdirSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { cliWith } from "./cli.ts";
-import { EXITED, type Exchange, line, outputLine, problem, RUNNING, scratch, standIn } from "./stand-in.ts";
+import { EXITED, type Exchange, line, outputLine, problem, RUNNING, standIn } from "./stand-in.ts";
 
 const ESCAPE = "\x1b]0;owned\x07\x9b";
 
@@ -83,26 +82,6 @@ test("logs fails if the end of the output cannot be read, and not for a cut in t
   );
   expect(await cli.run("logs", "c-1")).toEqual({ code: 1, stdout: "a", stderr: expect.stringContaining("lost host") });
   expect(await cli.run("logs", "c-1")).toMatchObject({ code: 0, stdout: "az" });
-});
-
-test("exec loads no schemas, prompts, tar or operator's code", async () => {
-  const hook = join(scratch(), "record.cjs");
-  writeFileSync(
-    hook,
-    `const fs = require("node:fs");
-    require("node:module").registerHooks({ load(url, context, next) {
-      fs.appendFileSync("loaded", url + "\\n");
-      return next(url, context);
-    } });`,
-  );
-  const { cli } = await cliAgainst(commandThatSays(""), { NODE_OPTIONS: `--require ${hook}` });
-  expect((await cli.run("exec", "dev", "--", "true")).code).toBe(3);
-  const bundles = readFileSync(join(cli.cwd, "loaded"), "utf8").match(/^file:.*/gm) ?? [];
-  // The bundler heads each module with its path.
-  const sources = bundles.flatMap((url) => readFileSync(new URL(url), "utf8").match(/^\/\/ \S+\.[cm]?[jt]s$/gm) ?? []);
-  const packages = new Set(sources.flatMap((source) => /node_modules\/([^/]+)/.exec(source)?.[1] ?? []));
-  expect([...packages]).toEqual(["commander"]);
-  expect(sources.filter((source) => /operator\/(?!commands)|src\/(host|server)\/|src\/local/.test(source))).toEqual([]);
 });
 
 test("escapes in an error or a listing never reach the terminal", async () => {

@@ -1,9 +1,11 @@
 import { printable } from "../../lib/printable.ts";
 
-const PLAIN = new Intl.NumberFormat("en-US", { useGrouping: false, maximumFractionDigits: 9 });
+/** Made on first use: it loads locale data, which would slow the start of every command. */
+let plain: Intl.NumberFormat | undefined;
 
 function cell(value: string | number): string {
-  if (typeof value === "number") return PLAIN.format(value);
+  plain ??= new Intl.NumberFormat("en-US", { useGrouping: false, maximumFractionDigits: 9 });
+  if (typeof value === "number") return plain.format(value);
   // A spreadsheet runs text that starts like a formula, quoted or not. So it does after a semicolon, in some countries.
   const text = printable(value).replace(/(^|;)(?=[\s"]*[=+\-@＝＋－＠])/g, "$1'");
   return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;

@@ -172,7 +172,7 @@ export function cgroupAt(layout: CgroupLayout, path: string) {
       const counts = isV1("memory")
         ? join(layout.roots.memory, path, "guest/memory.oom_control")
         : file("memory.events");
-      return field((await unless(["ENOENT", "ENODEV"], readFile(counts, "utf8"))) ?? "", "oom_kill");
+      return field((await unless(["ENOENT", "ENODEV"], readCounter(counts))) ?? "", "oom_kill");
     },
 
     /** Kills every process, frozen or not, and removes the group. It need not exist. */

@@ -5,9 +5,11 @@ import { ALGORITHM, DAY_MS, newCertificateKey } from "../../lib/certificate-key.
 import { createAuthority as createNamedAuthority, pemBlocks } from "../network/authority.ts";
 import { MEMBER_NAME, type Member, uriOf } from "./credentials.ts";
 
-// The library needs this loaded first, and a split bundle does not keep the order of static imports.
-await import("reflect-metadata");
-const x509 = await import("@peculiar/x509");
+async function loadX509() {
+  // The library needs this loaded first, and a split bundle does not keep the order of static imports.
+  await import("reflect-metadata");
+  return import("@peculiar/x509");
+}
 
 export const DEFAULT_DAYS = 730;
 
@@ -15,6 +17,7 @@ export const DEFAULT_DAYS = 730;
 export const createAuthority = (): Promise<string> => createNamedAuthority("Berth fleet");
 
 async function openAuthority(text: string) {
+  const x509 = await loadX509();
   const [certificate = "", key = ""] = [pemBlocks(text, "CERTIFICATE")[0], pemBlocks(text, "PRIVATE KEY")[0]];
   try {
     const issuer = new x509.X509Certificate(certificate);
@@ -37,6 +40,7 @@ export async function issueCertificate(authority: string, member: Member & { day
   const { issuer, signingKey } = await openAuthority(authority);
   const { keys, key } = await newCertificateKey();
   // Only hosts listen and only servers dial, so TLS itself refuses a certificate in the other role.
+  const x509 = await loadX509();
   const usage = member.role === "host" ? x509.ExtendedKeyUsage.serverAuth : x509.ExtendedKeyUsage.clientAuth;
   const certificate = await x509.X509CertificateGenerator.create({
     subject: `O=Berth, OU=${member.role}, CN=${member.name}`,
