@@ -12,7 +12,9 @@ function Hint({ text }: { text: string }) {
 
 export function Problem({ error }: { error: unknown }) {
   const message = error instanceof Error ? error.message : String(error);
-  const hint = error instanceof BerthError ? error.hint : "reload the page";
+  const advice = error instanceof BerthError ? error.hint : "reload the page";
+  // That part of the server's advice on a malformed field is for programs.
+  const hint = advice.replace("; /v1/openapi.json describes each field", "");
   return (
     <div className="problem" role="alert">
       <AlertIcon className="bad" />
