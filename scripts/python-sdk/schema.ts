@@ -52,7 +52,11 @@ function operationOf(method: string, path: string, described: Described): Operat
     id: described.operationId,
     method: method.toUpperCase(),
     path,
-    query: { type: "object", properties: Object.fromEntries(inQuery.map(({ name, schema }) => [name, schema])) },
+    query: {
+      type: "object",
+      properties: Object.fromEntries(inQuery.map(({ name, schema }) => [name, schema])),
+      required: inQuery.filter(({ required }) => required).map(({ name }) => name),
+    },
     ...(mediaType === "application/json" ? { body: sent?.schema } : { mediaType }),
     answer: (answered?.["application/json"] ?? answered?.["application/x-ndjson"])?.schema,
   };

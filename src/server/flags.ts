@@ -4,7 +4,7 @@ import { messageOf } from "../lib/system-errors.ts";
 import type { ConfigInput } from "./config.ts";
 
 const ONE = { type: "string" } as const;
-const FLAGS = {
+export const SERVE_FLAGS = {
   listen: ONE,
   "ssh-listen": ONE,
   "preview-listen": ONE,
@@ -13,10 +13,16 @@ const FLAGS = {
   "allow-private": { type: "string", multiple: true },
 } as const;
 
+export const HOST_FLAGS = {
+  listen: { type: "string", default: "127.0.0.1:7424" },
+  cert: ONE,
+  "allow-private": SERVE_FLAGS["allow-private"],
+} as const;
+
 /** `serve`'s flags and the server's variables, under the names that they have in the configuration file. */
 export function readFlags(args: string[], env: NodeJS.ProcessEnv): ConfigInput {
   try {
-    const { values } = parseArgs({ args, options: FLAGS });
+    const { values } = parseArgs({ args, options: SERVE_FLAGS });
     const camelCase = (flag: string): string => flag.replace(/-(\w)/g, (_, letter: string) => letter.toUpperCase());
     return {
       ...(env.BERTH_PREVIEW_DOMAIN && { previewDomain: env.BERTH_PREVIEW_DOMAIN }),

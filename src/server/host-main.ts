@@ -14,18 +14,13 @@ import { homeAt } from "../lib/home.ts";
 import { messageOf } from "../lib/system-errors.ts";
 import { readConfig } from "./config.ts";
 import { openDiskWatch } from "./disk-watch.ts";
+import { HOST_FLAGS } from "./flags.ts";
 import { guardHost } from "./host-disk-guard.ts";
 import { claim, log, runProcess } from "./process.ts";
 
-const FLAGS = {
-  listen: { type: "string", default: "127.0.0.1:7424" },
-  cert: { type: "string" },
-  "allow-private": { type: "string", multiple: true },
-} as const;
-
 function readFlags() {
   try {
-    return parseArgs({ options: FLAGS }).values;
+    return parseArgs({ options: HOST_FLAGS }).values;
   } catch (cause) {
     throw new BerthError("invalid_argument", messageOf(cause), { hint: "berth host --help", cause });
   }

@@ -18,7 +18,7 @@ import { allowTool, effectsTool, grantTool } from "./tools/powers.ts";
 import { searchTool } from "./tools/search.ts";
 import { forkTool, rollbackTool, snapshotTool } from "./tools/snapshots.ts";
 
-const TOOLS: Tool[] = [
+export const TOOLS: Tool[] = [
   machinesTool,
   execTool,
   outputTool,
