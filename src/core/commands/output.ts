@@ -1,3 +1,4 @@
+import { StringDecoder } from "node:string_decoder";
 import type { Command, CommandResult, ResultOptions, Screen } from "../../contract/api/commands.ts";
 import { BerthError, unlessGone } from "../../contract/errors.ts";
 import type { LogEvent } from "../../host/interface/commands.ts";
@@ -96,7 +97,9 @@ export async function resultOf(
   signal?: AbortSignal,
 ): Promise<CommandResult> {
   const row = await awaitEnd(core, started, options.wait, signal);
-  const parts: Record<"stdout" | "stderr", Uint8Array[]> = { stdout: [], stderr: [] };
+  // Decoded as it is read: 32 MiB at once would hold up other requests.
+  const decoders = { stdout: new StringDecoder(options.encoding), stderr: new StringDecoder(options.encoding) };
+  const text = { stdout: "", stderr: "" };
   let cursor = 0;
   let truncated = false;
   for await (const event of events(core, row, { cursor, follow: false, signal })) {
@@ -104,13 +107,13 @@ export async function resultOf(
     truncated = event.type === "cut" || event.cursor > options.maxOutput;
     if (event.type === "output") {
       const data = event.data.subarray(0, options.maxOutput - cursor);
-      parts[event.stream].push(data);
+      text[event.stream] += decoders[event.stream].write(data);
       cursor += data.length;
     }
     if (truncated) break;
   }
-  const text = (stream: Uint8Array[]): string => Buffer.concat(stream).toString(options.encoding);
-  return { ...presentCommand(row), stdout: text(parts.stdout), stderr: text(parts.stderr), truncated, cursor };
+  const [stdout, stderr] = [text.stdout + decoders.stdout.end(), text.stderr + decoders.stderr.end()];
+  return { ...presentCommand(row), stdout, stderr, truncated, cursor };
 }
 
 export async function getResult(

@@ -3,6 +3,7 @@ import type { ServerResponse } from "node:http";
 import type { Route } from "../../contract/api/route.ts";
 import { toProblem } from "../../contract/problem.ts";
 import type { ByteStream } from "../../host/interface/guest.ts";
+import { hasLongText, jsonInSlices } from "./large-json.ts";
 
 /** Proxies close a stream that is silent for long. */
 const KEEP_ALIVE_MS = 15_000;
@@ -62,8 +63,12 @@ export async function sendAnswer(
   signal: AbortSignal,
 ): Promise<void> {
   if (!route.response) return void response.writeHead(204, HEADERS).end();
-  if (!("stream" in route.response))
-    return sendText(response, route.status ?? 200, "application/json", JSON.stringify(answer));
+  if (!("stream" in route.response)) {
+    const status = route.status ?? 200;
+    if (!hasLongText(answer)) return sendText(response, status, "application/json", JSON.stringify(answer));
+    response.writeHead(status, { ...HEADERS, "content-type": "application/json" });
+    return sendBytes(response, "application/json", jsonInSlices(answer), signal);
+  }
   if (route.response.stream === "lines") return sendLines(response, answer as AsyncIterable<unknown>, signal);
   return sendBytes(response, route.response.mediaType, answer as ByteStream, signal);
 }
