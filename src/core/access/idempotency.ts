@@ -5,10 +5,12 @@
 import { hash } from "node:crypto";
 import { BerthError } from "../../contract/errors.ts";
 import { seal, unseal } from "../../lib/sealing.ts";
+import { deleteInBatches } from "../../store/batches.ts";
 import type { Core } from "../core.ts";
 import type { Caller } from "./caller.ts";
 
 const KEPT_MS = 24 * 3600 * 1000;
+const BATCH = 500;
 
 export interface Repeatable {
   key: string;
@@ -60,8 +62,9 @@ export async function idempotently<Answer>(
 }
 
 export async function forgetOldRequests(core: Core): Promise<void> {
-  await core.db
-    .deleteFrom("requests")
-    .where("createdAt", "<", Date.now() - KEPT_MS)
-    .execute();
+  const old = core.db
+    .selectFrom("requests")
+    .select("id")
+    .where("createdAt", "<", Date.now() - KEPT_MS);
+  await deleteInBatches(core.db.deleteFrom("requests").where("id", "in", old.limit(BATCH)));
 }

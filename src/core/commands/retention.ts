@@ -1,4 +1,5 @@
 import type { LogSummary } from "../../host/interface/commands.ts";
+import { deleteInBatches } from "../../store/batches.ts";
 import type { Core } from "../core.ts";
 import { fileAttempts } from "../tasks/attempts.ts";
 import { runningIds } from "./elsewhere.ts";
@@ -36,8 +37,5 @@ export async function forgetOldCommands(core: Core): Promise<void> {
     .where("id", "not in", core.db.selectFrom("unfiledCommands").select("commandId"))
     .where("id", "not in", core.db.selectFrom("onceRuns").select("commandId").where("commandId", "is not", null))
     .limit(BATCH);
-  // In batches, so that requests get their turn in between.
-  while ((await core.db.deleteFrom("commands").where("id", "in", old).executeTakeFirst()).numDeletedRows > 0) {
-    await new Promise(setImmediate);
-  }
+  await deleteInBatches(core.db.deleteFrom("commands").where("id", "in", old));
 }

@@ -66,6 +66,8 @@ export async function listCommands(
     .selectFrom("commands")
     .selectAll()
     .where((where) => where.and({ machineId: machine.id, ...(query.state && { state: query.state }) }))
+    // It says the same, but has an index, which spares reading all that the machine ever ran.
+    .$if(query.state === "running", (running) => running.where("endedAt", "is", null))
     .where("seq", "<", cursorOf(query) ?? Number.MAX_SAFE_INTEGER)
     .orderBy("seq", "desc")
     .limit(query.limit + 1)

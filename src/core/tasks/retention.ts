@@ -1,3 +1,4 @@
+import { deleteInBatches } from "../../store/batches.ts";
 import type { Core } from "../core.ts";
 
 const KEPT_MS = 90 * 86_400_000;
@@ -16,7 +17,5 @@ export async function forgetOldAttempts(core: Core): Promise<void> {
     .where("lastAt", "<", Date.now() - KEPT_MS)
     .where("taskId", "in", abandoned)
     .limit(BATCH);
-  while ((await core.db.deleteFrom("attempts").where("seq", "in", old).executeTakeFirst()).numDeletedRows > 0) {
-    await new Promise(setImmediate);
-  }
+  await deleteInBatches(core.db.deleteFrom("attempts").where("seq", "in", old));
 }

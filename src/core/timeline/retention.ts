@@ -1,5 +1,6 @@
 // Events expire from the front of the whole record, and so from the front of every chain. Each chain keeps the hash of the
 // last one that went, so what is left can still be checked, and a front that was cut any other way shows.
+import { deleteInBatches } from "../../store/batches.ts";
 import type { Database } from "../../store/store.ts";
 
 const BATCH = 200;
@@ -55,8 +56,6 @@ export async function forgetDeletedProjects(db: Database): Promise<void> {
   for (let id = await after(""); id !== undefined; id = await after(id)) {
     if (await db.selectFrom("projects").select("id").where("id", "=", id).executeTakeFirst()) continue;
     const some = db.selectFrom("events").select("seq").where("projectId", "=", id).limit(BATCH);
-    while ((await db.deleteFrom("events").where("seq", "in", some).executeTakeFirst()).numDeletedRows > 0) {
-      await new Promise(setImmediate);
-    }
+    await deleteInBatches(db.deleteFrom("events").where("seq", "in", some));
   }
 }
