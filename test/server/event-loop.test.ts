@@ -27,6 +27,7 @@ const EXCEPTIONS = {
     "host/network/sockets.ts",
     "host/runtimes/gvisor/line.ts",
     "host/runtimes/microvm/vm-record.ts",
+    "lib/kernel-file.ts",
   ],
   "one short line, which is not synced": ["gateway/stand-ins.ts", "host/images/build.ts"],
   "a file's attributes for an image's digest, between reads that do not block": ["host/diff/walker/files.ts (C)"],

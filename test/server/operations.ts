@@ -71,7 +71,7 @@ function attemptUpgrade(url: string, upgrade: string, key: string | null): Promi
 export interface Attempt {
   key: string | null;
   /** What to put for a parameter of the path. */
-  idOf(name: string): string;
+  idOf: (name: string) => string;
   query?: Record<string, string>;
 }
 
@@ -81,7 +81,7 @@ export function attempt(server: TestServer, operation: Operation, { key, idOf, q
   const upgrade = parameters.find(({ name }) => name === "Upgrade")?.schema;
   if (upgrade) return attemptUpgrade(server.url + filled, upgrade.const ?? upgrade.enum![0]!, key);
   const usual = Object.entries(QUERY).filter(([name]) => parameters.some((each) => each.name === name));
-  const search = new URLSearchParams({ ...Object.fromEntries(usual), ...query });
+  const search = new URLSearchParams({ ...Object.fromEntries(usual), ...query }).toString();
   const body = method === "GET" || method === "DELETE" ? undefined : JSON.stringify(VALID[operationId]?.json ?? {});
   return server.fetch(`${filled}?${search}`, { method, key, body, signal: AbortSignal.timeout(PATIENCE.timeout) });
 }
