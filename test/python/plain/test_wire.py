@@ -59,6 +59,12 @@ def test_busy_answers_are_retried_under_one_key_and_others_are_not():
     assert refused.value.retry_after == 3600
 
 
+def test_a_delete_that_the_agent_may_have_done_before_it_died_succeeds():
+    berth, seen = answering(problem(503, "unavailable"), problem(404, "file_not_found"))
+    berth.machines.ref("m").files.remove("note")
+    assert len(seen) == 2
+
+
 def test_a_newer_server_is_understood():
     berth, _ = answering({"id": "m-1", "state": "dreaming", "newField": 1, "exec": 2}, problem(418, "teapot"))
     machine = berth.machines.get("dev")

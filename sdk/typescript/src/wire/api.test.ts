@@ -97,6 +97,14 @@ test("a delete whose answer was lost succeeds, and a delete of nothing does not"
   await expect(machine.delete()).rejects.toMatchObject({ code: "not_found" });
 });
 
+test("so does a delete that the machine's agent may have done before it died", async () => {
+  const server = await standIn(({ turn, problem }) =>
+    turn === 0 ? problem(503, "unavailable") : problem(404, "file_not_found"),
+  );
+  await clientOf(server).machines.ref("dev").files.remove("note");
+  expect(server.seen).toHaveLength(2);
+});
+
 test("a list follows its pages, on one connection", async () => {
   const server = await standIn(({ query, json }) =>
     json(query.cursor ? { items: [{ id: "b" }], nextCursor: null } : { items: [{ id: "a" }], nextCursor: "x&y" }),

@@ -89,14 +89,15 @@ export function createApi(options: {
     const once = call.upload && Symbol.asyncIterator in call.upload ? readOnce(call.upload) : undefined;
     const attempt = prepare(route, once ? { ...call, upload: once } : call);
     const retry = patience(call.signal);
-    for (let drops = 0; ; ) {
+    for (let drops = 0, mayHaveActed = false; ; ) {
       try {
         return await consume(await attempt());
       } catch (error) {
         // The try whose answer was lost did the deleting.
-        if (drops > 0 && isMissing(error) && targetOf(route, call.params).method === "DELETE")
+        if (mayHaveActed && isMissing(error) && targetOf(route, call.params).method === "DELETE")
           return undefined as Value;
         if (wasDropped(error)) drops++;
+        mayHaveActed ||= wasDropped(error) || wasCutOff(error);
         if (once?.started || drops >= maxDrops) throw error;
         await retry.after(error);
       }
@@ -190,5 +191,8 @@ function readOnce(stream: ByteStream): ByteStream & { started: boolean } {
 }
 
 const wasDropped = (error: unknown) => error instanceof ConnectionError && error.connected;
+
+/** The server answers so if it loses a machine's agent, which may have done the work first. */
+const wasCutOff = (error: unknown) => error instanceof BerthError && error.code === "unavailable";
 
 const isMissing = (error: unknown) => error instanceof BerthError && error.status === 404;

@@ -198,15 +198,17 @@ class AsyncRequest:
         return b"".join(await self._api.body_of(response).to_list())
 
     async def _retrying(self, consume: Callable[[httpx.Response], Eventually[T]], is_transfer: bool) -> T:
-        backoff, drops = Backoff(self._api.retry), 0
+        backoff, drops, cut_off = Backoff(self._api.retry), 0, False
         while True:
             try:
                 return await consume(await self.open())
             except BerthError as error:
                 # The try whose answer was lost did the deleting.
-                if drops > 0 and error.status == 404 and self._method == "DELETE":
+                if (drops > 0 or cut_off) and error.status == 404 and self._method == "DELETE":
                     return await consume(httpx.Response(204))
                 drops += isinstance(error, ConnectionFailedError) and error.connected
+                # The server answers so if it loses a machine's agent, which may have done the work first.
+                cut_off = cut_off or error.code == "unavailable"
                 if (self._upload and self._upload.spent) or (is_transfer and drops >= _TRANSFER_TRIES):
                     raise
                 await sleep(backoff.delay_after(error, reached=self._api.reached))
