@@ -3,7 +3,7 @@ import type { Page } from "../../contract/api/values.ts";
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { lookUpMachine, type MachineRow, noSuchMachine } from "../machines/rows.ts";
-import { cursorOf, timeOf, toPage } from "../pages.ts";
+import { readPage, timeOf } from "../pages.ts";
 import { openParts } from "./parts.ts";
 import { type EffectRow, findEffect, targetOf } from "./rows.ts";
 
@@ -58,14 +58,7 @@ export async function listEffects(core: Core, caller: Caller, query: EffectQuery
   if (query.pending) {
     rows = rows.where("heldBytes", "is not", null).where("inFlight", "=", 0).where("hold", "!=", "overwritten");
   }
-  const cursor = cursorOf(query);
-  const newestFirst = query.order === "newest";
-  if (cursor !== undefined) rows = rows.where("seq", newestFirst ? "<" : ">", cursor);
-  const found = await rows
-    .orderBy("seq", newestFirst ? "desc" : "asc")
-    .limit(query.limit + 1)
-    .execute();
-  const { items, nextCursor } = toPage(found, query);
+  const { items, nextCursor } = await readPage(rows, query, { newestFirst: query.order === "newest" });
   return { items: await presentEffects(core, items), nextCursor };
 }
 
