@@ -2,6 +2,7 @@ import { getSystemErrorMessage, getSystemErrorName } from "node:util";
 import koffi from "koffi";
 
 // The default of 256 would refuse calls when many machines start at once.
+// It must be set before any library is loaded, so the rest of the host takes `libc` from here.
 koffi.config({ ...koffi.config(), max_async_calls: 4096 });
 
 export const libc = koffi.load("libc.so.6");

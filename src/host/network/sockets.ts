@@ -11,11 +11,11 @@ import {
   SOCK_NONBLOCK,
   unixAddress,
 } from "../../contract/network/handover.ts";
+import { libc } from "../linux/libc.ts";
 
 /** Where every TCP connection of a machine lands, inside its gateway namespace. */
 export const CATCH_ALL = { address: "127.0.0.1", port: 15001 };
 
-const libc = koffi.load("libc.so.6");
 const setns = libc.func("int setns(int fd, int type)");
 const socket = libc.func("int socket(int domain, int type, int protocol)");
 const setsockopt = libc.func("int setsockopt(int fd, int level, int name, const void *value, uint32_t length)");
