@@ -12,7 +12,7 @@ const REPORT = "/run/report";
 export const reportOf = (machine: Machine): Promise<string> =>
   machine.files.readText(REPORT).then(
     (text) => text.trim(),
-    (error: { code?: string }) => (error.code === "not_found" ? "" : Promise.reject(error)),
+    (error: { code?: string }) => (error.code === "file_not_found" ? "" : Promise.reject(error)),
   );
 
 const bash = (script: string): string[] => ["bash", "-c", script];

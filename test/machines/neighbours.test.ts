@@ -49,6 +49,7 @@ async function withstand(
 test("a machine that forks without end", ({ server, berth: _ }) =>
   withstand(server, LOADS.forks, async ({ report, greedy }) => {
     expect(report).toBe("Resource temporarily unavailable");
+    // The kernel counts a fork for a moment before it refuses it.
     expect((await greedy.stats()).pids).toBeLessThanOrEqual(SMALL.pids * 2);
   }));
 
