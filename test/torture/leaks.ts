@@ -60,8 +60,21 @@ async function census(server: TestServer): Promise<string[] | undefined> {
     .sort();
 }
 
+/** The server starts one thread when its journal first grows long. It is known by a second descriptor of the database. */
+const checkpointThread = ({ home }: TestServer): string[] =>
+  [home.database, "anon_inode:[eventfd]", "anon_inode:[eventpoll]", "anon_inode:[io_uring]", "pipe", "pipe"].map(
+    (path) => `descriptor of the server: ${path}`,
+  );
+
+/** Each of `expected` takes away one item. */
+function without(items: string[], expected: string[]): string[] {
+  const left = [...items];
+  for (const item of expected) if (left.includes(item)) left.splice(left.indexOf(item), 1);
+  return left;
+}
+
 /** Deletes all that a user can. It does not prune, which would hide a subvolume that nothing names. */
-export async function clearOut({ berth }: TestServer): Promise<void> {
+async function clearOut({ berth }: TestServer): Promise<void> {
   await Promise.all((await berth.machines.list().toArray()).map((machine) => machine.delete()));
   for (const { id } of await berth.snapshots.list().toArray()) await berth.snapshots.delete(id);
   for (const { name } of await berth.volumes.list().toArray()) await berth.volumes.delete(name);
@@ -83,9 +96,10 @@ export async function noteBaseline(server: TestServer): Promise<() => Promise<st
     await clearOut(server);
     let leaked: string[] = [];
     await eventually(async () => {
-      const left = [...baseline];
-      const isNew = (item: string): boolean => !left.includes(item) || left.splice(left.indexOf(item), 1).length === 0;
-      leaked = (await census(server))?.filter(isNew) ?? [`there are not ${READY_MACHINES} ready machines`];
+      const now = await census(server);
+      leaked = now ? without(now, baseline) : [`there are not ${READY_MACHINES} ready machines`];
+      const thread = checkpointThread(server);
+      if (leaked.some((item) => item === thread[0])) leaked = without(leaked, thread);
       return leaked.length === 0;
     }, PATIENCE_MS / 2);
     return leaked;
