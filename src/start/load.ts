@@ -3,7 +3,7 @@ import { bytecodePath, DIGEST_BYTES, wrapped } from "./compiled.ts";
 
 // Imported as modules, these would load all that they load only on demand.
 const { existsSync, readFileSync } = process.getBuiltinModule("node:fs");
-const { dirname, join } = process.getBuiltinModule("node:path");
+const paths = process.getBuiltinModule("node:path");
 const { Script } = process.getBuiltinModule("node:vm");
 
 type Wrapper = (exports: unknown, require: unknown, module: unknown, file: string, directory: string) => void;
@@ -24,8 +24,8 @@ export function load(path: string): unknown {
   loaded.set(path, module);
   const require = (name: string): unknown =>
     name.startsWith(".")
-      ? load(join(dirname(path), name))
+      ? load(paths.join(paths.dirname(path), name))
       : (process.getBuiltinModule(name) ?? process.getBuiltinModule("node:module").createRequire(path)(name));
-  (compile(path).runInThisContext() as Wrapper)(module.exports, require, module, path, dirname(path));
+  (compile(path).runInThisContext() as Wrapper)(module.exports, require, module, path, paths.dirname(path));
   return module.exports;
 }

@@ -137,12 +137,12 @@ async function store(db: Database, readings: Reading[], now: number, due: boolea
     .insertInto("meters")
     .values(next)
     .onConflict((conflict) =>
-      conflict.column("machineId").doUpdateSet(({ ref }) => ({
-        accountId: ref("excluded.accountId"),
-        readAt: ref("excluded.readAt"),
-        dueAt: ref("excluded.dueAt"),
-        stored: ref("excluded.stored"),
-        state: ref("excluded.state"),
+      conflict.column("machineId").doUpdateSet((set) => ({
+        accountId: set.ref("excluded.accountId"),
+        readAt: set.ref("excluded.readAt"),
+        dueAt: set.ref("excluded.dueAt"),
+        stored: set.ref("excluded.stored"),
+        state: set.ref("excluded.state"),
       })),
     )
     .execute();
