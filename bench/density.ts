@@ -19,7 +19,7 @@ async function processorSeconds(pid: string): Promise<number> {
   return (Number(user) + Number(system)) / TICKS_PER_SECOND;
 }
 
-async function shareOfCore(pid: string, seconds: number): Promise<number> {
+export async function shareOfCore(pid: string, seconds: number): Promise<number> {
   const before = await processorSeconds(pid);
   await sleep(seconds * 1000);
   return (100 * ((await processorSeconds(pid)) - before)) / seconds;

@@ -1,15 +1,18 @@
 // The gateway's cost, passed through and intercepted, beside the same curl command run on the host.
 // The upstream is a Node server on loopback, so it bounds the direct figures too.
-import { strictEqual } from "node:assert";
+import { ok, strictEqual } from "node:assert";
 import { randomBytes } from "node:crypto";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import type { Machine } from "@berth/sdk";
 import { run } from "../src/lib/programs.ts";
+import { eventually } from "../src/lib/waiting.ts";
 import { updateConfig } from "../src/server/config.ts";
 import { createNames } from "../test/gateway/world/names.ts";
 import { startUpstreams } from "../test/gateway/world/upstreams.ts";
 import type { TestServer } from "../test/harness/server.ts";
+import { execTimes } from "./exec-times.ts";
 import type { Measure } from "./samples.ts";
 
 export interface GatewayLoad {
@@ -47,6 +50,27 @@ async function admitUpstream(server: TestServer, upstream: { address: string; ca
   await server.start().finally(() => {
     process.env = before;
   });
+}
+
+/** A command's time alone, and while `download` runs in the same machine. `requests` counts what the upstream was asked. */
+async function execDuring(
+  server: TestServer,
+  machine: Machine,
+  download: string[],
+  requests: () => number,
+  count: number,
+): Promise<Measure> {
+  const job = { url: server.url, apiKey: server.adminKey, machine: machine.id, count, warmUp: 200 };
+  const alone = await execTimes(job);
+  const before = requests();
+  const downloading = await machine.commands.start(download);
+  ok(await eventually(async () => requests() > before, 10_000), "the download did not begin");
+  const berth = await execTimes(job);
+  strictEqual((await downloading.refresh()).state, "running");
+  ok(requests() > before + 1, "no download ended while the commands ran");
+  await downloading.kill();
+  const name = "Run `true` during a download that is passed through";
+  return { name, unit: "ms", berth, peer: { name: "alone", samples: alone } };
 }
 
 export async function* gateway(server: TestServer, load = LOAD): AsyncGenerator<Measure> {
@@ -104,4 +128,17 @@ export async function* gateway(server: TestServer, load = LOAD): AsyncGenerator<
       yield { name: `${name}, ${manner}`, unit, berth, peer };
     }
   }
+
+  const again = [
+    "-fsS",
+    "--fail-early",
+    "--noproxy",
+    "*",
+    "--http1.1",
+    "-o",
+    "/dev/null",
+    `https://${plain}/large?[1-1000]`,
+  ];
+  const download = ["curl", "--cacert", "/etc/berth/ca.crt", ...again];
+  yield await execDuring(server, machine, download, () => upstreams.seen.length, load.requests);
 }
