@@ -16,6 +16,7 @@ import { readConfig } from "./config.ts";
 import { openDiskWatch } from "./disk-watch.ts";
 import { HOST_FLAGS } from "./flags.ts";
 import { guardHost } from "./host-disk-guard.ts";
+import { hostOptionsOf } from "./host-options.ts";
 import { claim, log, runProcess } from "./process.ts";
 
 function readFlags() {
@@ -39,14 +40,8 @@ await runProcess("host", async (stopped) => {
   const disk = await openDiskWatch({ home, settings: config.pool, log });
   const seed = await loadSeed(home, name);
   const local = await openLocalHost({
-    home,
-    log,
-    pool: config.pool,
-    s3: config.s3,
-    allowPrivate: config.allowPrivate,
-    watchPrograms: config.timelineWatch.includes("programs"),
+    ...hostOptionsOf(home, config),
     listeners: [config.listen],
-    programs: import.meta.dirname,
     leaseUntil: (await readLease(home)).until,
   });
   const host = await withLease(guardHost(disk, local, log), {

@@ -11,6 +11,7 @@ import { openHomeStore, refuseAnothersDatabase } from "./database.ts";
 import { openDiskGuard } from "./disk-guard.ts";
 import { ensureFirstKey } from "./first-key.ts";
 import { checkHome } from "./home-check.ts";
+import { hostOptionsOf } from "./host-options.ts";
 import { log } from "./process.ts";
 
 export interface Opened {
@@ -25,14 +26,8 @@ export async function openOneHost(home: Home, config: Config): Promise<Opened> {
   await refuseAnothersDatabase(home);
   const store = await openHomeStore(home);
   const host = await openLocalHost({
-    home,
-    log,
-    pool: config.pool,
-    s3: config.s3,
-    allowPrivate: config.allowPrivate,
-    watchPrograms: config.timelineWatch.includes("programs"),
+    ...hostOptionsOf(home, config),
     listeners: [config.listen, config.sshListen, config.previewListen].filter((each) => each !== undefined),
-    programs: import.meta.dirname,
   });
   const core = createCore({ store, host: guard.protect(host), log, settings: config, vault: vaultAt(home.vaultKey) });
   await ensureFirstKey(core, home.adminKey);
