@@ -5,12 +5,14 @@ import { formatSize } from "../src/contract/units.ts";
 import { BASE_IMAGE, openImages } from "../src/host/images/store.ts";
 import { run } from "../src/lib/programs.ts";
 import { startServer, type TestServer } from "../test/harness/server.ts";
+import { archived } from "./archived.ts";
 import { density } from "./density.ts";
 import { type Docker, startDocker } from "./docker.ts";
 import { environments } from "./environments.ts";
 import { evals } from "./eval.ts";
 import { files } from "./files.ts";
 import { gateway } from "./gateway.ts";
+import { neighbours } from "./neighbours.ts";
 import { type Measure, TABLE_HEAD, tableRow } from "./samples.ts";
 import { snapshots } from "./snapshots.ts";
 import { starts } from "./starts.ts";
@@ -20,9 +22,10 @@ import { timelineReads, timelineRecording } from "./timeline.ts";
 
 type Suite = (server: TestServer, docker: () => Promise<Docker>) => Promise<AsyncIterable<Measure>>;
 
-// The gateway comes first: its upstreams refuse to start beside a network device, and Docker makes a bridge.
+// The first two come first: their upstreams refuse to start beside a network device, and Docker makes a bridge.
 const SUITES: Record<string, Suite> = {
   gateway: async (server) => gateway(server),
+  neighbours: async () => neighbours(),
   eval: async (server) => evals(server),
   tasks: async (server) => tasks(server),
   starts: async (server, docker) => starts(server, await docker()),
@@ -30,6 +33,7 @@ const SUITES: Record<string, Suite> = {
   snapshots: async (server, docker) => snapshots(server, await docker()),
   files: async (server, docker) => files(server, await docker()),
   density: async (server) => density(server),
+  archived: async (_, docker) => archived(await docker()),
   tiers: async () => tiers(),
   timeline: async () => timelineReads(),
   recording: async () => timelineRecording(),

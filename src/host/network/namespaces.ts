@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { rm, writeFile } from "node:fs/promises";
 import { promisify } from "node:util";
-import koffi from "koffi";
 import { GATEWAY_ADDRESS, INSIDE_DOOR, LINK_PREFIX, MACHINE_ADDRESS } from "../../contract/network/addresses.ts";
+import { libc } from "../linux/libc.ts";
 import { runQuiet } from "../linux/spawn.ts";
 import { CATCH_ALL } from "./sockets.ts";
 
-const umount2 = promisify(koffi.load("libc.so.6").func("int umount2(const char *path, int flags)").async);
+const umount2 = promisify(libc.func("int umount2(const char *path, int flags)").async);
 const MNT_DETACH = 2;
 
 // Fixed, so that what a live fork remembers of its neighbour stays true.
