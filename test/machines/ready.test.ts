@@ -101,7 +101,7 @@ test("a crash in the middle of a claim loses nothing, leaves nothing, and a retr
   await server.stop("SIGKILL");
   const database = new DatabaseSync(server.home.database);
   database.exec("update requests set answer = null; update machines set state = 'starting'");
-  const diskId = database.prepare("select diskId from machines").get()?.diskId;
+  const diskId = String(database.prepare("select diskId from machines").get()?.diskId);
   database.close();
   await writeFile(join(server.home.pool, "unclaimed", `${id}.${diskId}`), "");
   await server.start();

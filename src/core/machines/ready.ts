@@ -92,9 +92,9 @@ export async function openReadyMachines(
       };
     },
     count: () => waiting.length,
-    [Symbol.asyncDispose]() {
+    async [Symbol.asyncDispose]() {
       timers.dispose();
-      return turns.take("tend", async () => void (await Promise.all(waiting.splice(0).map((spare) => spare.remove()))));
+      await turns.take("tend", () => Promise.all(waiting.splice(0).map((spare) => spare.remove())));
     },
   };
 }

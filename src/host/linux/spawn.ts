@@ -54,7 +54,9 @@ function endingOf(status: number): Ending {
 async function follow(pid: number): Promise<Pick<Child, "ended" | "kill">> {
   const status = block(4);
   let isReaped = false;
-  const kill = (): void => void (isReaped || process.kill(pid, "SIGKILL"));
+  function kill(): void {
+    if (!isReaped) process.kill(pid, "SIGKILL");
+  }
   let fd: number;
   try {
     fd = syscall("following a program", PIDFD_OPEN, pid, 0);

@@ -40,10 +40,12 @@ export async function startRunc(options: {
     ["--root", join(directory, "runc"), "--log", log, "run", ...flags, "--bundle", directory, "machine"],
     ["ignore", output, output, ...fds],
   );
-  const closed = runc.pipes.map((pipe) => {
-    pipe?.on("data", (piece: Buffer) => onOutput?.(piece.toString()));
-    return pipe && new Promise((resolve) => pipe.on("close", resolve));
-  });
+  const closed = runc.pipes
+    .filter((pipe) => pipe !== undefined)
+    .map((pipe) => {
+      pipe.on("data", (piece: Buffer) => onOutput?.(piece.toString()));
+      return new Promise((resolve) => pipe.on("close", resolve));
+    });
   const ended = Promise.all(closed).then(() => undefined);
   const deadline = setTimeout(() => runc.kill(), DEADLINE_MS);
   const { code } = await runc.ended.finally(() => clearTimeout(deadline));
