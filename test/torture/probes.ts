@@ -66,9 +66,13 @@ export async function checkSnapshot(viewer: Viewer, { id, disk }: { id: string; 
 }
 
 /** The model, the server and the kernel must all agree. Nobody else may be using the machine. */
-export async function checkState({ berth, rig }: Viewer, { id, name, state: expected, tag }: Subject): Promise<void> {
+export async function checkState({ berth, rig }: Viewer, subject: Subject): Promise<void> {
+  const { id, name, state: expected, tag } = subject;
   const { state, labels } = await berth.machines.get(id);
-  const actual = await trueState(rig.server, id);
+  let actual = await trueState(rig.server, id);
+  // An agent that is killed in a frozen cgroup runs in order to exit, and the group is not frozen meanwhile.
+  if (state === "asleep" && actual === "running" && subject.upsetAt > subject.answeredAt)
+    await eventually(async () => (actual = await trueState(rig.server, id)) !== "running", PATIENCE_MS / 4);
   assert((expected ?? state) === state, `${name} should be ${expected}, and is said to be ${state}`);
   assert(actual === (state === "failed" ? "archived" : state), `${name} is said to be ${state}, and is ${actual}`);
   assert(labels.tag === tag, `${name} should have the label ${tag}, and has ${labels.tag}`);
