@@ -90,7 +90,8 @@ export function saveStep(
 /** Deletes each step's machine that no build waits for: those of one step, or all. */
 export async function removeUnwantedStepMachines(core: Core, key?: string): Promise<void> {
   const unwanted = liveMachines(core.db)
-    .where("stepKey", "is not", null)
+    // Unlike `is not null`, this uses the index.
+    .where("stepKey", ">", "")
     .where((where) =>
       where.not(where.exists(where.selectFrom("builds").select("id").whereRef("currentKey", "=", "machines.stepKey"))),
     );

@@ -128,8 +128,10 @@ export async function wakeStalledMachines(core: Core): Promise<void> {
 /** Deletes machines whose `ttl` or `deleteAfter` has run out. */
 export async function deleteExpiredMachines(core: Core): Promise<void> {
   const now = Date.now();
+  const past = (clock: "expiresAt" | "deleteAt") => core.db.selectFrom("machines").select("id").where(clock, "<=", now);
+  // Given an `or`, SQLite reads every machine.
   const rows = await liveMachines(core.db)
-    .where((where) => where.or([where("expiresAt", "<=", now), where("deleteAt", "<=", now)]))
+    .where("id", "in", past("expiresAt").unionAll(past("deleteAt")))
     .execute();
   for (const row of rows) {
     const expired = row.expiresAt !== null && row.expiresAt <= now;

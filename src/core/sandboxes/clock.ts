@@ -5,7 +5,7 @@ import { system } from "../access/caller.ts";
 import { type Core, inBackground } from "../core.ts";
 import { destroy } from "../machines/delete.ts";
 import { inTurn, putAway, turnOf } from "./lifecycle.ts";
-import { isPaused, retainedUntil, type SandboxRow, sandboxesIn } from "./rows.ts";
+import { allSandboxes, isPaused, retainedUntil, type SandboxRow } from "./rows.ts";
 
 async function strike(core: Core, row: SandboxRow): Promise<void> {
   const by = system(row.projectId);
@@ -19,7 +19,7 @@ async function strike(core: Core, row: SandboxRow): Promise<void> {
 /** It runs every second, and waits for nothing that it starts. */
 export async function tendSandboxes(core: Core): Promise<void> {
   const now = Date.now();
-  const due = await sandboxesIn(core.db)
+  const due = await allSandboxes(core.db)
     .where((where) =>
       where.or([
         where("desired", "=", "running").and(where("endAt", "<=", now).or("pausedAt", "is not", null)),

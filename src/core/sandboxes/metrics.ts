@@ -2,7 +2,7 @@
 import type { Caller } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { getMachineUsage } from "../machines/inspect.ts";
-import { findSandbox, sandboxesIn } from "./rows.ts";
+import { allSandboxes, findSandbox } from "./rows.ts";
 
 const KEPT_MS = 3600 * 1000;
 const ROWS_AT_ONCE = 500;
@@ -21,7 +21,7 @@ export async function sampleSandboxes(core: Core): Promise<void> {
     .deleteFrom("sandboxSamples")
     .where("at", "<", at - KEPT_MS)
     .execute();
-  const running = await sandboxesIn(core.db)
+  const running = await allSandboxes(core.db)
     .leftJoin("meters", "meters.machineId", "machines.id")
     .clearSelect()
     .select(["id", "stored"])
@@ -32,7 +32,7 @@ export async function sampleSandboxes(core: Core): Promise<void> {
   const boots = await core.host.machines.counters([...stored.keys()], { takeEnded: false });
   await core.db.transaction().execute(async (db) => {
     // One may have been deleted meanwhile.
-    const standing = new Set((await sandboxesIn(db).clearSelect().select("id").execute()).map(({ id }) => id));
+    const standing = new Set((await allSandboxes(db).clearSelect().select("id").execute()).map(({ id }) => id));
     const samples = boots
       .filter(({ machineId }) => standing.has(machineId))
       .map(({ machineId, cpuSeconds, memory }) => {

@@ -39,6 +39,11 @@ export function sandboxesIn(db: Database) {
   return liveMachines(db).innerJoin("sandboxes", "sandboxes.machineId", "machines.id").selectAll("sandboxes");
 }
 
+/** For a look at all of them, which would otherwise go through every machine. */
+export function allSandboxes(db: Database) {
+  return sandboxesIn(db).where("machines.id", "in", db.selectFrom("sandboxes").select("machineId"));
+}
+
 /** E2B's clients know a sandbox that has gone by the words "was not found". */
 function noSuchSandbox(id: string): BerthError {
   return new BerthError("not_found", `sandbox ${JSON.stringify(id.slice(0, 200))} was not found`, {
