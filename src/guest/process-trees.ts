@@ -131,7 +131,10 @@ export function treeNames(): string[] {
 /** `working` if some process of the tree is running, or waiting for the disk. */
 export function treeState(tree: string): "gone" | "waiting" | "working" {
   if (!tracker.isAlive(tree)) return "gone";
-  return tracker.members(tree).some((pid) => /^[RD]$/.test(statusOf(pid)[0] ?? "")) ? "working" : "waiting";
+  const members = tracker.members(tree);
+  // A cgroup can count as populated for a moment after its last process was reaped.
+  if (members.length === 0) return "gone";
+  return members.some((pid) => /^[RD]$/.test(statusOf(pid)[0] ?? "")) ? "working" : "waiting";
 }
 
 export function signalTree(tree: string, signal: number): void {

@@ -78,6 +78,18 @@ test("each is used once, more are booted on demand, and a refused create uses no
   expect(await ready(server)).toEqual(third);
 });
 
+test("what it used while it waited is charged to nobody", async ({ server, berth }) => {
+  const waiting = await ready(server);
+  const layout = await findCgroupLayout();
+  const cpuOf = (id: string) => cgroupAt(layout, `berth-${server.home.tag}/${id}`).cpuSeconds();
+  const before = await Promise.all(waiting.map(cpuOf));
+  const { id } = await berth.machines.create();
+  await server.crash();
+  const { total } = await berth.usage.report({ machine: id });
+  expect(total.cpuSeconds).toBeGreaterThan(0);
+  expect(total.cpuSeconds).toBeLessThanOrEqual((await cpuOf(id)) - (before[waiting.indexOf(id)] as number));
+});
+
 test("one that dies is replaced, and a create that comes first still gets a machine", async ({ server, berth }) => {
   const doomed = await ready(server);
   const layout = await findCgroupLayout();

@@ -23,6 +23,7 @@ const POOL_ENTRIES = [
   "snapshots",
   "scratch",
   "vm-files",
+  "unclaimed",
   "retired-quotas",
   "images",
   "format",

@@ -16,8 +16,7 @@ const initActions = libc.func("int posix_spawn_file_actions_init(void *actions)"
 const addOpen = libc.func("int posix_spawn_file_actions_addopen(void *actions, int fd, str path, int flags, int mode)");
 const addCopy = libc.func("int posix_spawn_file_actions_adddup2(void *actions, int from, int to)");
 const addChdir = libc.func("int posix_spawn_file_actions_addchdir_np(void *actions, str path)");
-/** Bound late, so that `doctor` still runs on a host whose glibc is older than 2.34. */
-let addCloseFrom: ReturnType<typeof libc.func> | undefined;
+const addCloseFrom = bindCloseFrom();
 const freeActions = libc.func("int posix_spawn_file_actions_destroy(void *actions)");
 const setFlags = libc.func("int posix_spawnattr_setflags(void *attributes, short flags)");
 const setDefaultSignals = libc.func("int posix_spawnattr_setsigdefault(void *attributes, void *signals)");
@@ -35,6 +34,15 @@ const ALL_SIGNALS = new Uint8Array(128).fill(0xff);
 
 /** The collector never moves it, so another thread may use it. */
 const block = (bytes: number): Buffer => Buffer.from(new ArrayBuffer(bytes));
+
+/** In glibc since 2.34. Without it, what is not marked close-on-exec is passed on, as Node's own spawn does. */
+function bindCloseFrom(): ReturnType<typeof libc.func> | undefined {
+  try {
+    return libc.func("int posix_spawn_file_actions_addclosefrom_np(void *actions, int from)");
+  } catch {
+    return undefined;
+  }
+}
 
 export interface Child {
   pid: number;
@@ -116,8 +124,7 @@ export async function start(
   });
 
   // Such as those that this process inherited.
-  addCloseFrom ??= libc.func("int posix_spawn_file_actions_addclosefrom_np(void *actions, int from)");
-  addCloseFrom(actions, stdio.length);
+  addCloseFrom?.(actions, stdio.length);
 
   const [argv, variables] = [
     [program, ...args, null],

@@ -20,6 +20,8 @@ const BootRecord = z.object({
   paused: z.boolean().default(false),
   /** From when it is started from saved state, until its agent knows that. */
   resuming: z.object({ diskId: z.string(), commandIds: z.record(z.string(), z.string()) }).optional(),
+  /** Seconds of CPU that it used while it was kept ready, which nobody pays for. */
+  unclaimedCpu: z.number().optional(),
   fellBack: z.string().optional(),
 });
 export type BootRecord = z.output<typeof BootRecord>;

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { BerthError } from "../../contract/errors.ts";
 import { TIERS } from "../../contract/tiers.ts";
 import { formatSize, MiB } from "../../contract/units.ts";
-import { isErrno } from "../../lib/system-errors.ts";
+import { isErrno, unless } from "../../lib/system-errors.ts";
 import { within } from "../../lib/waiting.ts";
 import type { GuestConnection } from "../guest/connection.ts";
 import type { BootSpec, MachineLimits } from "../interface/machines.ts";
@@ -127,6 +127,8 @@ export async function holdBoot(options: {
     greet: async () => greet(await boot.agent.connection()),
 
     async change(next, cores) {
+      const isClaim = spec.unclaimed && !next.unclaimed;
+      if (isClaim) record.unclaimedCpu = await unless(["ENOENT", "ENODEV"], cgroup.cpuSeconds());
       if (!isDeepStrictEqual(limitsInForce, next.limits)) {
         limitsInForce = undefined;
         if (TIERS[record.isolation].resize) await resize(next.limits, cores);
@@ -145,6 +147,8 @@ export async function holdBoot(options: {
       const told = boot
         .greet()
         .catch((err: unknown) => site.log.warn({ err, machine: record.machineId }, "cannot configure the agent"));
+      // It may have died while it waited, and taken its directory along.
+      if (isClaim) await unless("ENOENT", writeBootRecord(site.home, record));
       if (!frozen) await within(told, 10_000);
     },
 

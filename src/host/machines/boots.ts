@@ -40,7 +40,8 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
   const listeners: ((boot: BootRef) => void)[] = [];
   // Core takes turns too, but a boot can also end by itself at any moment.
   const turns = createTurns();
-  const { counters, noteEnd } = createCounters(site, status);
+  const known = (machineId: string) => boots.get(machineId) ?? unadopted.get(machineId);
+  const { counters, noteEnd } = createCounters(site, known);
 
   async function clear(machineId: string): Promise<void> {
     boots.get(machineId)?.agent.close();
@@ -102,7 +103,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
   }
 
   function status(machineId: string): BootStatus | undefined {
-    const found = boots.get(machineId) ?? unadopted.get(machineId);
+    const found = known(machineId);
     if (!found) return undefined;
     const { generation, paused, fellBack } = found.record;
     const accelerator = boots.get(machineId)?.instance.accelerator;
@@ -198,7 +199,7 @@ export async function openBoots(site: Site, availableCores: number[]): Promise<B
           halt: options.manner === "clean",
         });
       }
-      await noteEnd(ref);
+      await noteEnd(known(ref.machineId)?.record);
       // The last process to die unmounts the overlay, which flushes the disk.
       await clear(ref.machineId);
     });
