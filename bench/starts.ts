@@ -95,7 +95,7 @@ export async function* starts(server: TestServer, docker: Docker): AsyncGenerato
   yield {
     name: "Run `true` in a running machine",
     unit: "ms",
-    berth: await sample(500, exec, 200),
+    berth: await sample(500, exec, 1000),
     peer: { name: "Docker", samples: await sample(50, () => timed(() => docker.exec(container, ["true"])), 5) },
   };
 

@@ -113,13 +113,10 @@ export async function openLocalHost(options: {
   const readers = { pool, images, walker, unfolder: createUnfolder({ pool, walker, log }) };
 
   return {
-    capacity: async () => ({
-      cpus: cores.length,
-      memory,
-      memoryAvailable: freemem(),
-      diskRoom: (await pool.space()).room,
-      tiers: await installedTiers(home),
-    }),
+    async capacity() {
+      const [{ room }, tiers] = await Promise.all([pool.space(), installedTiers(home)]);
+      return { cpus: cores.length, memory, memoryAvailable: freemem(), diskRoom: room, tiers };
+    },
     images: hostImages({ home, pool, images, walker, programs, hostsOwn: base.digest }),
     storage,
     unclaimed: unclaimedDisks(pool),

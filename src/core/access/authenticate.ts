@@ -1,6 +1,7 @@
 import type { Identity } from "../../contract/api/access.ts";
 import { BerthError } from "../../contract/errors.ts";
 import { VERSION } from "../../contract/version.ts";
+import { prepared } from "../../store/prepared.ts";
 import { standingSession } from "../console/sessions.ts";
 import type { Core } from "../core.ts";
 import type { Caller } from "./caller.ts";
@@ -17,8 +18,12 @@ export interface Credentials {
 
 const ROOT = { projectId: "", scope: "admin", operator: true, actor: "root" } as const;
 
+const keyBy = (column: "hash" | "id") =>
+  prepared((db, { value }: { value: string }) => db.selectFrom("apiKeys").selectAll().where(column, "=", value));
+const KEY_BY = { hash: keyBy("hash"), id: keyBy("id") };
+
 export async function callerWithKey(core: Core, column: "hash" | "id", value: string): Promise<Caller | undefined> {
-  const key = await core.db.selectFrom("apiKeys").selectAll().where(column, "=", value).executeTakeFirst();
+  const [key] = await KEY_BY[column](core.db, { value });
   if (!key) return undefined;
   const { id: keyId, projectId, scope } = key;
   return { projectId, scope, operator: key.operator === 1, actor: `key:${key.name}`, keyId };

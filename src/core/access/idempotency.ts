@@ -2,10 +2,12 @@
 //
 // A stored answer covers a lost connection. A crash half-way stores none, so the request runs again, with the same
 // `requestId`: the ids of what it makes come from that, and it finds what the first try made.
+
 import { hash } from "node:crypto";
 import { BerthError } from "../../contract/errors.ts";
 import { seal, unseal } from "../../lib/sealing.ts";
 import { deleteInBatches } from "../../store/batches.ts";
+import { prepared } from "../../store/prepared.ts";
 import type { Core } from "../core.ts";
 import type { Caller } from "./caller.ts";
 
@@ -22,6 +24,14 @@ export interface Repeatable {
   owner?: string | undefined;
 }
 
+const noteRequest = prepared((db, request: { id: string; fingerprint: string; createdAt: number }) =>
+  db
+    .insertInto("requests")
+    .values(request)
+    .onConflict((conflict) => conflict.column("id").doUpdateSet({ id: request.id }))
+    .returningAll(),
+);
+
 export async function idempotently<Answer>(
   core: Core,
   caller: Caller,
@@ -36,13 +46,8 @@ export async function idempotently<Answer>(
   const cipherKey = hash("sha256", `answer ${secret}`, "buffer");
 
   async function attempt(): Promise<Answer> {
-    const first = await core.db
-      .insertInto("requests")
-      .values({ id, fingerprint, createdAt: Date.now() })
-      .onConflict((conflict) => conflict.column("id").doUpdateSet({ id }))
-      .returningAll()
-      .executeTakeFirstOrThrow();
-    if (first.fingerprint !== fingerprint) {
+    const [first] = await noteRequest(core.db, { id, fingerprint, createdAt: Date.now() });
+    if (first?.fingerprint !== fingerprint) {
       throw new BerthError("idempotency_mismatch", "this Idempotency-Key was used for a different request", {
         hint: "use a new key for each new request, and the same one only to retry it",
       });

@@ -6,6 +6,7 @@ import { signalName } from "../../contract/signals.ts";
 import { formatSize } from "../../contract/units.ts";
 import type { CommandEnd } from "../../host/interface/commands.ts";
 import { fromJson } from "../../store/json.ts";
+import { prepared } from "../../store/prepared.ts";
 import { system } from "../access/caller.ts";
 import { type Core, inBackground } from "../core.ts";
 import { followToEnd } from "../live/kept-commands.ts";
@@ -48,6 +49,10 @@ async function explainShortage(core: Core, row: CommandRow, shortOf: "memory" | 
   return `out of memory: a process was killed, as the machine has ${limit}; \`berth update ${machine.name} --memory SIZE\` gives it more`;
 }
 
+const noteEnd = prepared((db, { id, ...end }: Outcome & Pick<CommandRow, "id" | "outputBytes" | "endedAt">) =>
+  db.updateTable("commands").set(end).where("id", "=", id).where("endedAt", "is", null).returning("id"),
+);
+
 async function recordEnd(core: Core, row: CommandRow, end: CommandEnd): Promise<void> {
   const outcome = outcomeOf(end);
   if (end.shortOf) outcome.reason = await explainShortage(core, row, end.shortOf);
@@ -57,14 +62,9 @@ async function recordEnd(core: Core, row: CommandRow, end: CommandEnd): Promise<
   const data = await commandEnded(core, { ...row, ...outcome, outputBytes: end.outputBytes, endedAt });
   await fileFailure(core, { ...row, ...outcome, outputBytes: end.outputBytes, endedAt });
   await core.db.transaction().execute(async (db) => {
-    const { numUpdatedRows } = await db
-      .updateTable("commands")
-      .set({ ...outcome, outputBytes: end.outputBytes, endedAt })
-      .where("id", "=", row.id)
-      .where("endedAt", "is", null)
-      .executeTakeFirst();
+    const noted = await noteEnd(db, { id: row.id, ...outcome, outputBytes: end.outputBytes, endedAt });
     // Its server was given up for dead, and recorded it all the same.
-    if (numUpdatedRows === 0n) return;
+    if (noted.length === 0) return;
     await record(db, system(row.projectId), { kind: "command.ended", machineId: row.machineId, data });
   });
 }
@@ -100,7 +100,8 @@ export function watchCommand(
     // Before the machine forgets the result, which a power cut would otherwise turn into "unknown".
     if (fromJson(row.request).once) await core.store.flush();
     if (foreground) core.activity.touch(row.machineId);
-    inBackground(core, "release a command", core.host.commands.release(boot, row.id));
+    // After the answer has left.
+    setImmediate(() => inBackground(core, "release a command", core.host.commands.release(boot, row.id)));
     const machine = options.ephemeral && (await lookUpMachine(core.db, row.projectId, row.machineId));
     if (machine)
       inBackground(core, "delete a machine", destroy(core, system(row.projectId), machine, "its command ended"));

@@ -3,6 +3,7 @@ import type { Command, CommandQuery } from "../../contract/api/commands.ts";
 import type { Page } from "../../contract/api/values.ts";
 import { BerthError } from "../../contract/errors.ts";
 import { fromJson } from "../../store/json.ts";
+import { prepared } from "../../store/prepared.ts";
 import type { Row } from "../../store/tables.ts";
 import { type Caller, requireScope } from "../access/caller.ts";
 import type { Core } from "../core.ts";
@@ -11,13 +12,12 @@ import { cursorOf, mapPage, timeOf, toPage } from "../pages.ts";
 
 export type CommandRow = Row<"commands">;
 
-export function lookUpCommand(core: Core, projectId: string, id: string): Promise<CommandRow | undefined> {
-  return core.db
-    .selectFrom("commands")
-    .selectAll()
-    .where("id", "=", id)
-    .where("projectId", "=", projectId)
-    .executeTakeFirst();
+const byId = prepared((db, { projectId, id }: { projectId: string; id: string }) =>
+  db.selectFrom("commands").selectAll().where("id", "=", id).where("projectId", "=", projectId),
+);
+
+export async function lookUpCommand(core: Core, projectId: string, id: string): Promise<CommandRow | undefined> {
+  return (await byId(core.db, { projectId, id }))[0];
 }
 
 export async function findCommand(core: Core, caller: Caller, id: string, scope: Scope): Promise<CommandRow> {

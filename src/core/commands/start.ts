@@ -1,10 +1,12 @@
 import { hash } from "node:crypto";
+import type { Insertable } from "kysely";
 import type { StartCommand } from "../../contract/api/commands.ts";
 import { BerthError } from "../../contract/errors.ts";
 import { LIMITS } from "../../contract/limits.ts";
 import type { ProcessSpec } from "../../host/interface/guest.ts";
 import { fromJson, toJson } from "../../store/json.ts";
-import type { CommandRequest } from "../../store/tables.ts";
+import { prepared } from "../../store/prepared.ts";
+import type { CommandRequest, Tables } from "../../store/tables.ts";
 import { type Caller, idFor } from "../access/caller.ts";
 import type { Core } from "../core.ts";
 import { type Visit, visit } from "../machines/reach.ts";
@@ -81,6 +83,10 @@ async function earlierRun(
   );
 }
 
+const insertCommand = prepared((db, command: Insertable<Tables["commands"]>) =>
+  db.insertInto("commands").values(command).returningAll(),
+);
+
 export async function launch(
   core: Core,
   caller: Caller,
@@ -109,23 +115,21 @@ export async function launch(
   // Recorded before it starts, so that no command runs unknown to the next server.
   const row = await core.db.transaction().execute(async (db) => {
     const { key = null } = input;
-    const inserted = await db
-      .insertInto("commands")
-      .values({
-        id,
-        projectId: machine.projectId,
-        ...boot,
-        request: toJson(request),
-        fingerprint,
-        key,
-        state: "running",
-        timedOut: 0,
-        outputBytes: 0,
-        createdAt: Date.now(),
-        serverId: core.peers.id,
-      })
-      .returningAll()
-      .executeTakeFirstOrThrow();
+    const [inserted] = await insertCommand(db, {
+      id,
+      projectId: machine.projectId,
+      machineId: boot.machineId,
+      generation: boot.generation,
+      request: toJson(request),
+      fingerprint,
+      key,
+      state: "running",
+      timedOut: 0,
+      outputBytes: 0,
+      createdAt: Date.now(),
+      serverId: core.peers.id,
+    });
+    if (!inserted) throw new Error(`the database did not return command ${id}`);
     await claimForCommand(db, caller, machine, inserted);
     await expectAttempt(db, machine, inserted);
     if (key !== null) await db.insertInto("commandKeys").values({ holderId: machine.id, key, commandId: id }).execute();

@@ -6,6 +6,7 @@ import { BerthError } from "../../contract/errors.ts";
 import type { BootRef } from "../../host/interface/machines.ts";
 import type { DiskRef } from "../../host/interface/storage.ts";
 import { fromJson } from "../../store/json.ts";
+import { prepared } from "../../store/prepared.ts";
 import type { Database } from "../../store/store.ts";
 import type { Row, Tables } from "../../store/tables.ts";
 import { type Caller, requireScope } from "../access/caller.ts";
@@ -29,11 +30,18 @@ export function liveMachines(db: Database) {
   return db.selectFrom("machines").selectAll().where("desired", "!=", sql.lit("deleted"));
 }
 
-export function lookUpMachine(db: Database, projectId: string, reference: string): Promise<MachineRow | undefined> {
-  return liveMachines(db)
-    .where("projectId", "=", projectId)
-    .where(ID_PATTERN.test(reference) ? "id" : "name", "=", reference)
-    .executeTakeFirst();
+const liveBy = (column: "id" | "name") =>
+  prepared((db, { projectId, reference }: { projectId: string; reference: string }) =>
+    liveMachines(db).where("projectId", "=", projectId).where(column, "=", reference),
+  );
+const [byId, byName] = [liveBy("id"), liveBy("name")];
+
+export async function lookUpMachine(
+  db: Database,
+  projectId: string,
+  reference: string,
+): Promise<MachineRow | undefined> {
+  return (await (ID_PATTERN.test(reference) ? byId : byName)(db, { projectId, reference }))[0];
 }
 
 /** Checks the caller's scope, and finds a machine of its project by name or id. */

@@ -1,7 +1,9 @@
 import { hashOf } from "../../contract/timeline/chain.ts";
 import { printable } from "../../lib/printable.ts";
 import { toJson } from "../../store/json.ts";
+import { prepared } from "../../store/prepared.ts";
 import type { Database } from "../../store/store.ts";
+import type { Row } from "../../store/tables.ts";
 import type { Caller } from "../access/caller.ts";
 import { keepable } from "./content.ts";
 import { contentOf } from "./rows.ts";
@@ -25,16 +27,27 @@ export interface NewEvent {
 /** Two records in one transaction must not both follow the same link. */
 const lastIn = new WeakMap<Database, Promise<unknown>>();
 
+const livePlace = prepared((db, { machineId }: { machineId: string }) =>
+  db.selectFrom("machines").select(["name", "taskId"]).where("id", "=", machineId),
+);
+const lengthen = prepared((db, chain: Pick<Row<"chains">, "id" | "projectId" | "name" | "createdAt">) =>
+  db
+    .insertInto("chains")
+    .values({ ...chain, length: 1 })
+    .onConflict((conflict) => conflict.column("id").doUpdateSet((set) => ({ length: set("chains.length", "+", 1) })))
+    .returning("head"),
+);
+const insertEvent = prepared((db, event: Omit<Row<"events">, "seq">) => db.insertInto("events").values(event));
+const setHeads = prepared((db, { head, ...ids }: Record<"head" | "project" | "machine" | "task", string>) =>
+  db.updateTable("chains").set({ head }).where("id", "in", Object.values(ids)),
+);
+
 /** A machine that is gone is known by its last event. */
 async function placeOf(
   db: Database,
   machineId: string,
 ): Promise<{ name: string | null; taskId: string | null } | undefined> {
-  const live = await db
-    .selectFrom("machines")
-    .select(["name", "taskId"])
-    .where("id", "=", machineId)
-    .executeTakeFirst();
+  const [live] = await livePlace(db, { machineId });
   if (live) return live;
   const events = db.selectFrom("events").select(["machineName as name", "taskId"]).where("machineId", "=", machineId);
   return events.orderBy("seq", "desc").limit(1).executeTakeFirst();
@@ -47,16 +60,18 @@ async function append(db: Database, { projectId, actor }: Author, event: NewEven
   const mask = await maskFor(db, projectId);
   const data = keepable(event.data ?? {}, mask);
 
+  async function headOf(id: string | null): Promise<string | null> {
+    if (id === null) return null;
+    const [chain] = await lengthen(db, {
+      id,
+      projectId,
+      name: id === machineId ? machineName : null,
+      createdAt: Date.now(),
+    });
+    return chain?.head ?? null;
+  }
   // This locks the project's chain until the commit, so that events are numbered in the order that they become visible.
-  const ids = [projectId, machineId, taskId].filter((id) => id !== null);
-  const createdAt = Date.now();
-  const chains = await db
-    .insertInto("chains")
-    .values(ids.map((id) => ({ id, projectId, name: id === machineId ? machineName : null, createdAt, length: 1 })))
-    .onConflict((conflict) => conflict.column("id").doUpdateSet((set) => ({ length: set("chains.length", "+", 1) })))
-    .returning(["id", "head"])
-    .execute();
-  const headOf = (id: string | null): string | null => chains.find((chain) => chain.id === id)?.head ?? null;
+  const previousInProject = await headOf(projectId);
 
   const row = {
     projectId,
@@ -68,16 +83,13 @@ async function append(db: Database, { projectId, actor }: Author, event: NewEven
     actor: printable(mask.apply(actor)),
     summary: summarise(kind, data, event.summary && mask.apply(event.summary)),
     data: toJson(data),
-    previousInProject: headOf(projectId),
-    previousInMachine: headOf(machineId),
-    previousInTask: headOf(taskId),
+    previousInProject,
+    previousInMachine: await headOf(machineId),
+    previousInTask: await headOf(taskId),
   };
   const hash = hashOf(contentOf(row));
-  await db
-    .insertInto("events")
-    .values({ ...row, hash })
-    .execute();
-  await db.updateTable("chains").set({ head: hash }).where("id", "in", ids).execute();
+  await insertEvent(db, { ...row, hash });
+  await setHeads(db, { head: hash, project: projectId, machine: machineId ?? projectId, task: taskId ?? projectId });
 }
 
 /**

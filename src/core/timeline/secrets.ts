@@ -1,5 +1,6 @@
 // Knows each project's secrets, in order to keep them out of its timeline.
 
+import { prepared } from "../../store/prepared.ts";
 import type { Database } from "../../store/store.ts";
 import type { Core } from "../core.ts";
 import { topic } from "../servers/peers.ts";
@@ -27,18 +28,25 @@ export async function rememberSecrets(core: Core, projectId: string): Promise<vo
   await Promise.all([maskFor(core.db, projectId), core.peers.ask(LEARN, projectId)]);
 }
 
+const stampOf = prepared((db, { projectId }: { projectId: string }) =>
+  db
+    .selectFrom("secrets")
+    .select(({ fn }) => [fn.countAll<number>().as("count"), fn.sum<number | null>("updatedAt").as("sum")])
+    .where("projectId", "=", projectId),
+);
+
 /** The mask for a project's text, as of its secrets now. */
 export async function maskFor(db: Database, projectId: string): Promise<Mask> {
-  const secrets = db.selectFrom("secrets").where("projectId", "=", projectId);
   // Asked each time, since another server may have set one.
-  const { count, sum } = await secrets
-    .select(({ fn }) => [fn.countAll<number>().as("count"), fn.sum<number | null>("updatedAt").as("sum")])
-    .executeTakeFirstOrThrow();
+  const [{ count, sum } = { count: 0, sum: null }] = await stampOf(db, { projectId });
   const stamp = `${count} ${sum}`;
   const before = known.get(projectId);
   if (!server || sum === null || before?.stamp === stamp) return before?.mask ?? NO_SECRETS;
 
-  const opened = await openValues(server, await secrets.selectAll().execute());
+  const opened = await openValues(
+    server,
+    await db.selectFrom("secrets").selectAll().where("projectId", "=", projectId).execute(),
+  );
   const present = opened.flatMap(({ value, name }): [string, string][] => (value === undefined ? [] : [[value, name]]));
   const former = [...(before?.names ?? [])].slice(present.length - VALUES_KEPT);
   const names = new Map([...former, ...present]);

@@ -147,9 +147,9 @@ export async function holdBoot(options: {
       const told = boot
         .greet()
         .catch((err: unknown) => site.log.warn({ err, machine: record.machineId }, "cannot configure the agent"));
-      // It may have died while it waited, and taken its directory along.
+      // Nothing runs in a machine that was kept ready, so there too it is enough that the agent hears of it first.
       if (isClaim) await unless("ENOENT", writeBootRecord(site.home, record));
-      if (!frozen) await within(told, 10_000);
+      else if (!frozen) await within(told, 10_000);
     },
 
     async freeze() {

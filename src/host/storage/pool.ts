@@ -57,11 +57,15 @@ export async function openPool({ home, settings }: { home: Home; settings: PoolS
   for (const name of ["images", "disks", "snapshots", "scratch"]) await mkdir(join(root, name), { recursive: true });
 
   async function space(): Promise<Space & { room: number }> {
-    const inside = await statfs(root);
+    const [inside, outside] = await Promise.all([
+      statfs(root),
+      inFile && Promise.all([stat(home.poolFile), hostFree(home)]),
+    ]);
     const free = inside.bavail * inside.bsize;
     const size = inside.blocks * inside.bsize;
-    if (!inFile) return { size, free, onHost: size - free, hostFree: free, room: free };
-    const now = { size, free, onHost: (await stat(home.poolFile)).blocks * 512, hostFree: await hostFree(home) };
+    if (!outside) return { size, free, onHost: size - free, hostFree: free, room: free };
+    const [{ blocks }, freeOnHost] = outside;
+    const now = { size, free, onHost: blocks * 512, hostFree: freeOnHost };
     return { ...now, room: room(now, settings) };
   }
 
