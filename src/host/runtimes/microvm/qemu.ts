@@ -45,7 +45,8 @@ export function bareMachine(
     [QEMU, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"],
     ["-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny"],
     ["-machine", `${board},${boardOptions}`, "-smp", String(processors), "-m", `${ram}B`],
-    ["-accel", emulated ? `tcg,tb-size=${TRANSLATION_CACHE / MiB}` : "kvm"],
+    // With a thread for each processor, a kernel that patched its own code has died on a breakpoint that it had removed.
+    ["-accel", emulated ? `tcg,tb-size=${TRANSLATION_CACHE / MiB}${processors > 1 ? ",thread=single" : ""}` : "kvm"],
     // The oldest that Bun runs on: newer instructions are slower to emulate than to do without. RDRAND seeds the kernel,
     // which would otherwise spend seconds on gathering entropy.
     ["-cpu", emulated ? "Westmere,+rdrand" : "host,-vmx,-svm"],
