@@ -1,7 +1,7 @@
 import { mkdir, readFile, rename, rm, rmdir, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
-import { afterEach, expect } from "vitest";
+import { afterEach, expect, onTestFinished } from "vitest";
 import { bootPaths } from "../../src/host/machines/boot-record.ts";
 import { networkLayout } from "../../src/host/network/layout.ts";
 import { run } from "../../src/lib/programs.ts";
@@ -126,12 +126,18 @@ test("a service gets a placeholder, and is not restarted by a rule or a rotation
   expect(await sh(dev, `test -d /proc/${pid}; wc -l < saved`)).toBe("1");
 });
 
-test("a machine that cannot be told of a rotation is cut off, and the others get it", async ({ server, berth }) => {
+test("a machine that cannot be told of a rotation is cut off, and the others get it", async ({ server }) => {
+  // Not the fixture, which allows no error in the log.
+  const { berth } = server;
+  const logged = server.log().length;
   await berth.secrets.set("TOKEN", { value: "first-value", hosts: [api] });
   const create = (name: string) => berth.machines.create({ name, secrets: ["TOKEN"] });
   const [stuck, fine] = await Promise.all([create("stuck"), create("fine")]);
+  onTestFinished(() => Promise.all([stuck.delete(), fine.delete()]).then(() => undefined));
   const obstacle = `${bootPaths(server.home, stuck.id).record}.new`;
   await mkdir(obstacle);
+  // After limits that could not be applied, every change begins with them, and fails.
+  await expect(stuck.update({ pids: 999 })).rejects.toMatchObject({ code: "internal" });
   await expect(berth.secrets.set("TOKEN", { value: "second-value" })).rejects.toThrow(/"stuck".*cut off/);
   expect(await curl(stuck, CALL)).toMatch(/closed.* 403$/s);
   await curl(fine, CALL);
@@ -142,6 +148,11 @@ test("a machine that cannot be told of a rotation is cut off, and the others get
   await berth.secrets.set("TOKEN", { value: "third-value" });
   await curl(stuck, CALL);
   expect(lastAuthorization()).toBe("Bearer third-value");
+  const errors = server
+    .log()
+    .slice(logged)
+    .match(/^.*"level":"(error|fatal)".*$/gm);
+  expect(errors).toEqual([expect.stringContaining('"method":"PATCH"')]);
 });
 
 test("without its key the vault is locked, and machines carry on with no secret", async ({ server, berth }) => {
