@@ -13,6 +13,7 @@ import { digestTree } from "../../src/host/images/digest.ts";
 import { bytesOnDisk } from "../../src/lib/bytes-on-disk.ts";
 import type { Home } from "../../src/lib/home.ts";
 import { run } from "../../src/lib/programs.ts";
+import { updateConfig } from "../../src/server/config.ts";
 import { PATIENCE, ROOT, sh } from "../harness/index.ts";
 import { environmentFor } from "../setup/launcher.ts";
 import { scratchPool } from "../setup/scratch-pool.ts";
@@ -104,6 +105,22 @@ test("a restored home matches the original file for file, shares what it shared,
   // The restored home goes on with the same back-up.
   expect((await backUp(second, backup, "--with-vault-key")).written).toBeLessThan(8 * MiB);
   expect((await verifyBackup(inDirectory(backup))).entries.map((entry) => entry.path)).toContain("vault.key");
+});
+
+test("a back-up leaves out the machines that are kept ready", async () => {
+  const { home, second, backup } = await begin();
+  await down(home);
+  await updateConfig(home, { readyMachines: 1 });
+  const berth = await serve(home);
+  const disksOf = ({ poolMount }: Home) => readdir(join(poolMount, "disks"));
+  await expect.poll(() => disksOf(home), PATIENCE).toHaveLength(1);
+  await sh(await berth.machines.create({ name: "dev" }), "echo kept > work");
+  await expect.poll(() => disksOf(home), PATIENCE).toHaveLength(2);
+  await backUp(home, backup);
+  await down(home);
+  await succeed(second, "restore", backup);
+  expect(await disksOf(second)).toHaveLength(1);
+  expect(await sh(await (await serve(second)).machines.get("dev"), "cat work")).toBe("kept");
 });
 
 test("a microVM's disk file is still written in place after a restore, also one that replaced another", async () => {

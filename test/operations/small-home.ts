@@ -60,7 +60,13 @@ export function homeIn(directory: string, name: string): Home {
 
 export async function setUpSmallHome(home: Home, pool: ConfigInput["pool"] = { reserve: 0 }): Promise<void> {
   await claimHome(home);
-  const config = await updateConfig(home, { listen: await freePort(), sshListen: await freePort(), pool });
+  // These tests count disks and bytes, so none is kept ready unless they ask.
+  const config = await updateConfig(home, {
+    listen: await freePort(),
+    sshListen: await freePort(),
+    pool,
+    readyMachines: 0,
+  });
   const { root } = await openPool({ home, settings: config.pool });
   await openImages(root).add({ name: BASE_IMAGE, fill: fillSmallImage });
 }
