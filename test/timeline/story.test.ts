@@ -240,6 +240,29 @@ test("a change names the snapshot before it, even one taken while a survey was w
   expect((await files()).at(-1)?.data.snapshotId).toBe(snapshot.id);
 });
 
+test("a survey that ends after its machine was deleted still names the snapshot before a change", async ({
+  server,
+  berth,
+}) => {
+  const dev = await berth.machines.create();
+  const changes = () => berth.machines.ref(dev.id).timeline.list({ kind: "file.changed", search: "late" }).toArray();
+  await sh(dev, "touch early");
+  await expect.poll(() => dev.timeline.list({ kind: "file.changed" }).toArray(), PATIENCE).not.toEqual([]);
+  const surveyor = Number(await run("pgrep", ["-P", String(server.pid()), "-f", '"job":"survey"']));
+  const before = await dev.snapshot({ name: "before-late" });
+  process.kill(surveyor, "SIGSTOP");
+  try {
+    await sh(dev, "sleep 0.1; touch late");
+    // One with no name goes with the machine.
+    await dev.snapshot();
+    await dev.rollback(before);
+    await dev.delete();
+  } finally {
+    process.kill(surveyor, "SIGCONT");
+  }
+  await expect.poll(changes, PATIENCE).toMatchObject([{ data: { snapshotId: before.id } }]);
+});
+
 test("a machine that floods the host with programs is told so, and hides none of another's", async ({
   berth,
   machine,

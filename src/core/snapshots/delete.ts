@@ -33,6 +33,9 @@ async function remove(core: Core, by: Caller, { id }: SnapshotRow, still: Expres
     await db.updateTable("snapshots").set({ parentId: row.parentId, bytes: null }).where("parentId", "=", id).execute();
     await db.updateTable("machines").set({ snapshotId: row.parentId }).where("snapshotId", "=", id).execute();
     await db.updateTable("machines").set({ originId: row.parentId }).where("originId", "=", id).execute();
+    // A survey that is still running names a snapshot by going back from this one.
+    const surveys = db.updateTable("surveys").where("open", "=", 1).where("lastSnapshotId", "=", id);
+    await surveys.set({ lastSnapshotId: row.parentId }).execute();
     await db.deleteFrom("commandKeys").where("holderId", "=", id).execute();
     await readMeterSoon(db, row.machineId);
     await record(db, by, {
