@@ -107,6 +107,13 @@ test("a restored home matches the original file for file, shares what it shared,
   expect((await verifyBackup(inDirectory(backup))).entries.map((entry) => entry.path)).toContain("vault.key");
 });
 
+test("down waits for a process that is about to leave the pool", async () => {
+  const home = homeIn(await scratch(), "home");
+  await setUpSmallHome(home);
+  await Promise.all([run("sleep", ["2"], { cwd: home.poolMount }), down(home)]);
+  expect(await readdir(home.poolMount)).toEqual([]);
+});
+
 test("a back-up leaves out the machines that are kept ready", async () => {
   const { home, second, backup } = await begin();
   await down(home);

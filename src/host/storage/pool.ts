@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { chmod, mkdir, readFile, rm, stat, statfs } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { BerthError } from "../../contract/errors.ts";
 import { formatSize, GiB, MiB } from "../../contract/units.ts";
 import { writeAtomically } from "../../lib/atomic-file.ts";
@@ -111,9 +112,17 @@ export async function openPool({ home, settings }: { home: Home; settings: PoolS
   return pool;
 }
 
+const BUSY_MS = 20_000;
+
 /** Unmounts the pool file, if it is mounted. */
 export async function closePool(home: Home): Promise<void> {
-  if (await deviceAt(home.poolMount)) await run("umount", [home.poolMount]);
+  const unmount = async () => (await deviceAt(home.poolMount)) && run("umount", [home.poolMount]);
+  // A process that the server started, such as its surveyor, may take a moment to see that it is gone.
+  for (const until = performance.now() + BUSY_MS; performance.now() < until; await sleep(200)) {
+    const [tried] = await Promise.allSettled([unmount()]);
+    if (tried.status === "fulfilled") return;
+  }
+  await unmount();
 }
 
 export async function hostFree(home: Home): Promise<number> {
