@@ -32,6 +32,7 @@ export function ownKernel({ test, host }: Tier): void {
     expect(await sh(dev, "modprobe dummy; truncate -s 1M img; losetup --find --show img; losetup -D; rm img")).toBe(
       "/dev/loop0",
     );
+    if (dev.accelerator === "emulation") expect(await sh(dev, "cat /proc/cpuinfo")).not.toMatch(/\bcx16\b/);
   });
 
   test("QEMU has no rights, and sees none of the host's own files", async ({ server, dev }) => {

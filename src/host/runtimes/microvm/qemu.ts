@@ -30,8 +30,10 @@ export const TRANSLATION_CACHE = 256 * MiB;
 const KERNEL_ARGUMENTS = "console=ttyS0 quiet loglevel=3 panic=-1 no_timer_check cryptomgr.notests".split(" ");
 /** A sleep looks like a stall to the guest. */
 const NO_WATCHDOGS = ["nowatchdog", "rcupdate.rcu_cpu_stall_suppress=1", "sysctl.kernel.hung_task_timeout_secs=0"];
+/** QEMU 7.2 can leave rubbish in the flags after a cmpxchg16b, and an interrupt just then is a double fault. */
+const NO_CMPXCHG16B = "clearcpuid=cx16";
 /** With programs always at the same addresses, the emulator reuses its translations of them. */
-const WHEN_EMULATED = ["mitigations=off", "init_on_alloc=0", "tsc=reliable", "norandmaps"];
+const WHEN_EMULATED = ["mitigations=off", "init_on_alloc=0", "tsc=reliable", "norandmaps", NO_CMPXCHG16B];
 
 /** A computer with a console and nothing else. */
 export function bareMachine(
