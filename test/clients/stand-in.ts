@@ -1,6 +1,7 @@
 // A server on loopback that answers as a test tells it to, for the faults that a real one will not make on demand.
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
@@ -68,6 +69,7 @@ export const EXITED = { ...RUNNING, state: "exited", exitCode: 3 };
 /** A directory that lasts as long as the test. */
 export function scratch(): string {
   const directory = mkdtempSync(join(tmpdir(), "berth-client-"));
-  onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
+  // A shell that was hung up on may still be writing its history here.
+  onTestFinished(() => rm(directory, { recursive: true, force: true, maxRetries: 10 }));
   return directory;
 }
